@@ -1,0 +1,50 @@
+use std::cell::Cell;
+
+use crate::{Diagnostic, Document, Map, Origin, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Table {
+    Grains,
+    Pillar,
+    Opts,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    Text(&'a str),
+    /// A path in the render's root.
+    File(&'a str),
+}
+
+/// All that a plugin can reach. `guest-sdk/wit/plugin.wit` states the rules of each call.
+pub trait Host {
+    fn read_file(&self, environment: Option<&str>, path: &str) -> Result<Option<Vec<u8>>, Diagnostic>;
+
+    /// The sorted paths of all files that start with `prefix`.
+    fn paths(&self, environment: Option<&str>, prefix: &str) -> Result<Vec<String>, Diagnostic>;
+
+    /// The value under a path of keys. The empty path gives the whole table.
+    fn lookup(&self, table: Table, path: &[&str]) -> Option<Value>;
+
+    fn call(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value, Diagnostic>;
+
+    fn render(
+        &self,
+        pipeline: &str,
+        environment: Option<&str>,
+        source: Source<'_>,
+        context: &Map,
+    ) -> Result<Document, Diagnostic>;
+
+    /// The origin that an earlier stage gave for this byte of the input.
+    fn origin_of(&self, input_byte: usize) -> Option<Origin>;
+}
+
+thread_local! {
+    pub(crate) static PROGRESS: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Says how far into its input the plugin is. If it panics, the error points there.
+pub fn note_progress(input_byte: usize) {
+    PROGRESS.set(Some(input_byte));
+}

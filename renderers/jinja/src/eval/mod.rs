@@ -1,0 +1,130 @@
+//! Runs a template.
+
+mod expression;
+mod inheritance;
+mod loader;
+mod loops;
+mod macros;
+mod output;
+mod scope;
+mod statement;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use hostctl_data::regex::{Flags, Regex};
+use hostctl_sdk::{Host, Limits, Rendered, Table};
+use inheritance::Context;
+pub use loader::Module;
+use loader::Loader;
+use output::Output;
+pub use scope::Scope;
+
+use crate::error::{Error, Result, fail};
+use crate::object::{Dict, Obj, Reason, Undefined};
+use crate::syntax::Dialect;
+use crate::syntax::tree::{Template, place};
+
+/// The state of one render.
+pub struct Vm {
+    pub host: &'static dyn Host,
+    pub limits: Limits,
+    pub grains: Rc<Dict>,
+    pub pillar: Rc<Dict>,
+    pub opts: Rc<Dict>,
+    /// Salt's variables, which every template sees, even one imported without context.
+    pub globals: Rc<Scope>,
+    pub autoescape: Cell<bool>,
+    strict: bool,
+    loader: Loader,
+    output: RefCell<Output>,
+    depth: Cell<usize>,
+    regexes: RefCell<HashMap<(String, Flags), Rc<Regex>>>,
+}
+
+/// Where a statement runs.
+#[derive(Clone)]
+struct Frame {
+    scope: Rc<Scope>,
+    context: Rc<Context>,
+    template: Rc<Template>,
+}
+
+impl Frame {
+    fn child(&self) -> Frame {
+        Frame { scope: self.scope.child(), context: self.context.clone(), template: self.template.clone() }
+    }
+
+    fn locate(&self, error: Error, line: u32) -> Error {
+        error.locate(|| place(self.template.path.as_deref(), line))
+    }
+}
+
+impl Vm {
+    pub fn new(host: &'static dyn Host, limits: Limits, dialect: Dialect, strict: bool) -> Vm {
+        let [grains, pillar, opts] = [Table::Grains, Table::Pillar, Table::Opts].map(|table| Dict::on_demand(table, host));
+        Vm {
+            host,
+            limits,
+            grains,
+            pillar,
+            opts,
+            globals: Rc::default(),
+            autoescape: Cell::new(false),
+            strict,
+            loader: Loader::new(dialect),
+            output: RefCell::new(Output { origins: Some(vec![]), ..Output::default() }),
+            depth: Cell::new(0),
+            regexes: RefCell::default(),
+        }
+    }
+
+    /// Renders `source`, then adds `ending`.
+    pub fn render(&self, source: &str, first_line: u32, ending: &str) -> Result<Rendered> {
+        let template = crate::syntax::parse(source, None, first_line, &self.loader.dialect)?;
+        self.run_template(Rc::new(template), &self.globals)?;
+        let output = self.output.take();
+        let mut rendered = Rendered::text(output.text + ending);
+        rendered.origins = output.origins.unwrap_or_default();
+        Ok(rendered)
+    }
+
+    pub fn undefined(&self, reason: Reason) -> Obj {
+        Obj::Undefined(Rc::new(Undefined { reason, strict: self.strict }))
+    }
+
+    pub fn undefined_because(&self, message: impl Into<String>) -> Obj {
+        self.undefined(Reason::Other(message.into()))
+    }
+
+    pub fn regex(&self, pattern: &str, flags: Flags) -> Result<Rc<Regex>> {
+        let key = (pattern.to_owned(), flags);
+        if let Some(known) = self.regexes.borrow().get(&key) {
+            return Ok(known.clone());
+        }
+        let regex = Rc::new(Regex::new(pattern, flags)?);
+        self.regexes.borrow_mut().insert(key, regex.clone());
+        Ok(regex)
+    }
+
+    /// Gives what `write` writes as a value, in place of adding it to the output.
+    fn capture<T>(&self, write: impl FnOnce() -> Result<T>) -> Result<(Obj, T)> {
+        let outer = self.output.take();
+        let result = write();
+        let text = self.output.replace(outer).text.into();
+        Ok((if self.autoescape.get() { Obj::Markup(text) } else { Obj::Str(text) }, result?))
+    }
+
+    /// Runs a macro, a block or another template: one step of the trace in an error.
+    fn descend<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        let depth = self.depth.get();
+        if depth >= self.limits.depth {
+            fail!("includes, imports and macro calls are nested more than {depth} deep (limits.depth)");
+        }
+        self.depth.set(depth + 1);
+        let result = run();
+        self.depth.set(depth);
+        result.map_err(Error::leave_frame)
+    }
+}
