@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use minicbor::data::{IanaTag, Type};
-use minicbor::{Decoder, Encoder, encode};
+use minicbor::{Decoder, Encoder};
 use num_bigint::Sign;
 
 use crate::{BigInt, Map, Value};
@@ -33,7 +33,7 @@ pub fn encode_map(map: &Map) -> Vec<u8> {
     written(|out| write_map(out, map))
 }
 
-type Written = Result<(), encode::Error<Infallible>>;
+type Written = Result<(), minicbor::encode::Error<Infallible>>;
 
 fn written(write: impl FnOnce(&mut Encoder<Vec<u8>>) -> Written) -> Vec<u8> {
     let mut out = Encoder::new(Vec::new());

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use hostctl_data::path;
+use hostctl_sdk::{Origin, Place};
 
 use super::inheritance::Context;
-use super::{Frame, Vm};
+use super::{Frame, Output, Vm};
 use crate::builtin::Args;
 use crate::error::{Error, Result, error, fail};
 use crate::object::{Custom, Obj, Reason};
@@ -34,10 +35,19 @@ impl Loader {
 pub struct Module {
     context: Rc<Context>,
     pub text: Rc<str>,
-    pub path: Option<Name>,
+    origins: Vec<Origin>,
 }
 
 impl Module {
+    /// The source line that wrote this line of the text.
+    pub fn place_of_line(&self, line: usize) -> Option<Place> {
+        let start: usize = self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        let origin = self.origins.iter().rfind(|origin| origin.offset <= start)?;
+        let Place::File { path, line } = origin.place.clone() else { return None };
+        let further = if origin.verbatim { self.text[origin.offset..start].matches('\n').count() } else { 0 };
+        Some(Place::File { path, line: line + further as u32 })
+    }
+
     pub fn export(&self, name: &str) -> Option<Obj> {
         let hidden = name.starts_with('_') || self.context.imported.borrow().iter().any(|imported| **imported == *name);
         self.context.top.own(name).filter(|_| !hidden)
@@ -111,9 +121,8 @@ impl Vm {
                 scope
             }
         };
-        let path = template.path.clone();
-        let (text, context) = self.descend(|| self.capture(|| self.run_template(template, &visible)))?;
-        let module = Rc::new(Module { context, text: text.text()?, path });
+        let (output, context) = self.descend(|| self.write_into(Output::traced(), || self.run_template(template, &visible)))?;
+        let module = Rc::new(Module { context, text: output.text.into(), origins: output.origins.unwrap_or_default() });
         if importer.is_none() {
             self.loader.modules.borrow_mut().insert(key, module.clone());
         }

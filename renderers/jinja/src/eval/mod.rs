@@ -74,7 +74,7 @@ impl Vm {
             autoescape: Cell::new(false),
             strict,
             loader: Loader::new(dialect),
-            output: RefCell::new(Output { origins: Some(vec![]), ..Output::default() }),
+            output: RefCell::new(Output::traced()),
             depth: Cell::new(0),
             regexes: RefCell::default(),
         }
@@ -98,6 +98,10 @@ impl Vm {
         self.undefined(Reason::Other(message.into()))
     }
 
+    pub fn newline(&self) -> &str {
+        &self.loader.dialect.newline
+    }
+
     pub fn regex(&self, pattern: &str, flags: Flags) -> Result<Rc<Regex>> {
         let key = (pattern.to_owned(), flags);
         if let Some(known) = self.regexes.borrow().get(&key) {
@@ -110,10 +114,15 @@ impl Vm {
 
     /// Gives what `write` writes as a value, in place of adding it to the output.
     fn capture<T>(&self, write: impl FnOnce() -> Result<T>) -> Result<(Obj, T)> {
-        let outer = self.output.take();
+        let (output, result) = self.write_into(Output::default(), write)?;
+        let text = output.text.into();
+        Ok((if self.autoescape.get() { Obj::Markup(text) } else { Obj::Str(text) }, result))
+    }
+
+    fn write_into<T>(&self, output: Output, write: impl FnOnce() -> Result<T>) -> Result<(Output, T)> {
+        let outer = self.output.replace(output);
         let result = write();
-        let text = self.output.replace(outer).text.into();
-        Ok((if self.autoescape.get() { Obj::Markup(text) } else { Obj::Str(text) }, result?))
+        Ok((self.output.replace(outer), result?))
     }
 
     /// Runs a macro, a block or another template: one step of the trace in an error.

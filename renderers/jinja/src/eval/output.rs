@@ -7,13 +7,17 @@ use crate::syntax::tree::{Template, place};
 #[derive(Default)]
 pub struct Output {
     pub text: String,
-    /// Kept only for the render's own output. Captured text takes the line that later prints it.
+    /// Kept only for a whole template's output. Captured text takes the line that later prints it.
     pub origins: Option<Vec<Origin>>,
     /// Set after `extends`, from where only the parent template writes.
     pub muted: bool,
 }
 
 impl Output {
+    pub fn traced() -> Output {
+        Output { origins: Some(vec![]), ..Output::default() }
+    }
+
     pub fn copy(&mut self, text: &str, template: &Template, line: u32, trimmed_by: Option<u32>) {
         self.push(text, |offset| Origin { offset, place: place(template.path.as_deref(), line), verbatim: true, trimmed_by });
     }

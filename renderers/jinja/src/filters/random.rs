@@ -1,0 +1,75 @@
+//! Filters whose result is random. The randomness is the host's, so it knows not to reuse the render.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::digest::digest;
+use crate::builtin::{Args, Registry};
+use crate::error::{Result, fail};
+use crate::eval::Vm;
+use crate::object::Obj;
+use crate::python::{sequence, text};
+use crate::salt::call_host;
+
+pub const FILTERS: Registry = &[
+    ("random", |vm, args| {
+        let items = args.one()?;
+        match items.len()? {
+            0 => Ok(vm.undefined_because("an empty sequence has no random item")),
+            length => sequence::index(&items, below(vm, length as u64)? as i64).ok_or_else(|| items.mismatch("a sequence")),
+        }
+    }),
+    ("random_sample", |vm, args| args.bind(["value", "size", "seed?"]).and_then(|[items, size, seed]| sample(vm, &items, size.int()?, &seed))),
+    ("random_shuffle", |vm, args| args.bind(["value", "seed?"]).and_then(|[items, seed]| sample(vm, &items, items.len()? as i64, &seed))),
+    ("random_str", |vm, args| {
+        let size = args.one()?.size_or(32)?;
+        Ok(BASE64_STANDARD.encode(bytes(vm, size)?)[..size].into())
+    }),
+    ("random_hash", hash),
+    ("rand_str", hash),
+    ("gen_mac", |vm, args| {
+        let tail: String = bytes(vm, 3)?.iter().map(|byte| format!(":{byte:02X}")).collect();
+        Ok(format!("{}{tail}", args.one()?.text()?).into())
+    }),
+];
+
+fn bytes(vm: &Vm, count: usize) -> Result<Vec<u8>> {
+    Ok(call_host(vm, "|random_bytes", Args::of([count.into()]))?.bytes()?.to_vec())
+}
+
+/// With twice the bits that the bound has, the remainder's bias is negligible.
+fn below(vm: &Vm, bound: u64) -> Result<u64> {
+    let number = bytes(vm, 16)?.iter().fold(0, |number, byte| number << 8 | u128::from(*byte));
+    Ok((number % u128::from(bound.max(1))) as u64)
+}
+
+fn hash(vm: &Vm, args: Args) -> Result<Obj> {
+    let [highest, algorithm] = args.bind(["size", "hash_type?"])?;
+    digest(algorithm.str_or("md5")?, below(vm, highest.int()?.unsigned_abs() + 1)?.to_string().as_bytes())
+}
+
+/// Text as a seed fixes nothing in Salt either, because Python hashes it differently in each process.
+fn sample(vm: &Vm, items: &Obj, size: i64, seed: &Obj) -> Result<Obj> {
+    let mut pool = items.items()?;
+    if !seed.is_none() && seed.as_str().is_none() {
+        fail!("a number as the seed of random_sample or random_shuffle is not supported");
+    }
+    if !(0..=pool.len() as i64).contains(&size) {
+        fail!("a sample cannot be negative or larger than its list");
+    }
+    (0..size).map(|_| Ok(pool.swap_remove(below(vm, pool.len() as u64)? as usize))).collect()
+}
+
+pub fn lipsum(vm: &Vm, args: Args) -> Result<Obj> {
+    const WORDS: [&str; 12] = ["lorem", "ipsum", "dolor", "sit", "amet", "sed", "tempor", "ut", "labore", "et", "magna", "enim"];
+    let [count, html, least, most] = args.bind(["n?", "html?", "min?", "max?"])?;
+    let (least, most, html) = (least.size_or(20)?, most.size_or(100)?, html.or(true).truth()?);
+    let paragraph = |_| {
+        let picks = bytes(vm, least + below(vm, most.saturating_sub(least) as u64)? as usize)?;
+        let words: Vec<_> = picks.iter().map(|pick| WORDS[usize::from(*pick) % WORDS.len()]).collect();
+        let sentence = text::capitalize(&words.join(" ")) + ".";
+        Ok(if html { format!("<p>{sentence}</p>") } else { sentence })
+    };
+    let paragraphs = (0..count.size_or(5)?).map(paragraph).collect::<Result<Vec<_>>>()?;
+    Ok(if html { Obj::Markup(paragraphs.join("\n").into()) } else { paragraphs.join("\n\n").into() })
+}
