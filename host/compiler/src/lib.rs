@@ -1,0 +1,129 @@
+//! Compiles a minion's pillar and states from a site's trees, rendering every file in the sandbox.
+
+mod functions;
+mod matcher;
+mod pillar;
+mod renderer;
+mod report;
+mod sls;
+mod snippet;
+mod states;
+mod top;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use functions::host_functions;
+use hostctl_config::Config;
+use hostctl_data::glob;
+use hostctl_data::regex::{Flags, Regex};
+use hostctl_roots::{Ignore, Layout, OpenError, Roots};
+use hostctl_sandbox::{Minion, Sandbox, SandboxError};
+use hostctl_value::{Map, Value};
+use renderer::Renderer;
+pub use report::Report;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SiteError {
+    #[error(transparent)]
+    Roots(#[from] OpenError),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error("the setting 'file_ignore_regex' is wrong: {0}")]
+    IgnorePattern(#[from] hostctl_data::regex::RegexError),
+}
+
+/// How far states are compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Text,
+    Top,
+    High,
+    Low,
+    Files,
+}
+
+/// A configuration with its trees open.
+pub struct Site {
+    config: Arc<Config>,
+    roots: Roots,
+    sandbox: Sandbox,
+}
+
+impl Site {
+    /// It must be used on a thread with a stack of [`Site::stack_size`].
+    pub fn open(config: Config) -> Result<Site, SiteError> {
+        let roots = Roots::open(&Layout {
+            states: config.file_roots.clone(),
+            pillar: config.pillar_roots.clone(),
+            granted: config.external_pillars.iter().map(|external| pillar::granted_directories(external, &config)).collect(),
+            follow_links_into: config.list("follow_links_into").into_iter().map(PathBuf::from).collect(),
+            ignore: ignored_files(&config)?,
+            max_file_size: config.limits.file as u64,
+        })?;
+        Ok(Site { sandbox: Sandbox::new(config.limits, 1)?, roots, config: Arc::new(config) })
+    }
+
+    pub fn stack_size(config: &Config) -> usize {
+        Sandbox::stack_size(&config.limits)
+    }
+
+    /// `overrides` is pillar from the command line.
+    pub fn compile_for(&self, id: &str, grains: Map, overrides: Map) -> Compile<'_> {
+        let mut opts = self.config.opts.clone();
+        opts.insert("id", id);
+        let minion = Minion { grains: Arc::new(grains), pillar: Arc::default(), opts: Arc::new(opts) };
+        Compile { site: self, minion, overrides, warnings: RefCell::default() }
+    }
+}
+
+fn ignored_files(config: &Config) -> Result<Option<Ignore>, SiteError> {
+    let globs = config.list("file_ignore_glob");
+    let patterns = config.list("file_ignore_regex");
+    let patterns = patterns.iter().map(|pattern| Regex::new(pattern, Flags::default())).collect::<Result<Vec<_>, _>>()?;
+    if globs.is_empty() && patterns.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Arc::new(move |path| {
+        globs.iter().any(|pattern| glob::matches(pattern, path))
+            || patterns.iter().any(|pattern| pattern.search(path, 0).is_ok_and(|found| found.is_some()))
+    })))
+}
+
+/// The work for one minion. In each method, `names` are SLS names to use in place of the top file's.
+pub struct Compile<'a> {
+    site: &'a Site,
+    minion: Minion,
+    overrides: Map,
+    warnings: RefCell<Vec<Report>>,
+}
+
+impl Compile<'_> {
+    pub fn pillar(&self, names: &[String]) -> Result<Map, Report> {
+        Ok(pillar::compile(self, names, false)?.data)
+    }
+
+    /// The pillar SLS that the top file gives the minion, by environment.
+    pub fn pillar_top(&self) -> Result<Map, Report> {
+        pillar::top_only(self)
+    }
+
+    /// What Jinja makes of each pillar SLS.
+    pub fn pillar_text(&self, names: &[String]) -> Result<Map, Report> {
+        Ok(pillar::compile(self, names, true)?.texts)
+    }
+
+    pub fn states(&self, names: &[String], stage: Stage) -> Result<Value, Report> {
+        let minion = Minion { pillar: Arc::new(self.pillar(&[])?), ..self.minion.clone() };
+        let renderer = Renderer { compile: self, root: &self.site.roots.states, minion };
+        states::compile(&renderer, names, stage).map_err(|problem| renderer.report(problem))
+    }
+
+    /// The warnings so far, each once.
+    pub fn take_warnings(&self) -> Vec<Report> {
+        let unique: indexmap::IndexSet<Report> = self.warnings.take().into_iter().collect();
+        unique.into_iter().collect()
+    }
+}

@@ -1,0 +1,239 @@
+//! Salt's configuration files, and hostctl's own keys in them, checked before any work starts.
+
+mod files;
+pub mod limits;
+mod opts;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use files::{parse_map, read_map};
+use hostctl_data::merge::Strategy;
+use hostctl_value::{Map, Value, map};
+pub use limits::Limits;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{source_name}:{line}: {problem}")]
+    Malformed { source_name: String, line: usize, problem: String },
+    #[error("the setting '{key}' {problem}")]
+    Setting { key: String, problem: String },
+}
+
+fn invalid(key: &str, problem: impl Into<String>) -> ConfigError {
+    ConfigError::Setting { key: key.into(), problem: problem.into() }
+}
+
+/// A class of template functions that needs the operator's leave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grant {
+    Probes,
+    Commands,
+}
+
+impl Grant {
+    pub fn name(self) -> &'static str {
+        match self {
+            Grant::Probes => "probes",
+            Grant::Commands => "commands",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Grant> {
+        [Grant::Probes, Grant::Commands].into_iter().find(|grant| grant.name() == name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TopMerging {
+    Merge,
+    MergeAll,
+    Same,
+}
+
+#[derive(Clone, Debug)]
+pub struct ExternalPillar {
+    pub name: String,
+    pub config: Value,
+}
+
+/// Settings that would change the answer, and that hostctl does not carry out.
+const UNSUPPORTED: [&str; 2] = ["decrypt_pillar", "master_tops"];
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    /// The settings that templates may see, which include all the plain ones that the compiler reads.
+    pub opts: Map,
+    pub id: Option<String>,
+    /// The `grains` file, with the `grains` setting over it.
+    pub static_grains: Map,
+    pub file_roots: Vec<(String, Vec<PathBuf>)>,
+    pub pillar_roots: Vec<(String, Vec<PathBuf>)>,
+    pub external_pillars: Vec<ExternalPillar>,
+    pub pillar_merging: Strategy,
+    pub top_merging: TopMerging,
+    pub grants: Vec<Grant>,
+    pub limits: Limits,
+}
+
+impl Config {
+    /// `overrides` come from the command line. With no directory, the trees are in the current one.
+    pub fn load(directory: Option<&Path>, overrides: Map) -> Result<Config, ConfigError> {
+        let mut settings = opts::defaults();
+        let mut static_grains = Map::new();
+        if let Some(directory) = directory {
+            settings.extend(base_roots(&["/srv/salt", "/srv/spm/salt"], &["/srv/pillar", "/srv/spm/pillar"]));
+            settings.extend(map! { "config_dir" => shown(directory), "conf_file" => shown(&directory.join("minion")) });
+            if directory.join("grains").is_file() {
+                static_grains = read_map(&directory.join("grains"))?;
+            }
+            if directory.join("minion_id").is_file() {
+                let id = files::read_text(&directory.join("minion_id"))?;
+                settings.extend(id.split_whitespace().next().map(|id| ("id", id)));
+            }
+            settings.extend(files::settings_in(directory)?.into_iter().filter(|(_, value)| !value.is_null()));
+        } else {
+            let states = if !Path::new("states").is_dir() && Path::new("salt").is_dir() { "salt" } else { "states" };
+            settings.extend(base_roots(&[states], &["pillar"]));
+        }
+        settings.extend(overrides);
+        static_grains.extend(section(&settings, "grains")?);
+        Config::check(settings, static_grains)
+    }
+
+    fn check(mut settings: Map, static_grains: Map) -> Result<Config, ConfigError> {
+        refuse_unsupported(&settings)?;
+        derive_settings(&mut settings);
+        let file_roots = roots(&settings, "file_roots", &["saltenv"])?;
+        let pillar_roots = roots(&settings, "pillar_roots", &["pillarenv", "saltenv"])?;
+        for (key, environments) in [("file_roots", &file_roots), ("pillar_roots", &pillar_roots)] {
+            let listed = environments.iter().map(|(name, paths)| (name, paths.iter().map(|path| shown(path)).collect::<Value>()));
+            settings.insert(key, listed.collect::<Map>());
+        }
+        let grant = |name: &String| Grant::named(name).ok_or_else(|| invalid("allow", "may list only probes and commands"));
+        Ok(Config {
+            id: settings.get("id").map(Value::to_string),
+            static_grains,
+            file_roots,
+            pillar_roots,
+            external_pillars: external_pillars(&settings)?,
+            pillar_merging: pillar_merging(&settings)?,
+            top_merging: match settings.text("top_file_merging_strategy") {
+                Some("merge") => TopMerging::Merge,
+                Some("merge_all") => TopMerging::MergeAll,
+                Some("same") => TopMerging::Same,
+                _ => return Err(invalid("top_file_merging_strategy", "must be merge, merge_all or same")),
+            },
+            grants: texts(&settings, "allow").iter().map(grant).collect::<Result<_, _>>()?,
+            limits: Limits::from_settings(&section(&settings, "limits")?)?,
+            opts: opts::visible(&settings),
+        })
+    }
+
+    /// A setting that is a name or a list of names.
+    pub fn list(&self, key: &str) -> Vec<String> {
+        texts(&self.opts, key)
+    }
+
+    /// A setting that is a name, if it is set.
+    pub fn name(&self, key: &str) -> Option<&str> {
+        self.opts.text(key).filter(|name| !name.is_empty())
+    }
+}
+
+fn base_roots(states: &[&str], pillar: &[&str]) -> Map {
+    map! { "file_roots" => map! { "base" => states.to_vec() }, "pillar_roots" => map! { "base" => pillar.to_vec() } }
+}
+
+fn shown(path: &Path) -> String {
+    std::path::absolute(path).unwrap_or_else(|_| path.into()).to_string_lossy().into()
+}
+
+fn texts(settings: &Map, key: &str) -> Vec<String> {
+    settings.get(key).map_or(&[][..], Value::one_or_many).iter().map(Value::to_string).collect()
+}
+
+fn section(settings: &Map, key: &str) -> Result<Map, ConfigError> {
+    let given = settings.get(key).map(|value| value.as_map().ok_or_else(|| invalid(key, format!("must be a map, not {}", value.kind()))));
+    Ok(given.transpose()?.cloned().unwrap_or_default())
+}
+
+fn refuse_unsupported(settings: &Map) -> Result<(), ConfigError> {
+    if let Some(key) = UNSUPPORTED.into_iter().find(|key| settings.flag(key)) {
+        return Err(invalid(key, "is not supported"));
+    }
+    match texts(settings, "fileserver_backend").into_iter().find(|backend| backend != "roots") {
+        Some(backend) => Err(invalid("fileserver_backend", format!("names '{backend}', but only 'roots' is supported"))),
+        None => Ok(()),
+    }
+}
+
+fn derive_settings(settings: &mut Map) {
+    if !settings.flag("saltenv") && let Some(old_spelling) = settings.get("environment").cloned() {
+        settings.insert("saltenv", old_spelling);
+    }
+    for key in ["saltenv", "pillarenv"] {
+        if let Some(name) = settings.get_mut(key).filter(|name| !name.is_null()) {
+            *name = name.to_string().into();
+        }
+    }
+    if settings.flag("pillarenv_from_saltenv") && !settings.flag("pillarenv") {
+        settings.insert("pillarenv", settings.get("saltenv").cloned());
+    }
+    let root = PathBuf::from(settings.text("root_dir").unwrap_or("/"));
+    for key in opts::ROOTED {
+        if let Some(path) = settings.text(key).filter(|path| !Path::new(path).starts_with(&root)) {
+            settings.insert(key, shown(&root.join(path.trim_start_matches('/'))));
+        }
+    }
+}
+
+/// An environment called `__env__` stands for the one chosen by the first of `choosers` that is set.
+fn roots(settings: &Map, key: &str, choosers: &[&str]) -> Result<Vec<(String, Vec<PathBuf>)>, ConfigError> {
+    let environments = section(settings, key)?;
+    let chosen = choosers.iter().find_map(|chooser| settings.text(chooser)).unwrap_or("base");
+    let mut roots = Vec::new();
+    for (name, paths) in &environments {
+        let is_dynamic = name.as_str() == Some("__env__");
+        if is_dynamic && environments.contains(chosen) {
+            continue;
+        }
+        let mut directories = Vec::new();
+        for path in paths.one_or_many() {
+            let path = path.as_str().ok_or_else(|| invalid(key, format!("must list directories under '{name}', not {}", path.kind())))?;
+            let path = if is_dynamic { path.replace("__env__", chosen) } else { path.into() };
+            let is_pattern = hostctl_data::glob::is_pattern(&path) && !Path::new(&path).exists();
+            directories.extend(if is_pattern { files::expand(Path::new(&path)) } else { vec![path.into()] });
+        }
+        directories.retain(|directory| !directory.is_file());
+        roots.push((if is_dynamic { chosen.into() } else { name.to_string() }, directories.iter().map(|path| shown(path).into()).collect()));
+    }
+    Ok(roots)
+}
+
+fn external_pillars(settings: &Map) -> Result<Vec<ExternalPillar>, ConfigError> {
+    let misshapen = || invalid("ext_pillar", "must be a list of `- name: config` entries");
+    let entries = settings.get("ext_pillar").map_or(Some(&[][..]), Value::as_list).ok_or_else(misshapen)?;
+    let mut pillars = Vec::new();
+    for entry in entries {
+        let named = entry.as_map().ok_or_else(misshapen)?.iter();
+        pillars.extend(named.map(|(name, config)| ExternalPillar { name: name.to_string(), config: config.clone() }));
+    }
+    let excluded = texts(settings, "exclude_ext_pillar");
+    pillars.retain(|pillar| !excluded.contains(&pillar.name));
+    Ok(pillars)
+}
+
+fn pillar_merging(settings: &Map) -> Result<Strategy, ConfigError> {
+    match settings.text("pillar_source_merging_strategy") {
+        Some("smart" | "recurse") if settings.flag("pillar_merge_lists") => Ok(Strategy::RecurseJoiningLists),
+        Some("smart" | "recurse" | "none") => Ok(Strategy::Recurse),
+        Some("overwrite") => Ok(Strategy::Overwrite),
+        Some("list") => Ok(Strategy::Pair),
+        _ => Err(invalid("pillar_source_merging_strategy", "must be smart, recurse, overwrite, list or none; aggregate is not supported")),
+    }
+}

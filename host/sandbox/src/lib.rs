@@ -1,0 +1,54 @@
+//! Runs renderers and external pillars as WebAssembly components. No other crate knows wasmtime.
+//!
+//! A [`Render`] is one use of the sandbox: one root, one minion, one budget and one read set. Each
+//! stage of it runs in a fresh instance, which is thrown away when the stage ends.
+
+mod bindings;
+mod budget;
+mod imports;
+mod instance;
+mod pipeline;
+mod plugins;
+mod problem;
+mod reads;
+mod render;
+mod source_map;
+
+use std::sync::Arc;
+
+pub use hostctl_sdk::{Document, Table};
+use hostctl_value::{Map, Value};
+pub use plugins::{Sandbox, SandboxError};
+pub use problem::{Location, Problem};
+pub use reads::{Read, ReadSet};
+pub use render::{Extent, Outcome, Render};
+
+/// All that a render may know about its minion.
+#[derive(Clone, Default)]
+pub struct Minion {
+    pub grains: Arc<Map>,
+    pub pillar: Arc<Map>,
+    pub opts: Arc<Map>,
+}
+
+/// The functions that a guest can ask the host to run.
+pub trait Functions {
+    fn call(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Result<Answer, Problem>;
+}
+
+pub struct Answer {
+    pub value: Value,
+    /// Whether it came from the machine, the clock or chance, and so may differ next time.
+    pub volatile: bool,
+    pub warning: Option<String>,
+}
+
+impl Answer {
+    pub fn pure(value: impl Into<Value>) -> Answer {
+        Answer { value: value.into(), volatile: false, warning: None }
+    }
+
+    pub fn volatile(value: impl Into<Value>) -> Answer {
+        Answer { volatile: true, ..Answer::pure(value) }
+    }
+}

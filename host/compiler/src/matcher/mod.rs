@@ -1,0 +1,74 @@
+//! Whether a target expression selects a minion.
+
+mod compound;
+mod nested;
+
+use std::net::IpAddr;
+
+use hostctl_data::regex::{Flags, Regex};
+use hostctl_data::{glob, network};
+use hostctl_sandbox::Minion;
+use hostctl_value::{Map, Value};
+use nested::Comparison;
+pub use nested::follow;
+
+/// The matchers that a top file can name.
+pub const KINDS: [&str; 12] = [
+    "compound", "data", "glob", "grain", "grain_pcre", "ipcidr", "list", "nodegroup", "pcre", "pillar", "pillar_exact", "pillar_pcre",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum MatchError {
+    /// Salt logs this, and goes on as if the target did not match.
+    #[error("{0}")]
+    Malformed(String),
+    #[error("{0}")]
+    Refused(String),
+}
+
+#[derive(Clone, Copy)]
+pub struct Matcher<'a> {
+    pub id: &'a str,
+    pub delimiter: &'a str,
+    minion: &'a Minion,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(minion: &'a Minion) -> Matcher<'a> {
+        Matcher { id: minion.opts.text("id").unwrap_or_default(), delimiter: ":", minion }
+    }
+
+    pub fn matches(&self, kind: &str, target: &Value) -> Result<bool, MatchError> {
+        let text = target.to_string();
+        let within = |table: &Map, comparison| Ok(nested::matches(table, &text, self.delimiter, comparison));
+        match kind {
+            "compound" => compound::matches(self, compound::words(target)),
+            "nodegroup" => compound::matches(self, vec![format!("N@{text}")]),
+            "glob" => Ok(glob::matches(&text, self.id)),
+            "pcre" => starts_with_pattern(&text, self.id).map_err(|error| MatchError::Refused(error.to_string())),
+            "list" if target.as_list().is_some() => Ok(target.one_or_many().contains(&self.id.into())),
+            "list" => Ok(text.split(',').any(|id| id == self.id)),
+            "grain" => within(&self.minion.grains, Comparison::Glob),
+            "grain_pcre" => within(&self.minion.grains, Comparison::Regex),
+            "pillar" => within(&self.minion.pillar, Comparison::Glob),
+            "pillar_pcre" => within(&self.minion.pillar, Comparison::Regex),
+            "pillar_exact" => within(&self.minion.pillar, Comparison::Exact),
+            "ipcidr" => self.has_address_in(&text),
+            "data" => Err(MatchError::Refused("the 'data' matcher reads Salt's local data store, which is not supported".into())),
+            _ => {
+                let hint = hostctl_data::suggestion(kind, KINDS).map(|hint| format!("; {hint}")).unwrap_or_default();
+                Err(MatchError::Refused(format!("the matcher '{kind}' is not supported{hint}")))
+            }
+        }
+    }
+
+    fn has_address_in(&self, target: &str) -> Result<bool, MatchError> {
+        let network = network::network(target).ok_or_else(|| MatchError::Malformed("it is not an address or a network".into()))?;
+        let own = ["ipv4", "ipv6"].into_iter().filter_map(|grain| self.minion.grains.get(grain)).flat_map(Value::one_or_many);
+        Ok(own.filter_map(|address| address.as_str()?.parse::<IpAddr>().ok()).any(|address| network.contains(&address)))
+    }
+}
+
+fn starts_with_pattern(pattern: &str, text: &str) -> Result<bool, hostctl_data::regex::RegexError> {
+    Ok(Regex::new(pattern, Flags::default())?.match_start(text)?.is_some())
+}

@@ -1,0 +1,67 @@
+//! An error or a warning as a person reads it: the cause, then each place with its source line.
+
+use std::fmt;
+use std::path::Path;
+
+use hostctl_roots::{Kind, Root};
+use hostctl_sandbox::{Location, Problem};
+
+use crate::snippet;
+
+/// Of a longer trace, the two ends are shown.
+const MAX_EXCERPTS: usize = 12;
+const MAX_MESSAGE: usize = 2000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+pub struct Report {
+    message: String,
+    help: Option<String>,
+    excerpts: Vec<Excerpt>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Excerpt {
+    file: String,
+    line: u32,
+    text: Option<String>,
+}
+
+impl Report {
+    pub(crate) fn new<K: Kind>(Problem { message, help, mut trace }: Problem, root: &Root<K>) -> Report {
+        trace.dedup();
+        if trace.len() > MAX_EXCERPTS {
+            trace.drain(MAX_EXCERPTS / 2..trace.len() - MAX_EXCERPTS / 2);
+        }
+        let printable = |text: &str| snippet::printable(text, MAX_MESSAGE);
+        let excerpts = trace.iter().map(|location| Excerpt::new(location, root)).collect();
+        Report { message: printable(&message), help: help.as_deref().map(printable), excerpts }
+    }
+}
+
+impl Excerpt {
+    fn new<K: Kind>(Location { environment, path, line }: &Location, root: &Root<K>) -> Excerpt {
+        let file = root.view().read(environment, path).ok().flatten();
+        let shown = file.as_ref().map_or(Path::new(path), |file| &file.location);
+        let shown = std::env::current_dir().ok().and_then(|here| shown.strip_prefix(here).ok()).unwrap_or(shown);
+        let source = file.as_ref().zip(line.checked_sub(1));
+        let source = source.and_then(|(file, index)| file.content.split(|byte| *byte == b'\n').nth(index as usize));
+        let text = source.map(|source| snippet::of_line(&String::from_utf8_lossy(source), K::SECRET));
+        Excerpt { file: snippet::printable(&shown.to_string_lossy(), MAX_MESSAGE), line: *line, text }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.message)?;
+        for (index, Excerpt { file, line, text }) in self.excerpts.iter().enumerate() {
+            write!(out, "\n  {} {file}", if index == 0 { "  at" } else { "from" })?;
+            if *line > 0 {
+                write!(out, ":{line}")?;
+            }
+            if let Some(text) = text.as_ref().filter(|text| !text.is_empty()) {
+                write!(out, "\n  {line:>6} | {text}")?;
+            }
+        }
+        self.help.iter().try_for_each(|help| write!(out, "\n  help: {help}"))
+    }
+}

@@ -1,0 +1,126 @@
+//! SLS names, the files that they stand for, and the variables that those files are given.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use hostctl_data::{glob, path};
+use hostctl_roots::{Kind, View};
+use hostctl_sandbox::{Location, Problem};
+use hostctl_value::{Map, map};
+
+use crate::renderer::Renderer;
+
+pub struct Sls {
+    /// Empty for a top file.
+    pub name: String,
+    pub file: Location,
+    location: String,
+}
+
+impl Sls {
+    pub fn find(view: &View, environment: &str, name: &str) -> Result<Option<Sls>, Problem> {
+        let stem = name.replace('.', "/");
+        for path in [format!("{stem}.sls"), format!("{stem}/init.sls")] {
+            if let Some(found) = Sls::at(view, environment, &path)? {
+                return Ok(Some(Sls { name: name.into(), ..found }));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn require(view: &View, environment: &str, name: &str) -> Result<Sls, Problem> {
+        Sls::find(view, environment, name)?.ok_or_else(|| missing(view, environment, name))
+    }
+
+    pub fn at(view: &View, environment: &str, path: &str) -> Result<Option<Sls>, Problem> {
+        Ok(view.read(environment, path).map_err(Problem::new)?.map(|file| Sls {
+            name: String::new(),
+            file: Location::file(environment, path),
+            location: file.location.to_string_lossy().into(),
+        }))
+    }
+
+    /// The names of the package that holds it. `a/b.sls` and `a/init.sls` are both in `a`.
+    pub fn package(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.name.split('.').collect();
+        if !self.file.path.ends_with("/init.sls") {
+            names.pop();
+        }
+        names
+    }
+
+    pub fn context<K: Kind>(&self, renderer: &Renderer<K>) -> Map {
+        let Location { environment, path, .. } = &self.file;
+        let (directory, file) = if self.name.is_empty() { ("", path::split(path).1) } else { (path::dirname(path), &**path) };
+        // Salt renders a state from its copy in the cache, and pillar where it lies.
+        let cache = renderer.config().name("cachedir").unwrap_or_default();
+        let location = if K::SECRET { self.location.clone() } else { format!("{cache}/files/{environment}/{path}") };
+        map! {
+            "saltenv" => environment,
+            "env" => environment,
+            "sls" => &self.name,
+            "tplpath" => location,
+            "tplfile" => file,
+            "tpldir" => if directory.is_empty() { "." } else { directory },
+            "tpldot" => directory.replace('/', "."),
+            "slspath" => directory,
+            "slsdotpath" => directory.replace('/', "."),
+            "slscolonpath" => directory.replace('/', ":"),
+            "sls_path" => directory.replace('/', "_"),
+        }
+    }
+}
+
+impl fmt::Display for Sls {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match (self.name.as_str(), self.file.environment.as_str()) {
+            ("", environment) => write!(out, "the top file of '{environment}'"),
+            (name, "base") => write!(out, "SLS '{name}'"),
+            (name, environment) => write!(out, "SLS '{environment}:{name}'"),
+        }
+    }
+}
+
+fn available(view: &View, environment: &str, prefix: &str) -> Result<BTreeSet<String>, Problem> {
+    let name = |path: &String| Some(path.strip_suffix("/init.sls").or(path.strip_suffix(".sls"))?.replace('/', "."));
+    Ok(view.paths(environment, prefix).map_err(Problem::new)?.iter().filter_map(name).collect())
+}
+
+/// The existing SLS that a name or a pattern stands for, in order.
+pub fn matching(view: &View, environment: &str, pattern: &str) -> Result<Vec<String>, Problem> {
+    if !glob::is_pattern(pattern) {
+        let could_exist = !pattern.contains('/') && !pattern.split('.').any(str::is_empty);
+        let found = if could_exist { Sls::find(view, environment, pattern)? } else { None };
+        return Ok(found.map(|sls| sls.name).into_iter().collect());
+    }
+    Ok(available(view, environment, "")?.into_iter().filter(|name| glob::matches(pattern, name)).collect())
+}
+
+/// As [`matching`], but what matches nothing stands for itself, and is later reported as missing.
+pub fn expand(view: &View, environment: &str, pattern: &str) -> Result<Vec<String>, Problem> {
+    let names = if glob::is_pattern(pattern) { matching(view, environment, pattern)? } else { vec![] };
+    Ok(if names.is_empty() { vec![pattern.into()] } else { names })
+}
+
+pub fn missing(view: &View, environment: &str, name: &str) -> Problem {
+    if !view.has_environment(environment) {
+        let help = hostctl_data::suggestion(environment, view.environments());
+        return Problem::new(format!("there is no environment '{environment}', in which SLS '{name}' is wanted")).with_help(help);
+    }
+    let names = available(view, environment, "").unwrap_or_default();
+    let stem = name.replace('.', "/");
+    let help = match name.strip_suffix(".sls") {
+        Some(_) => "an SLS is named without its '.sls'".into(),
+        None => hostctl_data::suggestion(name, &names).unwrap_or_else(|| format!("it would be {stem}.sls or {stem}/init.sls")),
+    };
+    Problem::new(format!("there is no SLS '{name}' in environment '{environment}'")).with_help(help)
+}
+
+/// Includes are followed by recursion, so their depth is bounded.
+pub fn check_include_depth<K: Kind>(renderer: &Renderer<K>, depth: usize) -> Result<(), Problem> {
+    let limit = renderer.config().limits.include_depth;
+    if depth > limit {
+        return Err(Problem::new(format!("includes go more than {limit} deep (limits.include_depth)")));
+    }
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! Splits the highstate into chunks: one call of one state function, for one name.
+
+use std::fmt;
+
+use hostctl_data::glob;
+use hostctl_sandbox::{Location, Problem};
+use hostctl_value::{Map, Value, map};
+use indexmap::IndexSet;
+
+use super::declaration::Declaration;
+use super::high::High;
+
+/// The modules that react to `watch`. For any other, it is the same as `require`.
+const WATCHERS: [&str; 18] = [
+    "at", "cmd", "docker_container", "docker_image", "etcd", "event", "module", "mount", "pkg", "postgres_cluster", "service",
+    "supervisord", "test", "tomcat", "win_iis", "lxc", "npm", "zk_concurrency",
+];
+
+#[derive(Clone)]
+pub struct Chunk {
+    pub data: Map,
+    pub place: Location,
+    /// Its place in a `names` list, counted from 1, or 0.
+    pub name_number: usize,
+}
+
+impl Chunk {
+    pub fn field(&self, key: &str) -> String {
+        self.data.get(key).map(Value::to_string).unwrap_or_default()
+    }
+
+    pub fn is_call_of(&self, module: &str, function: &str) -> bool {
+        self.data.text("state") == Some(module) && self.data.text("fun") == Some(function)
+    }
+
+    /// `what` continues "the state 'ID' in SLS 'name' ".
+    pub fn fault(&self, what: impl fmt::Display) -> Problem {
+        Problem::new(format!("the state '{}' in SLS '{}' {what}", self.field("__id__"), self.field("__sls__"))).at([self.place.clone()])
+    }
+}
+
+pub fn split(high: High, grains: &Map) -> Result<Vec<Chunk>, Problem> {
+    let mut chunks = Vec::new();
+    for (id, state) in &high.states {
+        for (module, items) in state.modules() {
+            split_call(id, state, module, items.one_or_many(), &mut chunks)?;
+        }
+    }
+    for pattern in grains.get("state_runs_disabled").map_or(&[][..], Value::one_or_many) {
+        chunks.retain(|chunk| !glob::matches(&pattern.to_string(), &format!("{}.{}", chunk.field("state"), chunk.field("fun"))));
+    }
+    chunks.iter_mut().for_each(|chunk| require_instead_of_watch(&mut chunk.data));
+    Ok(chunks)
+}
+
+fn split_call(id: &Value, state: &Declaration, module: &str, items: &[Value], chunks: &mut Vec<Chunk>) -> Result<(), Problem> {
+    let Some(function) = items.iter().find_map(Value::as_str) else { return Ok(()) };
+    let mut data = map! { "state" => module, "name" => id.clone() };
+    data.extend(["__sls__", "__env__", "__sls_included_from__"].into_iter().filter_map(|key| Some((key, state.body.get(key)?.clone()))));
+    data.insert("__id__", id.clone());
+    let mut names = IndexSet::new();
+    for (key, value) in items.iter().filter_map(Value::as_map).flatten() {
+        match key.as_str() {
+            Some("names") => names.extend(value.one_or_many()),
+            Some("state") => {}
+            Some("name") if value.as_str().is_none() => _ = data.insert("name", id.clone()),
+            _ => _ = data.insert(key.clone(), value.clone()),
+        }
+    }
+    let mut push = |mut data: Map, name_number| {
+        data.insert("fun", function);
+        chunks.push(Chunk { data, place: state.place.clone(), name_number });
+    };
+    for (index, entry) in names.iter().enumerate() {
+        let (name, arguments) = entry.as_map().and_then(Map::first).map_or((*entry, Some(&[][..])), |(name, own)| (name, own.as_list()));
+        let arguments = arguments.and_then(|arguments| arguments.iter().map(Value::as_map).collect::<Option<Vec<_>>>());
+        let arguments = arguments.filter(|_| name.is_scalar());
+        let arguments = arguments.ok_or_else(|| state.fault(id, "must list names, or `name: [arguments]` pairs, under 'names'"))?;
+        let mut data = data.clone();
+        data.insert("name", name.clone());
+        data.extend(arguments.into_iter().cloned().flatten());
+        push(data, index + 1);
+    }
+    if names.is_empty() {
+        push(data, 0);
+    }
+    Ok(())
+}
+
+fn require_instead_of_watch(data: &mut Map) {
+    if data.text("state").is_some_and(|module| WATCHERS.contains(&module)) {
+        return;
+    }
+    for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
+        if let Some(watched) = data.remove(watch)
+            && let Value::List(required) = data.or_insert(require, Value::List(vec![]))
+        {
+            required.extend_from_slice(watched.one_or_many());
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Which chunks must run before which.
+
+use std::collections::HashMap;
+
+use hostctl_data::glob;
+use hostctl_sandbox::Problem;
+use hostctl_value::Value;
+use indexmap::{IndexMap, IndexSet};
+
+use super::chunks::Chunk;
+use super::declaration::argument;
+
+/// The requisites that order chunks, in the order that Salt follows them, each with its rank.
+const ORDERING: [(&str, Rank); 10] = [
+    ("require", REQUIRE),
+    ("require_any", 4),
+    ("watch", 7),
+    ("watch_any", 8),
+    ("prereq", PREREQ),
+    ("onfail", 0),
+    ("onfail_any", 1),
+    ("onfail_all", 2),
+    ("onchanges", 5),
+    ("onchanges_any", 6),
+];
+
+pub type Rank = u8;
+const REQUIRE: Rank = 3;
+const PREREQ: Rank = 9;
+
+type Edges = IndexMap<usize, IndexSet<Rank>>;
+
+/// A chunk's run, or the trial run of a chunk that a `prereq` points at.
+pub struct Node {
+    pub chunk: usize,
+    pub tag: String,
+    pub before: Edges,
+    pub after: Edges,
+}
+
+pub struct Graph {
+    pub chunks: Vec<Chunk>,
+    /// The first nodes are the chunks' own, in the same order.
+    pub nodes: Vec<Node>,
+    trials: HashMap<usize, usize>,
+}
+
+/// Chunks by the two halves of a requisite: a module, `id` or `sls`, and then a name.
+#[derive(Default)]
+struct Index(HashMap<String, IndexMap<String, IndexSet<usize>>>);
+
+impl Index {
+    fn add(&mut self, node: usize, chunk: &Chunk) {
+        let mut add = |kind: &str, name: &Value| {
+            self.0.entry(kind.into()).or_default().entry(name.to_string()).or_default().insert(node);
+        };
+        for name in ["name", "__id__"].into_iter().filter_map(|key| chunk.data.get(key)) {
+            add(chunk.data.text("state").unwrap_or_default(), name);
+            add("id", name);
+        }
+        let files = ["__sls__", "__sls_included_from__"].into_iter().filter_map(|key| chunk.data.get(key));
+        files.flat_map(Value::one_or_many).for_each(|sls| add("sls", sls));
+    }
+
+    fn find(&self, kind: &str, target: &str) -> Vec<usize> {
+        let Some(names) = self.0.get(kind) else { return vec![] };
+        if !glob::is_pattern(target) {
+            return names.get(target).into_iter().flatten().copied().collect();
+        }
+        names.iter().filter(|(name, _)| glob::matches(target, name)).flat_map(|(_, nodes)| nodes).copied().collect()
+    }
+}
+
+impl Graph {
+    pub fn build(chunks: Vec<Chunk>, disabled: &[String]) -> Result<Graph, Problem> {
+        // Of two chunks with one tag, the later takes the place of the earlier.
+        let tagged = chunks.into_iter().map(|chunk| (["state", "__id__", "name", "fun"].map(|key| chunk.field(key)).join("_|-"), chunk));
+        let (tags, chunks): (Vec<_>, Vec<_>) = tagged.collect::<IndexMap<_, _>>().into_iter().unzip();
+        let mut index = Index::default();
+        chunks.iter().enumerate().for_each(|(node, chunk)| index.add(node, chunk));
+        let nodes = tags.into_iter().enumerate().map(|(chunk, tag)| Node::new(chunk, tag)).collect();
+        let mut graph = Graph { chunks, nodes, trials: HashMap::new() };
+        for node in 0..graph.chunks.len() {
+            for (requisite, rank) in ORDERING.into_iter().filter(|(requisite, _)| disabled.iter().all(|name| name != requisite)) {
+                for entry in graph.chunks[node].data.get(requisite).cloned().unwrap_or_default().one_or_many() {
+                    for other in targets(&index, &graph.chunks[node], requisite, entry)? {
+                        graph.add_requisite(node, rank, other);
+                    }
+                }
+            }
+        }
+        Ok(graph)
+    }
+
+    fn link(&mut self, earlier: usize, later: usize, rank: Rank) {
+        self.nodes[earlier].after.entry(later).or_default().insert(rank);
+        self.nodes[later].before.entry(earlier).or_default().insert(rank);
+    }
+
+    fn add_requisite(&mut self, node: usize, rank: Rank, other: usize) {
+        let mut earlier = other;
+        if rank == PREREQ {
+            self.chunks[node].data.insert("__prerequiring__", true);
+            self.chunks[other].data.insert("__prereq__", true);
+            earlier = self.trial_of(other);
+            self.link(earlier, node, rank);
+            self.link(node, other, REQUIRE);
+        }
+        if let Some(&trial) = self.trials.get(&node) {
+            self.link(earlier, trial, rank);
+        }
+        self.link(earlier, node, rank);
+    }
+
+    /// A trial waits for whatever the real run waits for.
+    fn trial_of(&mut self, node: usize) -> usize {
+        if let Some(&trial) = self.trials.get(&node) {
+            return trial;
+        }
+        let trial = self.nodes.len();
+        self.nodes.push(Node::new(node, format!("{}_|-__prereq_test__", self.nodes[node].tag)));
+        self.trials.insert(node, trial);
+        for (earlier, ranks) in self.nodes[node].before.clone() {
+            ranks.into_iter().filter(|rank| *rank != PREREQ).for_each(|rank| self.link(earlier, trial, rank));
+        }
+        trial
+    }
+}
+
+impl Node {
+    fn new(chunk: usize, tag: String) -> Node {
+        Node { chunk, tag, before: Edges::new(), after: Edges::new() }
+    }
+}
+
+fn targets(index: &Index, chunk: &Chunk, requisite: &str, entry: &Value) -> Result<Vec<usize>, Problem> {
+    let (kind, target) = argument(entry).unwrap_or(("id", entry));
+    let kind = kind.split('.').next().unwrap_or(kind);
+    let target = match target {
+        Value::Null => return Ok(vec![]),
+        Value::Str(target) => target,
+        other => return Err(chunk.fault(format!("has {} as a target of '{requisite}'; put it in quotes", other.kind()))),
+    };
+    let found = index.find(kind, target);
+    if found.is_empty() && !(kind == "sls" && glob::is_pattern(target)) {
+        let other_module = (kind != "sls" && !index.find("id", target).is_empty()).then(|| format!("'{target}' is not a '{kind}' state"));
+        let help = other_module.or_else(|| hostctl_data::suggestion(target, index.0.get(kind).into_iter().flat_map(IndexMap::keys)));
+        return Err(chunk.fault(format!("has '{requisite}: {kind}: {target}', but there is no such state")).with_help(help));
+    }
+    Ok(found)
+}

@@ -1,0 +1,177 @@
+//! Renders SLS files, and those that they include, into one highstate.
+
+use std::collections::HashSet;
+
+use hostctl_data::glob;
+use hostctl_sandbox::Problem;
+use hostctl_value::{Map, Value, map};
+use indexmap::{IndexMap, IndexSet};
+
+use super::StateRenderer;
+use super::declaration::{Declaration, argument, is_internal};
+use crate::renderer::Page;
+use crate::sls::{self, Sls};
+use crate::top::Matches;
+
+const FIRST_ORDER: i64 = 10_000;
+
+#[derive(Default)]
+pub struct High {
+    pub states: IndexMap<Value, Declaration>,
+    pub extensions: Vec<(Value, Declaration)>,
+    pub exclusions: Option<Vec<Value>>,
+}
+
+impl High {
+    fn absorb(&mut self, other: High) -> Result<(), Problem> {
+        self.extensions.extend(other.extensions);
+        if let Some(exclusions) = other.exclusions {
+            self.exclusions.get_or_insert_default().extend(exclusions);
+        }
+        for (id, declaration) in other.states {
+            if let Some(first) = self.states.get(&id).filter(|first| first.body != declaration.body) {
+                let conflict = declaration.fault(&id, format!("has an ID that SLS '{}' uses too; IDs must be unique", first.sls()));
+                return Err(conflict.at([first.place.clone()]));
+            }
+            self.states.insert(id, declaration);
+        }
+        Ok(())
+    }
+
+    pub fn excluded_sls(&self) -> impl Iterator<Item = &str> {
+        self.exclusions.iter().flatten().filter_map(|exclusion| exclusion.get("sls").unwrap_or(exclusion).as_str())
+    }
+
+    pub fn apply_exclusions(&mut self) {
+        let patterns: Vec<String> = self.excluded_sls().map(String::from).collect();
+        let ids: HashSet<&Value> = self.exclusions.iter().flatten().filter_map(|exclusion| exclusion.get("id")).collect();
+        self.states.retain(|id, state| !ids.contains(id) && !patterns.iter().any(|pattern| glob::matches(pattern, state.sls())));
+    }
+}
+
+impl From<High> for Value {
+    fn from(High { states, extensions, exclusions }: High) -> Value {
+        let mut shown: Map = states.into_iter().map(|(id, state)| (id, state.body)).collect();
+        if !extensions.is_empty() {
+            shown.insert("__extend__", extensions.into_iter().map(|(id, state)| map! { id => state.body }).collect::<Value>());
+        }
+        shown.extend(exclusions.map(|exclusions| ("__exclude__", exclusions)));
+        shown.into()
+    }
+}
+
+pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Problem> {
+    let mut builder = Builder { renderer, matches, rendered: HashSet::new(), next_order: FIRST_ORDER };
+    let mut high = High::default();
+    for (environment, patterns) in matches {
+        for (pattern, place) in patterns {
+            let placed = |problem: Problem| problem.at(place.clone());
+            for name in sls::expand(renderer.view(), environment, pattern).map_err(placed)? {
+                high.absorb(builder.render(environment, &name, 0).map_err(placed)?)?;
+            }
+        }
+    }
+    let mut seen = IndexSet::new();
+    high.extensions.retain(|(id, extension)| seen.insert((id.clone(), Value::from(extension.body.clone()))));
+    Ok(high)
+}
+
+struct Builder<'a> {
+    renderer: &'a StateRenderer<'a>,
+    matches: &'a Matches,
+    rendered: HashSet<(String, String)>,
+    next_order: i64,
+}
+
+impl Builder<'_> {
+    /// An SLS that has been rendered before gives nothing.
+    fn render(&mut self, environment: &str, name: &str, depth: usize) -> Result<High, Problem> {
+        sls::check_include_depth(self.renderer, depth)?;
+        if !self.rendered.insert((environment.into(), name.into())) {
+            return Ok(High::default());
+        }
+        let sls = Sls::require(self.renderer.view(), environment, name)?;
+        let mut page = self.renderer.page(&sls, Map::new())?;
+        let includes = take_list(&mut page, "include", &sls)?;
+        let place = page.place_of("include");
+        let placed = |problem: Problem| problem.at([place.clone()]);
+        let mut high = declarations(page, &sls)?;
+        for include in includes.unwrap_or_default() {
+            let (environment, names) = self.resolve(&include, &sls).map_err(placed)?;
+            for name in names {
+                let mut included = self.render(&environment, &name, depth + 1).map_err(placed)?;
+                for state in included.states.values_mut() {
+                    if let Value::List(includers) = state.body.or_insert("__sls_included_from__", Value::List(vec![])) {
+                        includers.push(sls.name.as_str().into());
+                    }
+                }
+                high.absorb(included)?;
+            }
+        }
+        if self.renderer.config().opts.flag("state_auto_order") {
+            self.number(&mut high);
+        }
+        Ok(high)
+    }
+
+    /// The environment and the SLS that one entry of `include` stands for.
+    fn resolve(&self, include: &Value, includer: &Sls) -> Result<(String, Vec<String>), Problem> {
+        let (view, own) = (self.renderer.view(), includer.file.environment.as_str());
+        let (environment, written) = argument(include).unwrap_or((own, include));
+        let written = written.as_str().ok_or_else(|| Problem::new(format!("{includer} includes {}, not a name", written.kind())))?;
+        let rest = written.trim_start_matches('.');
+        let package = includer.package();
+        let pattern = match written.len() - rest.len() {
+            0 => written.into(),
+            dots if dots <= package.len() + 1 => [&package[..package.len() + 1 - dots], &[rest]].concat().join("."),
+            _ => return Err(Problem::new(format!("{includer} includes '{written}', which climbs above the root"))),
+        };
+        let is_known = self.matches.contains_key(environment) || !sls::matching(view, environment, &pattern)?.is_empty();
+        if !is_known {
+            return Err(sls::missing(view, environment, &pattern));
+        }
+        // Salt expands a pattern in the includer's environment, even when another is named.
+        Ok((environment.into(), sls::expand(view, own, &pattern)?))
+    }
+
+    fn number(&mut self, high: &mut High) {
+        for (module, items) in high.states.values_mut().flat_map(|state| state.body.iter_mut()) {
+            if let Value::List(items) = items
+                && module.as_str().is_some_and(|module| !module.starts_with('_'))
+                && !items.iter().rev().filter_map(argument).any(|(key, _)| key == "order")
+            {
+                items.push(map! { "order" => self.next_order }.into());
+                self.next_order += 1;
+            }
+        }
+    }
+}
+
+fn take_list(page: &mut Page, key: &str, sls: &Sls) -> Result<Option<Vec<Value>>, Problem> {
+    match page.data.remove(key) {
+        None => Ok(None),
+        Some(Value::List(items)) => Ok(Some(items)),
+        Some(other) => Err(Problem::new(format!("'{key}' in {sls} must be a list, but it is {}", other.kind())).at([page.place_of(key)])),
+    }
+}
+
+fn declarations(mut page: Page, sls: &Sls) -> Result<High, Problem> {
+    let mut high = High { exclusions: take_list(&mut page, "exclude", sls)?, ..High::default() };
+    let place = page.place_of("extend");
+    match page.data.remove("extend") {
+        None => {}
+        Some(Value::Map(extensions)) => {
+            for (id, written) in extensions {
+                high.extensions.push((id.clone(), Declaration::new(&id, written, sls, place.clone())?));
+            }
+        }
+        Some(other) => return Err(Problem::new(format!("'extend' in {sls} must be a map, but it is {}", other.kind())).at([place])),
+    }
+    for (id, written) in std::mem::take(&mut page.data) {
+        let declaration = Declaration::new(&id, written, sls, page.place_of(&id.to_string()))?;
+        if !is_internal(&id) {
+            high.states.insert(id, declaration);
+        }
+    }
+    Ok(high)
+}

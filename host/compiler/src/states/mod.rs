@@ -1,0 +1,70 @@
+//! Compiles states: from the top file to highstate, lowstate and the content of managed files.
+
+mod chunks;
+mod declaration;
+mod extend;
+mod files;
+mod graph;
+mod high;
+mod order;
+mod reverse;
+mod top;
+mod verify;
+
+use hostctl_roots::States;
+use hostctl_sandbox::Problem;
+use hostctl_value::{Map, Value};
+
+use crate::Stage;
+use crate::renderer::Renderer;
+use crate::sls::{self, Sls};
+use crate::top::Matches;
+
+type StateRenderer<'a> = Renderer<'a, States>;
+
+pub fn compile(renderer: &StateRenderer, names: &[String], stage: Stage) -> Result<Value, Problem> {
+    let matches = match names {
+        [] => top::matches(renderer)?,
+        _ => crate::top::named(renderer.config().name("saltenv").unwrap_or("base"), names),
+    };
+    match stage {
+        Stage::Top => Ok(crate::top::shown(&matches).into()),
+        Stage::Text => texts(renderer, &matches).map(Value::from),
+        Stage::High => {
+            let high = high::render(renderer, &matches)?;
+            if !names.is_empty() {
+                verify::all(&high)?;
+            }
+            Ok(high.into())
+        }
+        Stage::Low => Ok(lowstate(renderer, &matches)?.into_iter().map(|chunk| chunk.data).collect()),
+        Stage::Files => files::render(renderer, &lowstate(renderer, &matches)?).map(Value::from),
+    }
+}
+
+fn lowstate(renderer: &StateRenderer, matches: &Matches) -> Result<Vec<chunks::Chunk>, Problem> {
+    let disabled = renderer.config().list("disabled_requisites");
+    let mut high = high::render(renderer, matches)?;
+    let extensions = std::mem::take(&mut high.extensions);
+    extend::apply(&mut high, extensions, extend::Lookup::IdSuffices)?;
+    verify::all(&high)?;
+    let reversed = reverse::as_extensions(&high, &disabled)?;
+    extend::apply(&mut high, reversed, extend::Lookup::Exact)?;
+    high.apply_exclusions();
+    let graph = graph::Graph::build(chunks::split(high, &renderer.minion.grains)?, &disabled)?;
+    order::sort(graph)
+}
+
+/// By SLS name, with the environment before it unless that is `base`.
+fn texts(renderer: &StateRenderer, matches: &Matches) -> Result<Map, Problem> {
+    let mut texts = Map::new();
+    for (environment, patterns) in matches {
+        for (pattern, place) in patterns {
+            for name in sls::expand(renderer.view(), environment, pattern)? {
+                let sls = Sls::require(renderer.view(), environment, &name).map_err(|problem| problem.at(place.clone()))?;
+                texts.insert(if environment == "base" { name } else { format!("{environment}:{name}") }, renderer.text(&sls)?);
+            }
+        }
+    }
+    Ok(texts)
+}

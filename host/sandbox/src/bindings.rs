@@ -1,0 +1,20 @@
+//! Generated from the contract.
+
+wasmtime::component::bindgen!({
+    path: "../../guest-sdk/wit",
+    world: "renderer-plugin",
+    imports: { default: trappable },
+});
+
+pub mod pillar {
+    wasmtime::component::bindgen!({
+        path: "../../guest-sdk/wit",
+        world: "pillar-plugin",
+        with: {
+            "hostctl:plugin/files": super::hostctl::plugin::files,
+            "hostctl:plugin/minion": super::hostctl::plugin::minion,
+            "hostctl:plugin/services": super::hostctl::plugin::services,
+            "hostctl:plugin/types": super::hostctl::plugin::types,
+        },
+    });
+}

@@ -1,0 +1,154 @@
+//! The host's side of the contract. Every call is counted, and every read recorded.
+
+use hostctl_sdk::{Source, Table};
+use hostctl_value::{Map, Value, cbor};
+use wasmtime::Result;
+
+use crate::bindings::hostctl::plugin::{files, minion, services, types as wit};
+use crate::instance::Guest;
+use crate::pipeline::{Job, to_guest};
+use crate::problem::{Failure, Problem};
+use crate::render::{Extent, size};
+use crate::{Minion, Read};
+
+impl Guest {
+    /// Counts a host call. The guest is told of an ordinary failure; a fatal one ends it.
+    fn serve<T>(&self, work: impl FnOnce() -> Result<T, Failure>) -> Result<Result<T, Problem>> {
+        match self.render.budget.count_host_call().and_then(|()| work()) {
+            Ok(answer) => Ok(Ok(answer)),
+            Err(Failure::Reported(problem)) => Ok(Err(problem)),
+            Err(fatal) => Err(fatal.into()),
+        }
+    }
+
+    fn environment(&self, named: Option<String>) -> String {
+        named.unwrap_or_else(|| self.sources.environment.clone())
+    }
+
+    fn map(&self, data: &wit::Data) -> Result<Map, Failure> {
+        match self.render.value(data)? {
+            Value::Map(map) => Ok(map),
+            other => Err(Problem::new(format!("the plugin passed {} where a map belongs", other.kind())).into()),
+        }
+    }
+}
+
+impl From<Problem> for wit::Diagnostic {
+    fn from(Problem { message, help, trace }: Problem) -> wit::Diagnostic {
+        let trace = trace.into_iter().map(|at| wit::Place::InFile(wit::FileLine { path: at.path, line: at.line }));
+        wit::Diagnostic { message, help, trace: trace.collect() }
+    }
+}
+
+impl wit::Host for Guest {}
+
+impl files::Host for Guest {
+    fn read(&mut self, environment: Option<String>, path: String) -> Result<Result<Option<Vec<u8>>, String>> {
+        let file = self.serve(|| self.render.read_file(&self.environment(environment), &path))?;
+        Ok(file.map(|file| file.map(|file| file.content.clone())).map_err(|problem| problem.message))
+    }
+
+    fn paths(&mut self, environment: Option<String>, prefix: String) -> Result<Result<Vec<String>, String>> {
+        let paths = self.serve(|| {
+            let environment = self.environment(environment);
+            let paths = self.render.view.paths(&environment, &prefix);
+            let size = environment.len() + prefix.len() + paths.iter().flatten().map(String::len).sum::<usize>();
+            self.render.record(Read::Listing { environment, prefix }, size)?;
+            Ok(paths.map_err(Problem::new)?)
+        })?;
+        Ok(paths.map_err(|problem| problem.message))
+    }
+}
+
+impl minion::Host for Guest {
+    fn lookup(&mut self, table: minion::Table, mut path: Vec<String>) -> Result<Option<wit::Data>> {
+        // `opts` holds the other two tables, as in Salt. They are the same data in either spelling.
+        let (table, skipped) = match (table, path.first().map(String::as_str)) {
+            (minion::Table::Opts, Some("grains")) => (Table::Grains, 1),
+            (minion::Table::Opts, Some("pillar")) => (Table::Pillar, 1),
+            (minion::Table::Opts, _) => (Table::Opts, 0),
+            (minion::Table::Grains, _) => (Table::Grains, 0),
+            (minion::Table::Pillar, _) => (Table::Pillar, 0),
+        };
+        path.drain(..skipped);
+        self.render.budget.count_host_call()?;
+        let found = encode_at(&self.render.minion, table, &path);
+        if table == Table::Opts && path.is_empty() {
+            for table in [Table::Grains, Table::Pillar] {
+                self.render.record(Read::Lookup { table, path: vec![] }, 0)?;
+            }
+        }
+        let size = path.iter().map(|key| key.len() + size_of::<String>()).sum();
+        self.render.record(Read::Lookup { table, path }, size)?;
+        Ok(found.map(wit::Data::Cbor))
+    }
+}
+
+fn encode_at(minion: &Minion, table: Table, path: &[String]) -> Option<Vec<u8>> {
+    let map = match table {
+        Table::Grains => &minion.grains,
+        Table::Pillar => &minion.pillar,
+        Table::Opts => &minion.opts,
+    };
+    match path.split_first() {
+        Some((first, rest)) => rest.iter().try_fold(map.get(first)?, |value, key| value.get(key)).map(cbor::encode),
+        None if table == Table::Opts => {
+            let mut opts = Map::clone(map);
+            opts.extend([("grains", Map::clone(&minion.grains)), ("pillar", Map::clone(&minion.pillar))]);
+            Some(cbor::encode_map(&opts))
+        }
+        None => Some(cbor::encode_map(map)),
+    }
+}
+
+impl services::Host for Guest {
+    fn call(&mut self, name: String, arguments: wit::Data, keywords: wit::Data) -> Result<Result<wit::Data, wit::Diagnostic>> {
+        let answer = self.serve(|| {
+            let size = name.len() + size(&arguments) + size(&keywords);
+            let (arguments, keywords) = (self.render.value(&arguments)?, self.map(&keywords)?);
+            let answer = self.render.functions.call(&name, arguments.one_or_many().to_vec(), keywords.clone());
+            if answer.as_ref().is_ok_and(|answer| answer.volatile) {
+                self.render.reads.borrow_mut().volatile = true;
+            } else {
+                self.render.record(Read::Call { name, arguments, keywords: keywords.into() }, size)?;
+            }
+            let answer = answer?;
+            if let Some(warning) = answer.warning {
+                self.render.warn(Problem::new(warning).at(self.sources.file.clone()))?;
+            }
+            Ok(wit::Data::Cbor(cbor::encode(&answer.value)))
+        })?;
+        Ok(answer.map_err(Into::into))
+    }
+
+    fn render(
+        &mut self,
+        pipeline: String,
+        environment: Option<String>,
+        source: services::Source,
+        context: wit::Data,
+    ) -> Result<Result<wit::Document, wit::Diagnostic>> {
+        let product = self.serve(|| {
+            let nesting = self.nesting + 1;
+            self.render.budget.check_nesting(nesting)?;
+            // Each short instance ends before its own deadline comes round.
+            self.render.budget.check_time()?;
+            let source = match &source {
+                services::Source::Text(text) => Source::Text(text),
+                services::Source::File(path) => Source::File(path),
+            };
+            let (environment, context) = (&self.environment(environment), &self.map(&context)?);
+            Job { pipeline: &pipeline, environment, source, context, extent: Extent::Data, nesting }.run(&self.render)
+        })?;
+        Ok(product.map(|product| to_guest(product.output)).map_err(Into::into))
+    }
+
+    fn origin_of(&mut self, input_byte: u32) -> Result<Option<wit::Origin>> {
+        self.render.budget.count_host_call()?;
+        Ok(self.sources.origin_of(input_byte))
+    }
+
+    fn abort(&mut self, error: wit::Diagnostic) -> Result<()> {
+        Err(Failure::Reported(self.render.problem(error, &self.sources)).into())
+    }
+}

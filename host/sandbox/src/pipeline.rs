@@ -1,0 +1,126 @@
+//! Chains renderers, as a `#!jinja|yaml` line or the `renderer` setting names them.
+
+use std::rc::Rc;
+
+use hostctl_sdk::{Document, Source};
+use hostctl_value::{Map, Value, cbor};
+
+use crate::bindings::RendererPluginPre;
+use crate::bindings::exports::hostctl::plugin::renderer::Request;
+use crate::bindings::hostctl::plugin::types as wit;
+use crate::instance::Guest;
+use crate::plugins::Role;
+use crate::problem::{Failure, Location, Problem};
+use crate::render::{Extent, Shared};
+use crate::source_map::SourceMap;
+
+/// The renderers that turn text into data.
+const PARSERS: [&str; 3] = ["json", "toml", "yaml"];
+
+pub struct Job<'a> {
+    pub pipeline: &'a str,
+    pub environment: &'a str,
+    pub source: Source<'a>,
+    pub context: &'a Map,
+    pub extent: Extent,
+    pub nesting: usize,
+}
+
+pub struct Product {
+    pub output: Document,
+    pub landmarks: Vec<(String, Location)>,
+}
+
+impl Job<'_> {
+    pub fn run(&self, render: &Rc<Shared>) -> Result<Product, Failure> {
+        let path = if let Source::File(path) = self.source { Some(path) } else { None };
+        let text = match self.source {
+            Source::File(path) => self.read(render, path)?,
+            Source::Text(text) => text.into(),
+        };
+        self.run_stages(render, path, text).map_err(|mut failure| {
+            // A trap has no place of its own, and an error in an imported file may not lead back here.
+            let trace = &mut failure.problem_mut().trace;
+            let unnamed = path.filter(|path| trace.iter().all(|location| location.path != *path));
+            trace.extend(unnamed.map(|path| Location::file(self.environment, path)));
+            failure
+        })
+    }
+
+    fn read(&self, render: &Shared, path: &str) -> Result<String, Failure> {
+        let file = render.read_file(self.environment, path)?;
+        let file = file.ok_or_else(|| Problem::new(format!("there is no file '{path}' in environment '{}'", self.environment)))?;
+        let text = str::from_utf8(&file.content).map_err(|error| {
+            let line = 1 + file.content[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+            Problem::new("the file is not UTF-8 text").at([Location::file(self.environment, path).at_line(line as u32)])
+        })?;
+        if self.extent == Extent::ManagedFile {
+            return Ok(text.into());
+        }
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Ok(if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" })
+    }
+
+    fn run_stages(&self, render: &Rc<Shared>, path: Option<&str>, text: String) -> Result<Product, Failure> {
+        let mut stages = self.stages(&text, &render.minion.opts)?;
+        if self.extent == Extent::Data && text.trim().is_empty() {
+            return Ok(Product { output: Document::Data(Map::new().into()), landmarks: vec![] });
+        }
+        if self.extent == Extent::Text {
+            stages.truncate(stages.iter().position(|(name, _)| PARSERS.contains(&name.as_str())).unwrap_or(stages.len()));
+        }
+        let plugins = stages.iter().map(|(name, _)| render.sandbox.plugin(Role::Renderer, name));
+        let plugins = plugins.collect::<Result<Vec<_>, _>>()?;
+        let mut sources = SourceMap::new(self.environment, path, &text);
+        let mut request = Request {
+            input: wit::Document::Text(text),
+            arguments: String::new(),
+            context: wit::Data::Cbor(cbor::encode_map(self.context)),
+            settings: render.settings(),
+        };
+        let mut product = None;
+        for (index, ((name, arguments), plugin)) in stages.iter().zip(plugins).enumerate() {
+            request.arguments.clone_from(arguments);
+            let mut rendered = Guest::new(render, &sources, self.nesting).run(name, |store| {
+                let instance = RendererPluginPre::new(plugin)?.instantiate(&mut *store)?;
+                instance.hostctl_plugin_renderer().call_render(store, &request)
+            })?;
+            let origins = std::mem::take(&mut rendered.origins);
+            let result = render.accept(rendered, &sources)?;
+            if index + 1 == stages.len() {
+                product = Some(result);
+                break;
+            }
+            sources = sources.then(if let Document::Text(text) = &result.output { text } else { "" }, origins);
+            request.input = to_guest(result.output);
+        }
+        product.map_or_else(|| Ok(Product { output: render.document(request.input)?, landmarks: vec![] }), Ok)
+    }
+
+    /// Each renderer's name and arguments.
+    fn stages(&self, text: &str, opts: &Map) -> Result<Vec<(String, String)>, Problem> {
+        let shebang = text.lines().next().and_then(|line| line.strip_prefix("#!"));
+        let shebang = shebang.filter(|line| !line.starts_with('/') && self.extent != Extent::ManagedFile);
+        let pipeline = match shebang.unwrap_or(self.pipeline).trim() {
+            "yaml_jinja" => "jinja|yaml",
+            "json_jinja" => "jinja|json",
+            other => other,
+        };
+        let listed = |setting, name: &str| opts.get(setting).is_some_and(|names| names.one_or_many().contains(&Value::from(name)));
+        let stage = |stage: &str| {
+            let (name, arguments) = stage.trim().split_once(' ').unwrap_or((stage.trim(), ""));
+            if listed("renderer_blacklist", name) || (opts.flag("renderer_whitelist") && !listed("renderer_whitelist", name)) {
+                return Err(Problem::new(format!("renderer_blacklist or renderer_whitelist forbids the renderer '{name}'")));
+            }
+            Ok((name.into(), arguments.trim().into()))
+        };
+        pipeline.split('|').map(stage).collect()
+    }
+}
+
+pub fn to_guest(document: Document) -> wit::Document {
+    match document {
+        Document::Text(text) => wit::Document::Text(text),
+        Document::Data(value) => wit::Document::Structured(wit::Data::Cbor(cbor::encode(&value))),
+    }
+}
