@@ -38,11 +38,16 @@ pub fn source_stamp() -> io::Result<String> {
 fn hash_sources(relative: &Path, hasher: &mut Sha256) -> io::Result<()> {
     let path = workspace().join(relative);
     if path.is_dir() {
-        let mut names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        let mut names = fs::read_dir(path)?
+            .map(|entry| Ok(entry?.file_name()))
+            .collect::<io::Result<Vec<_>>>()?;
         names.sort();
         return names.iter().try_for_each(|name| hash_sources(&relative.join(name), hasher));
     }
-    if path.extension().is_some_and(|extension| ["rs", "toml", "wit"].iter().any(|kind| extension == *kind)) {
+    if path
+        .extension()
+        .is_some_and(|extension| ["rs", "toml", "wit"].iter().any(|kind| extension == *kind))
+    {
         hasher.update(relative.as_os_str().as_encoded_bytes());
         hasher.update(fs::read(path)?);
     }
@@ -56,6 +61,10 @@ mod tests {
     #[test]
     fn committed_guests_were_built_from_these_sources() {
         let stamp = fs::read_to_string(workspace().join(STAMP)).unwrap();
-        assert_eq!(stamp, source_stamp().unwrap(), "the guests' sources changed; run `cargo xtask guests`");
+        assert_eq!(
+            stamp,
+            source_stamp().unwrap(),
+            "the guests' sources changed; run `cargo xtask guests`"
+        );
     }
 }

@@ -20,7 +20,10 @@ fn main() -> Result<()> {
     let mut outputs = vec![(STAMP, source_stamp()?.into_bytes())];
     for (package, committed) in GUESTS {
         let module = fs::read(built.join(package.replace('-', "_")).with_extension("wasm"))?;
-        outputs.push((committed, wit_component::ComponentEncoder::default().module(&module)?.validate(true).encode()?));
+        outputs.push((
+            committed,
+            wit_component::ComponentEncoder::default().module(&module)?.validate(true).encode()?,
+        ));
     }
     for (committed, bytes) in outputs {
         let path = workspace().join(committed);
@@ -39,10 +42,18 @@ fn build() -> Result<PathBuf> {
         format!("set HOSTCTL_GUEST_TOOLCHAIN to a folder with Rust {TOOLCHAIN} and its {TARGET} target (docs/development.md)")
     })?)
     .join("bin");
-    let version = Command::new(tools.join("rustc")).arg("--version").output().context("cannot run the guest toolchain")?;
-    ensure!(String::from_utf8_lossy(&version.stdout).contains(TOOLCHAIN), "the guest toolchain is not Rust {TOOLCHAIN}");
+    let version = Command::new(tools.join("rustc"))
+        .arg("--version")
+        .output()
+        .context("cannot run the guest toolchain")?;
+    ensure!(
+        String::from_utf8_lossy(&version.stdout).contains(TOOLCHAIN),
+        "the guest toolchain is not Rust {TOOLCHAIN}"
+    );
 
-    let target_dir = env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace().join("target"), PathBuf::from).join("guests");
+    let target_dir = env::var_os("CARGO_TARGET_DIR")
+        .map_or_else(|| workspace().join("target"), PathBuf::from)
+        .join("guests");
     let cargo = |subcommand: &str| {
         let mut command = Command::new(tools.join("cargo"));
         command.current_dir(workspace()).env("RUSTC", tools.join("rustc"));
@@ -59,7 +70,9 @@ fn build() -> Result<PathBuf> {
 }
 
 fn compiler_flags() -> Result<Vec<String>> {
-    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let cargo_home = env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cargo")));
     // Panic messages embed the paths of sources, which differ between machines.
     let remap = |from: &Path, to: &str| format!("--remap-path-prefix={}={to}", from.display());
     let mut flags = vec![remap(&workspace(), "hostctl"), "-Clink-arg=-zstack-size=2097152".into()];

@@ -31,8 +31,11 @@ pub fn matches(pattern: &str, text: &str) -> bool {
 
 /// Matches a path one name at a time, as Python's `glob` does. A wildcard skips hidden names.
 pub fn matches_path(pattern: &str, path: &str) -> bool {
-    let same_name = |(wanted, name): (&str, &str)| (wanted.starts_with('.') || !name.starts_with('.')) && matches(wanted, name);
-    pattern.split('/').count() == path.split('/').count() && pattern.split('/').zip(path.split('/')).all(same_name)
+    let same_name = |(wanted, name): (&str, &str)| {
+        (wanted.starts_with('.') || !name.starts_with('.')) && matches(wanted, name)
+    };
+    pattern.split('/').count() == path.split('/').count()
+        && pattern.split('/').zip(path.split('/')).all(same_name)
 }
 
 /// The rest of the pattern, if its first element matches `character`.
@@ -71,12 +74,18 @@ mod tests {
 
     #[test]
     fn wildcards_and_classes() {
-        for (pattern, text) in [("web*", "web/1"), ("*a*b", "xaab"), ("w[!a-c]?", "wé1"), ("[]-]", "-"), ("a[", "a[")] {
+        for (pattern, text) in
+            [("web*", "web/1"), ("*a*b", "xaab"), ("w[!a-c]?", "wé1"), ("[]-]", "-"), ("a[", "a[")]
+        {
             assert!(matches(pattern, text), "{pattern}");
         }
         for (pattern, text) in [("web", "web1"), ("[a-c]", "-"), ("?", ""), ("Web*", "web")] {
             assert!(!matches(pattern, text), "{pattern}");
         }
-        assert!(matches_path("a/*.yml", "a/b.yml") && !matches_path("*.yml", "a/b.yml") && !matches_path("*", ".git"));
+        assert!(
+            matches_path("a/*.yml", "a/b.yml")
+                && !matches_path("*.yml", "a/b.yml")
+                && !matches_path("*", ".git")
+        );
     }
 }

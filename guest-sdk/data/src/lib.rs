@@ -13,15 +13,22 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item =
     let tolerance = (length / 3).clamp(1, 3);
     candidates
         .into_iter()
-        .filter(|candidate| candidate.as_ref().chars().count().abs_diff(length) <= tolerance && length <= 200)
+        .filter(|candidate| {
+            candidate.as_ref().chars().count().abs_diff(length) <= tolerance && length <= 200
+        })
         .map(|candidate| (strsim::osa_distance(wanted, candidate.as_ref()), candidate))
         .filter(|(distance, _)| (1..=tolerance).contains(distance) && *distance < length)
-        .min_by(|(a, first), (b, second)| a.cmp(b).then_with(|| first.as_ref().cmp(second.as_ref())))
+        .min_by(|(a, first), (b, second)| {
+            a.cmp(b).then_with(|| first.as_ref().cmp(second.as_ref()))
+        })
         .map(|(_, candidate)| candidate)
 }
 
 /// "did you mean …?", if one of the candidates is near enough.
-pub fn suggestion<S: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item = S>) -> Option<String> {
+pub fn suggestion<S: AsRef<str>>(
+    wanted: &str,
+    candidates: impl IntoIterator<Item = S>,
+) -> Option<String> {
     nearest(wanted, candidates).map(|name| format!("did you mean '{}'?", name.as_ref()))
 }
 

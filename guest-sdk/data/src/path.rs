@@ -34,13 +34,18 @@ pub fn normalize(path: &str) -> String {
             _ => names.push(name),
         }
     }
-    if lead.is_empty() && names.is_empty() { ".".into() } else { format!("{lead}{}", names.join("/")) }
+    if lead.is_empty() && names.is_empty() {
+        ".".into()
+    } else {
+        format!("{lead}{}", names.join("/"))
+    }
 }
 
 /// Splits `salt://path?saltenv=name` into the path and the environment.
 pub fn salt_url(url: &str) -> Option<(&str, Option<&str>)> {
     let rest = url.strip_prefix("salt://")?;
-    let (path, environment) = rest.split_once("?saltenv=").map_or((rest, None), |(path, name)| (path, Some(name)));
+    let (path, environment) =
+        rest.split_once("?saltenv=").map_or((rest, None), |(path, name)| (path, Some(name)));
     Some((path.trim_start_matches('/'), environment))
 }
 
@@ -50,7 +55,13 @@ mod tests {
 
     #[test]
     fn paths_normalize_as_in_python() {
-        assert_eq!(["a//b/./../c/", "../a/../..", "/..", "", "//a"].map(normalize), ["a/c", "../..", "/", ".", "//a"]);
-        assert_eq!(["/a", "a//b", "a", "a/"].map(split), [("/", "a"), ("a", "b"), ("", "a"), ("a", "")]);
+        assert_eq!(
+            ["a//b/./../c/", "../a/../..", "/..", "", "//a"].map(normalize),
+            ["a/c", "../..", "/", ".", "//a"]
+        );
+        assert_eq!(
+            ["/a", "a//b", "a", "a/"].map(split),
+            [("/", "a"), ("a", "b"), ("", "a"), ("a", "")]
+        );
     }
 }

@@ -45,7 +45,8 @@ impl Regex {
     /// The first match that starts at `from` or later.
     pub fn search(&self, text: &str, from: usize) -> Result<Option<Groups>, RegexError> {
         let found = self.0.captures_from_pos(text, from).map_err(|_| RegexError::TooSlow)?;
-        Ok(found.map(|groups| groups.iter().map(|group| group.map(|group| group.range())).collect()))
+        Ok(found
+            .map(|groups| groups.iter().map(|group| group.map(|group| group.range())).collect()))
     }
 
     /// Python's `re.match`: a match at the very start.
@@ -60,7 +61,11 @@ impl Regex {
             && let Some(groups) = self.search(text, from)?
         {
             let span = whole(&groups);
-            let skipped = if span.is_empty() { text[span.end..].chars().next().map_or(1, char::len_utf8) } else { 0 };
+            let skipped = if span.is_empty() {
+                text[span.end..].chars().next().map_or(1, char::len_utf8)
+            } else {
+                0
+            };
             from = span.end + skipped;
             all.push(groups);
         }
@@ -85,7 +90,8 @@ impl Translator<'_> {
     fn translate(pattern: &str, flags: Flags) -> Result<String, RegexError> {
         let out = ["", "(?i)"][usize::from(flags.ignore_case)].into();
         let input = pattern.chars().peekable();
-        let mut this = Translator { input, out, multiline: flags.multiline, verbose: false, ascii: false };
+        let mut this =
+            Translator { input, out, multiline: flags.multiline, verbose: false, ascii: false };
         while let Some(character) = this.input.next() {
             match character {
                 '\\' => this.escape(false)?,
@@ -126,7 +132,10 @@ impl Translator<'_> {
     /// A brace is an ordinary character unless it opens `{m}`, `{m,}`, `{,n}` or `{m,n}`.
     fn repetition(&mut self) {
         let bounds = self.take_while(|next| next.is_ascii_digit() || next == ',');
-        if !bounds.is_empty() && bounds.matches(',').count() < 2 && self.input.next_if_eq(&'}').is_some() {
+        if !bounds.is_empty()
+            && bounds.matches(',').count() < 2
+            && self.input.next_if_eq(&'}').is_some()
+        {
             _ = write!(self.out, "{{{}{bounds}}}", if bounds.starts_with(',') { "0" } else { "" });
         } else {
             self.literal('{');
@@ -139,7 +148,10 @@ impl Translator<'_> {
         self.out.extend(self.input.next_if_eq(&'^'));
         let (mut first, mut may_start_range) = (true, false);
         loop {
-            let character = self.input.next().ok_or_else(|| RegexError::Invalid("a `[` is not closed".into()))?;
+            let character = self
+                .input
+                .next()
+                .ok_or_else(|| RegexError::Invalid("a `[` is not closed".into()))?;
             if character == ']' && !first {
                 self.out.push(']');
                 return Ok(());
@@ -155,7 +167,10 @@ impl Translator<'_> {
     }
 
     fn escape(&mut self, in_class: bool) -> Result<(), RegexError> {
-        let letter = self.input.next().ok_or_else(|| RegexError::Invalid("it ends in a backslash".into()))?;
+        let letter = self
+            .input
+            .next()
+            .ok_or_else(|| RegexError::Invalid("it ends in a backslash".into()))?;
         let bad = || RegexError::Invalid(format!("bad escape \\{letter}"));
         match letter {
             'd' | 'D' | 's' | 'S' | 'w' | 'W' if self.ascii => {
@@ -164,20 +179,32 @@ impl Translator<'_> {
                     's' => "space",
                     _ => "word",
                 };
-                _ = write!(self.out, "[[:{}{name}:]]", if letter.is_uppercase() { "^" } else { "" });
+                _ = write!(
+                    self.out,
+                    "[[:{}{name}:]]",
+                    if letter.is_uppercase() { "^" } else { "" }
+                );
             }
-            'd' | 'D' | 's' | 'S' | 'w' | 'W' | 'n' | 'r' | 't' | 'f' | 'a' | 'x' | 'u' | 'U' => self.out.extend(['\\', letter]),
+            'd' | 'D' | 's' | 'S' | 'w' | 'W' | 'n' | 'r' | 't' | 'f' | 'a' | 'x' | 'u' | 'U' => {
+                self.out.extend(['\\', letter])
+            }
             'v' => self.literal('\x0b'),
             'b' if in_class => self.literal('\x08'),
             'A' | 'b' | 'B' if !in_class => self.out.extend(['\\', letter]),
             'Z' if !in_class => self.out.push_str(r"\z"),
             '0'..='9' => {
-                let ahead: String = self.input.clone().take(2).take_while(|digit| digit.is_digit(8)).collect();
+                let ahead: String =
+                    self.input.clone().take(2).take_while(|digit| digit.is_digit(8)).collect();
                 if letter == '0' || in_class || ahead.len() == 2 {
                     self.input.by_ref().take(ahead.len()).for_each(drop);
-                    self.literal(u8::from_str_radix(&format!("{letter}{ahead}"), 8).map_err(|_| bad())?.into());
+                    self.literal(
+                        u8::from_str_radix(&format!("{letter}{ahead}"), 8)
+                            .map_err(|_| bad())?
+                            .into(),
+                    );
                 } else {
-                    let second: String = self.input.next_if(char::is_ascii_digit).into_iter().collect();
+                    let second: String =
+                        self.input.next_if(char::is_ascii_digit).into_iter().collect();
                     _ = write!(self.out, "(?:\\{letter}{second})");
                 }
             }

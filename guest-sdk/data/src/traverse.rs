@@ -33,7 +33,9 @@ pub fn step<T: Tree>(here: &T, name: &Value) -> Option<T> {
     let key = index.map_or_else(|| name.clone(), Value::Int);
     items.iter().find_map(|item| item.entry(&key)).or_else(|| {
         let index = index?;
-        items.get(usize::try_from(if index < 0 { index + items.len() as i64 } else { index }).ok()?).cloned()
+        items
+            .get(usize::try_from(if index < 0 { index + items.len() as i64 } else { index }).ok()?)
+            .cloned()
     })
 }
 
@@ -54,8 +56,11 @@ mod tests {
 
     #[test]
     fn paths_cross_lists_and_find_typed_keys() {
-        let data = Value::from(map! { "ports" => map! { 80 => vec![map! { "a" => 1 }, map! { "b" => 2 }] } });
-        let found = ["ports:80:b", "ports:80:-2:a", "ports:81", "ports:80:2"].map(|path| traverse(&data, path, ":").cloned());
+        let data = Value::from(
+            map! { "ports" => map! { 80 => vec![map! { "a" => 1 }, map! { "b" => 2 }] } },
+        );
+        let found = ["ports:80:b", "ports:80:-2:a", "ports:81", "ports:80:2"]
+            .map(|path| traverse(&data, path, ":").cloned());
         assert_eq!(found, [Some(2.into()), Some(1.into()), None, None]);
     }
 }

@@ -2,7 +2,7 @@ use std::cell::Cell;
 
 use crate::{Diagnostic, Document, Map, Origin, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Table {
     Grains,
     Pillar,
@@ -18,7 +18,11 @@ pub enum Source<'a> {
 
 /// All that a plugin can reach. `guest-sdk/wit/plugin.wit` states the rules of each call.
 pub trait Host {
-    fn read_file(&self, environment: Option<&str>, path: &str) -> Result<Option<Vec<u8>>, Diagnostic>;
+    fn read_file(
+        &self,
+        environment: Option<&str>,
+        path: &str,
+    ) -> Result<Option<Vec<u8>>, Diagnostic>;
 
     /// The sorted paths of all files that start with `prefix`.
     fn paths(&self, environment: Option<&str>, prefix: &str) -> Result<Vec<String>, Diagnostic>;

@@ -21,7 +21,9 @@ pub mod wasm;
 
 pub use host::{Host, Source, Table, note_progress};
 pub use hostctl_value::{self as value, Map, Value, map};
-pub use types::{Diagnostic, Document, Limits, Origin, PillarRequest, Place, RenderRequest, Rendered};
+pub use types::{
+    Diagnostic, Document, Limits, Origin, PillarRequest, Place, RenderRequest, Rendered,
+};
 
 pub type RenderFn = fn(RenderRequest, &'static dyn Host) -> Result<Rendered, Diagnostic>;
 pub type PillarFn = fn(PillarRequest, &'static dyn Host) -> Result<Rendered, Diagnostic>;

@@ -111,16 +111,22 @@ pub struct RenderRequest {
 
 impl RenderRequest {
     pub fn new(input: Document) -> RenderRequest {
-        RenderRequest { input, arguments: String::new(), context: Map::new(), limits: Limits::default() }
+        RenderRequest {
+            input,
+            arguments: String::new(),
+            context: Map::new(),
+            limits: Limits::default(),
+        }
     }
 
     /// The input, for a renderer that cannot work on data.
     pub fn text(&self) -> Result<&str, Diagnostic> {
         match &self.input {
             Document::Text(text) | Document::Data(Value::Str(text)) => Ok(text),
-            Document::Data(data) => {
-                Err(Diagnostic::new(format!("this renderer reads text, but the stage before it gave {}", data.kind())))
-            }
+            Document::Data(data) => Err(Diagnostic::new(format!(
+                "this renderer reads text, but the stage before it gave {}",
+                data.kind()
+            ))),
         }
     }
 }

@@ -92,7 +92,9 @@ impl Reader<'_> {
         Ok(match self.input.datatype()? {
             Type::Null => self.input.null().map(|()| Value::Null)?,
             Type::Bool => Value::Bool(self.input.bool()?),
-            Type::U8 | Type::U16 | Type::U32 | Type::I8 | Type::I16 | Type::I32 => Value::Int(self.input.i64()?),
+            Type::U8 | Type::U16 | Type::U32 | Type::I8 | Type::I16 | Type::I32 => {
+                Value::Int(self.input.i64()?)
+            }
             Type::U64 | Type::I64 | Type::Int => BigInt::from(i128::from(self.input.int()?)).into(),
             Type::F32 | Type::F64 => Value::Float(self.input.f64()?),
             Type::String => self.input.str()?.into(),
@@ -125,7 +127,12 @@ impl Reader<'_> {
     }
 
     /// Checks a container's stated length before any memory is set aside for it.
-    fn admit(&mut self, length: Option<u64>, values_each: usize, depth: usize) -> Result<usize, DecodeError> {
+    fn admit(
+        &mut self,
+        length: Option<u64>,
+        values_each: usize,
+        depth: usize,
+    ) -> Result<usize, DecodeError> {
         if depth >= self.max_depth {
             return Err(DecodeError::TooDeep(self.max_depth));
         }

@@ -41,31 +41,43 @@ impl<'a> Reader<'a> {
     fn value(&self, text: &'a str, depth: usize) -> Result<Value, ParseError> {
         Ok(match text.as_bytes()[0] {
             b'{' | b'[' if depth >= self.max_depth => {
-                return Err(self.error(text, 0, format!("data is nested more than {} deep", self.max_depth)));
+                return Err(self.error(
+                    text,
+                    0,
+                    format!("data is nested more than {} deep", self.max_depth),
+                ));
             }
             b'{' => {
                 let entries: IndexMap<String, &RawValue, RandomState> = self.piece(text)?;
-                let entries = entries.into_iter().map(|(key, raw)| Ok((key, self.value(raw.get(), depth + 1)?)));
+                let entries = entries
+                    .into_iter()
+                    .map(|(key, raw)| Ok((key, self.value(raw.get(), depth + 1)?)));
                 Value::Map(entries.collect::<Result<_, _>>()?)
             }
             b'[' => {
                 let items: Vec<&RawValue> = self.piece(text)?;
-                items.iter().map(|raw| self.value(raw.get(), depth + 1)).collect::<Result<_, _>>()?
+                items
+                    .iter()
+                    .map(|raw| self.value(raw.get(), depth + 1))
+                    .collect::<Result<_, _>>()?
             }
             b'"' => Value::Str(self.piece(text)?),
             b'n' => Value::Null,
             first @ (b't' | b'f') => Value::Bool(first == b't'),
             _ if text.contains(['.', 'e', 'E']) => Value::Float(self.piece(text)?),
-            _ => python::parse_int(text, 10).ok_or_else(|| self.error(text, 0, "a number is too long".into()))?,
+            _ => python::parse_int(text, 10)
+                .ok_or_else(|| self.error(text, 0, "a number is too long".into()))?,
         })
     }
 
     fn piece<T: serde::Deserialize<'a>>(&self, text: &'a str) -> Result<T, ParseError> {
         serde_json::from_str(text).map_err(|error| {
             let lines_before = text.split_inclusive('\n').take(error.line().saturating_sub(1));
-            let offset = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+            let offset =
+                lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
             let message = error.to_string();
-            let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
+            let problem =
+                message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
             self.error(text, offset, problem.into())
         })
     }
@@ -108,12 +120,15 @@ impl Writer<'_> {
         match value {
             Value::Str(text) => self.string(text),
             Value::List(items) => {
-                self.container(['[', ']'], items, depth, |writer, item| writer.value(item, depth + 1))?;
+                self.container(['[', ']'], items, depth, |writer, item| {
+                    writer.value(item, depth + 1)
+                })?;
             }
             Value::Map(map) => {
                 let mut entries: Vec<_> = map.iter().collect();
                 if self.style.sort_keys {
-                    python::sort_by_scalar(&mut entries, |entry| entry.0).ok_or(WriteError::MixedKeys)?;
+                    python::sort_by_scalar(&mut entries, |entry| entry.0)
+                        .ok_or(WriteError::MixedKeys)?;
                 }
                 self.container(['{', '}'], &entries, depth, |writer, (key, value)| {
                     match key {
@@ -177,7 +192,9 @@ fn literal(value: &Value) -> Result<String, WriteError> {
         Value::Null => "null".into(),
         Value::Bool(flag) => flag.to_string(),
         Value::Float(number) if number.is_nan() => "NaN".into(),
-        Value::Float(number) if number.is_infinite() => value.to_string().replace("inf", "Infinity"),
+        Value::Float(number) if number.is_infinite() => {
+            value.to_string().replace("inf", "Infinity")
+        }
         Value::Int(_) | Value::BigInt(_) | Value::Float(_) => value.to_string(),
         other => return Err(WriteError::Unwritable(other.kind())),
     })

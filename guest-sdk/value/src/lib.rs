@@ -127,7 +127,9 @@ impl Value {
         match self {
             Value::Bool(flag) => Some(Value::Int(i64::from(*flag))),
             Value::Int(_) | Value::BigInt(_) => Some(self.clone()),
-            Value::Float(number) if number.fract() == 0.0 => BigInt::from_f64(*number).map(Value::from),
+            Value::Float(number) if number.fract() == 0.0 => {
+                BigInt::from_f64(*number).map(Value::from)
+            }
             _ => None,
         }
     }
@@ -165,7 +167,9 @@ impl Hash for Value {
             Value::Null => state.write_u8(0),
             Value::Bool(_) | Value::Float(_) => match self.as_whole() {
                 Some(whole) => whole.hash(state),
-                None => self.as_float().filter(|number| !number.is_nan()).map(f64::to_bits).hash(state),
+                None => {
+                    self.as_float().filter(|number| !number.is_nan()).map(f64::to_bits).hash(state)
+                }
             },
         }
     }

@@ -98,9 +98,12 @@ impl fmt::Display for Value {
             Value::Float(number) => out.pad(&float_repr(*number)),
             Value::Str(text) => out.pad(text),
             Value::Bytes(bytes) => out.pad(&bytes_repr(bytes)),
-            Value::List(items) => write!(out, "[{}]", items.iter().map(repr).collect::<Vec<_>>().join(", ")),
+            Value::List(items) => {
+                write!(out, "[{}]", items.iter().map(repr).collect::<Vec<_>>().join(", "))
+            }
             Value::Map(map) => {
-                let entries = map.iter().map(|(key, value)| format!("{}: {}", repr(key), repr(value)));
+                let entries =
+                    map.iter().map(|(key, value)| format!("{}: {}", repr(key), repr(value)));
                 write!(out, "{{{}}}", entries.collect::<Vec<_>>().join(", "))
             }
         }
@@ -128,7 +131,8 @@ mod tests {
 
     #[test]
     fn floats_print_as_in_python() {
-        let printed = [1.0, 0.1, 1e16, 1e15, 0.0001, 0.00001, -1.5e300, f64::NAN, -0.0].map(float_repr);
+        let printed =
+            [1.0, 0.1, 1e16, 1e15, 0.0001, 0.00001, -1.5e300, f64::NAN, -0.0].map(float_repr);
         let python = "1.0 0.1 1e+16 1000000000000000.0 0.0001 1e-05 -1.5e+300 nan -0.0";
         assert_eq!(printed.join(" "), python);
     }

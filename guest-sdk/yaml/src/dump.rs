@@ -30,7 +30,9 @@ impl From<&Value> for Node {
     fn from(value: &Value) -> Node {
         match value {
             Value::List(items) => Node::List(0, items.iter().map(Node::from).collect()),
-            Value::Map(map) => Node::Map(0, map.iter().map(|(key, value)| (key.into(), value.into())).collect()),
+            Value::Map(map) => {
+                Node::Map(0, map.iter().map(|(key, value)| (key.into(), value.into())).collect())
+            }
             scalar => Node::Scalar(scalar.clone()),
         }
     }
@@ -86,8 +88,12 @@ pub fn dump_node(node: &Node, style: &Style) -> Result<String, DumpError> {
 /// Anchors are numbered in the order of their first aliases.
 fn name_anchors(node: &Node, anchors: &mut HashMap<usize, String>) {
     match node {
-        Node::List(_, items) | Node::Set(_, items) => items.iter().for_each(|item| name_anchors(item, anchors)),
-        Node::Map(_, entries) => entries.iter().flat_map(|(k, v)| [k, v]).for_each(|part| name_anchors(part, anchors)),
+        Node::List(_, items) | Node::Set(_, items) => {
+            items.iter().for_each(|item| name_anchors(item, anchors))
+        }
+        Node::Map(_, entries) => {
+            entries.iter().flat_map(|(k, v)| [k, v]).for_each(|part| name_anchors(part, anchors))
+        }
         Node::Again(identity) => {
             let name = format!("id{:03}", anchors.len() + 1);
             anchors.entry(*identity).or_insert(name);
@@ -98,7 +104,12 @@ fn name_anchors(node: &Node, anchors: &mut HashMap<usize, String>) {
 
 type Emitted = Result<(), libyaml_safer::Error>;
 
-fn events(node: &Node, style: &Style, anchors: &HashMap<usize, String>, emit: &mut dyn FnMut(Event) -> Emitted) -> Emitted {
+fn events(
+    node: &Node,
+    style: &Style,
+    anchors: &HashMap<usize, String>,
+    emit: &mut dyn FnMut(Event) -> Emitted,
+) -> Emitted {
     let anchor = |identity| anchors.get(identity).map(String::as_str);
     let is_simple = |node: &Node| match node {
         Node::Scalar(value) => style.quote.is_none() && !matches!(value, Value::Bytes(_)),
@@ -110,17 +121,27 @@ fn events(node: &Node, style: &Style, anchors: &HashMap<usize, String>, emit: &m
         Node::Unknown => return emit(scalar_event("null", "NULL", Type::Null, style.quote)),
         Node::Again(identity) => return emit(Event::alias(&anchors[identity])),
         Node::List(identity, items) => (identity, "seq", items.iter().collect()),
-        Node::Map(identity, entries) => (identity, "map", entries.iter().flat_map(|(key, value)| [key, value]).collect()),
-        Node::Set(identity, items) => (identity, "set", items.iter().flat_map(|item| [item, &null]).collect()),
+        Node::Map(identity, entries) => {
+            (identity, "map", entries.iter().flat_map(|(key, value)| [key, value]).collect())
+        }
+        Node::Set(identity, items) => {
+            (identity, "set", items.iter().flat_map(|item| [item, &null]).collect())
+        }
     };
     let flow = style.flow.unwrap_or_else(|| parts.iter().all(|part| is_simple(part)));
     let full_tag = format!("{TAG_PREFIX}{tag}");
     let (start, end) = if tag == "seq" {
         let layout = if flow { SequenceStyle::Flow } else { SequenceStyle::Block };
-        (Event::sequence_start(anchor(identity), Some(&full_tag), true, layout), Event::sequence_end())
+        (
+            Event::sequence_start(anchor(identity), Some(&full_tag), true, layout),
+            Event::sequence_end(),
+        )
     } else {
         let layout = if flow { MappingStyle::Flow } else { MappingStyle::Block };
-        (Event::mapping_start(anchor(identity), Some(&full_tag), tag == "map", layout), Event::mapping_end())
+        (
+            Event::mapping_start(anchor(identity), Some(&full_tag), tag == "map", layout),
+            Event::mapping_end(),
+        )
     };
     emit(start)?;
     parts.into_iter().try_for_each(|part| events(part, style, anchors, emit))?;
@@ -131,7 +152,9 @@ fn scalar(value: &Value, style: &Style) -> Event {
     match value {
         Value::Str(text) => scalar_event("str", text, Type::Str, style.quote),
         Value::Bool(flag) => scalar_event("bool", &flag.to_string(), Type::Bool, style.quote),
-        Value::Int(_) | Value::BigInt(_) => scalar_event("int", &value.to_string(), Type::Int, style.quote),
+        Value::Int(_) | Value::BigInt(_) => {
+            scalar_event("int", &value.to_string(), Type::Int, style.quote)
+        }
         Value::Float(_) => {
             let text = value.to_string().replace("inf", ".inf").replace("nan", ".nan");
             // Without a point, YAML 1.1 would read `1e+17` back as a string.
@@ -139,7 +162,8 @@ fn scalar(value: &Value, style: &Style) -> Event {
             scalar_event("float", &text, Type::Float, style.quote)
         }
         Value::Bytes(bytes) => {
-            let lines: String = bytes.chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
+            let lines: String =
+                bytes.chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
             scalar_event("binary", &lines, Type::Binary, Some(Quote::Literal))
         }
         _ => scalar_event("null", "null", Type::Null, style.quote),
@@ -162,8 +186,13 @@ fn scalar_event(tag: &str, text: &str, kind: Type, quote: Option<Quote>) -> Even
 pub fn quote(text: &str) -> String {
     let mut out = String::from('"');
     for character in text.chars() {
-        let named = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{a0}\u{2028}\u{2029}".chars().zip("0abtnvfre\"\\N_LP".chars());
-        _ = match (named.into_iter().find(|(special, _)| *special == character), u32::from(character)) {
+        let named = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{a0}\u{2028}\u{2029}"
+            .chars()
+            .zip("0abtnvfre\"\\N_LP".chars());
+        _ = match (
+            named.into_iter().find(|(special, _)| *special == character),
+            u32::from(character),
+        ) {
             (Some((_, letter)), _) => write!(out, "\\{letter}"),
             (None, 0x20..0x7f) => out.write_char(character),
             (None, code @ ..=0xff) => write!(out, "\\x{code:02X}"),
@@ -182,7 +211,11 @@ mod tests {
 
     #[test]
     fn strings_that_would_read_back_as_something_else_are_quoted() {
-        let value = Value::from(map! { "a" => vec!["yes", "0644", "2020-01-02", "", "x"], "b" => 1e17 });
-        assert_eq!(dump(&value, &Style::default()).unwrap(), "a: ['yes', '0644', '2020-01-02', '', x]\nb: 1.0e+17\n");
+        let value =
+            Value::from(map! { "a" => vec!["yes", "0644", "2020-01-02", "", "x"], "b" => 1e17 });
+        assert_eq!(
+            dump(&value, &Style::default()).unwrap(),
+            "a: ['yes', '0644', '2020-01-02', '', x]\nb: 1.0e+17\n"
+        );
     }
 }

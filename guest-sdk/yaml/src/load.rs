@@ -57,8 +57,20 @@ pub fn load(text: &str, bounds: Bounds) -> Result<Value, LoadError> {
     load_observed(text, bounds, &mut ())
 }
 
-pub fn load_observed(text: &str, bounds: Bounds, observer: &mut dyn Observer) -> Result<Value, LoadError> {
-    let mut builder = Builder { text, bounds, observer, open: vec![], anchors: HashMap::new(), weight: 0, offset: 0 };
+pub fn load_observed(
+    text: &str,
+    bounds: Bounds,
+    observer: &mut dyn Observer,
+) -> Result<Value, LoadError> {
+    let mut builder = Builder {
+        text,
+        bounds,
+        observer,
+        open: vec![],
+        anchors: HashMap::new(),
+        weight: 0,
+        offset: 0,
+    };
     // The parser can panic on malformed input. In Wasm that aborts, and `reached` gives the place.
     let outcome = catch_unwind(AssertUnwindSafe(|| builder.document()));
     outcome.unwrap_or_else(|_| Err(LoadError::new("malformed YAML", builder.offset)))
@@ -114,7 +126,9 @@ impl Builder<'_> {
             match event.data {
                 EventData::StreamEnd => return Ok(result.unwrap_or_default()),
                 EventData::DocumentStart { .. } if result.is_some() => {
-                    return Err(self.error("a second document starts here, and only one is allowed"));
+                    return Err(
+                        self.error("a second document starts here, and only one is allowed")
+                    );
                 }
                 _ => result = self.event(event)?.or(result),
             }
@@ -128,18 +142,24 @@ impl Builder<'_> {
                 let span = self.offset..event.end_mark.index as usize;
                 if style == ScalarStyle::Plain {
                     self.observer.plain_scalar(span);
-                } else if span.end > self.text.len() && value.ends_with('\n') && self.ends_in_block_text(&value) {
+                } else if span.end > self.text.len()
+                    && value.ends_with('\n')
+                    && self.ends_in_block_text(&value)
+                {
                     value.pop();
                 }
                 self.scalar(anchor, tag.filter(|_| !plain_implicit), value, plain_implicit)
             }
             EventData::Alias { anchor } => {
                 let unknown = || self.error(format!("the alias *{anchor} has no anchor before it"));
-                let Anchored { weight, height, .. } = *self.anchors.get(&anchor).ok_or_else(unknown)?;
+                let Anchored { weight, height, .. } =
+                    *self.anchors.get(&anchor).ok_or_else(unknown)?;
                 self.charge(weight, height)?;
                 self.place(self.anchors[&anchor].value.clone(), self.offset, height)
             }
-            EventData::SequenceStart { anchor, tag, .. } => self.begin(Content::List(vec![]), anchor, tag, &["seq"]),
+            EventData::SequenceStart { anchor, tag, .. } => {
+                self.begin(Content::List(vec![]), anchor, tag, &["seq"])
+            }
             EventData::MappingStart { anchor, tag, .. } => {
                 let content = Content::Map { own: Map::new(), inherited: vec![], key: None };
                 self.begin(content, anchor, tag, &["map", "omap"])
@@ -152,7 +172,10 @@ impl Builder<'_> {
     /// Whether the newline that ends a block scalar is the one added after the input's last line.
     fn ends_in_block_text(&self, value: &str) -> bool {
         let last_line = self.text.rsplit('\n').next().unwrap_or_default();
-        !last_line.trim_matches(' ').is_empty() || value.ends_with("\n\n") || value.ends_with(" \n") || value == "\n"
+        !last_line.trim_matches(' ').is_empty()
+            || value.ends_with("\n\n")
+            || value.ends_with(" \n")
+            || value == "\n"
     }
 
     fn scalar(
@@ -167,7 +190,9 @@ impl Builder<'_> {
             None if plain => Type::of_plain(&text),
             None => Type::Str,
         };
-        if let Some(Open { content: Content::Map { key: key @ None, .. }, .. }) = self.open.last_mut() {
+        if let Some(Open { content: Content::Map { key: key @ None, .. }, .. }) =
+            self.open.last_mut()
+        {
             if kind == Type::Merge {
                 *key = Some(Key::Merge);
                 return Ok(None);
@@ -192,7 +217,9 @@ impl Builder<'_> {
         tag: Option<String>,
         known_tags: &[&str],
     ) -> Result<Option<Value>, LoadError> {
-        let known = |tag: &str| tag == "!" || tag.strip_prefix(TAG_PREFIX).is_some_and(|tag| known_tags.contains(&tag));
+        let known = |tag: &str| {
+            tag == "!" || tag.strip_prefix(TAG_PREFIX).is_some_and(|tag| known_tags.contains(&tag))
+        };
         if let Some(tag) = tag.filter(|tag| !known(tag)) {
             return Err(self.unsupported_tag(&tag));
         }
@@ -208,7 +235,11 @@ impl Builder<'_> {
             Content::List(items) => Value::List(items),
             Content::Map { own, inherited, .. } if inherited.is_empty() => Value::Map(own),
             Content::Map { own, inherited, .. } => {
-                let mut all: Map = inherited.into_iter().flatten().filter(|(key, _)| own.get_key(key).is_none()).collect();
+                let mut all: Map = inherited
+                    .into_iter()
+                    .flatten()
+                    .filter(|(key, _)| own.get_key(key).is_none())
+                    .collect();
                 all.extend(own);
                 Value::Map(all)
             }
@@ -217,7 +248,13 @@ impl Builder<'_> {
         self.place(value, open.start, open.height)
     }
 
-    fn remember(&mut self, anchor: Option<String>, value: &Value, weight: usize, height: usize) -> Result<(), LoadError> {
+    fn remember(
+        &mut self,
+        anchor: Option<String>,
+        value: &Value,
+        weight: usize,
+        height: usize,
+    ) -> Result<(), LoadError> {
         let Some(anchor) = anchor else { return Ok(()) };
         if self.anchors.contains_key(&anchor) {
             return Err(self.error(format!("the anchor &{anchor} is defined twice")));
@@ -226,7 +263,12 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn place(&mut self, value: Value, start: usize, height: usize) -> Result<Option<Value>, LoadError> {
+    fn place(
+        &mut self,
+        value: Value,
+        start: usize,
+        height: usize,
+    ) -> Result<Option<Value>, LoadError> {
         let top_level = self.open.len() == 1;
         let Some(parent) = self.open.last_mut() else { return Ok(Some(value)) };
         parent.height = parent.height.max(height + 1);
@@ -238,7 +280,10 @@ impl Builder<'_> {
                 }
                 None => *key = Some(Key::Ordinary(value, start)),
                 Some(Key::Ordinary(key, at)) if own.get_key(&key).is_some() => {
-                    return Err(LoadError::new(format!("conflicting ID '{key}': the map already has this key"), at));
+                    return Err(LoadError::new(
+                        format!("conflicting ID '{key}': the map already has this key"),
+                        at,
+                    ));
                 }
                 Some(Key::Ordinary(key, at)) => {
                     if top_level {
@@ -247,11 +292,15 @@ impl Builder<'_> {
                     own.insert(key, value);
                 }
                 Some(Key::Merge) => {
-                    let parents = if let Value::List(parents) = value { parents } else { vec![value] };
+                    let parents =
+                        if let Value::List(parents) = value { parents } else { vec![value] };
                     // The first parent wins, so it is applied last.
                     for parent in parents.into_iter().rev() {
                         let Value::Map(parent) = parent else {
-                            return Err(LoadError::new("`<<` takes a map or a list of maps", start));
+                            return Err(LoadError::new(
+                                "`<<` takes a map or a list of maps",
+                                start,
+                            ));
                         };
                         inherited.push(parent);
                     }
@@ -267,7 +316,9 @@ impl Builder<'_> {
         if self.open.len() + height > depth {
             Err(self.error(format!("data is nested more than {depth} deep (limits.depth)")))
         } else if self.weight > values {
-            Err(self.error(format!("the document, with its aliases, holds more than {values} values (limits.values)")))
+            Err(self.error(format!(
+                "the document, with its aliases, holds more than {values} values (limits.values)"
+            )))
         } else {
             Ok(())
         }
@@ -288,9 +339,13 @@ impl Builder<'_> {
     }
 
     fn syntax_error(&self, error: &libyaml_safer::Error) -> LoadError {
-        let forbidden = |character: char| character.is_control() && !matches!(character, '\t' | '\n' | '\r' | '\u{85}');
+        let forbidden = |character: char| {
+            character.is_control() && !matches!(character, '\t' | '\n' | '\r' | '\u{85}')
+        };
         let offset = match (error.kind(), error.problem_mark()) {
-            (libyaml_safer::ErrorKind::Reader, _) | (_, None) => self.text.find(forbidden).unwrap_or(self.offset),
+            (libyaml_safer::ErrorKind::Reader, _) | (_, None) => {
+                self.text.find(forbidden).unwrap_or(self.offset)
+            }
             (_, Some(mark)) => mark.index as usize,
         };
         let context = error.context().zip(error.context_mark());
@@ -307,12 +362,18 @@ mod tests {
     use super::*;
 
     fn loaded(text: &str) -> String {
-        load(text, Bounds::default()).map_or_else(|error| format!("line {}: {error}", error.line_in(text)), |v| v.to_string())
+        load(text, Bounds::default()).map_or_else(
+            |error| format!("line {}: {error}", error.line_in(text)),
+            |v| v.to_string(),
+        )
     }
 
     #[test]
     fn inherited_keys_come_first_and_lose() {
-        assert_eq!(loaded("- &a {x: 1, y: 2}\n- {z: 0, <<: *a, x: 3}"), "[{'x': 1, 'y': 2}, {'y': 2, 'z': 0, 'x': 3}]");
+        assert_eq!(
+            loaded("- &a {x: 1, y: 2}\n- {z: 0, <<: *a, x: 3}"),
+            "[{'x': 1, 'y': 2}, {'y': 2, 'z': 0, 'x': 3}]"
+        );
     }
 
     #[test]

@@ -93,7 +93,8 @@ fn digits(text: &str, lengths: std::ops::RangeInclusive<usize>) -> bool {
 /// A decimal number, perhaps with base-60 places after it: `190:20:30`.
 fn is_whole_part(text: &str) -> bool {
     let mut places = text.split(':');
-    places.next().is_some_and(is_decimal) && places.all(|place| digits(place, 1..=2) && (place.len() == 1 || place < "60"))
+    places.next().is_some_and(is_decimal)
+        && places.all(|place| digits(place, 1..=2) && (place.len() == 1 || place < "60"))
 }
 
 fn is_int(text: &str) -> bool {
@@ -106,28 +107,39 @@ fn is_int(text: &str) -> bool {
 }
 
 fn is_float(text: &str) -> bool {
-    if matches!(unsigned(text), ".inf" | ".Inf" | ".INF") || matches!(text, ".nan" | ".NaN" | ".NAN") {
+    if matches!(unsigned(text), ".inf" | ".Inf" | ".INF")
+        || matches!(text, ".nan" | ".NaN" | ".NAN")
+    {
         return true;
     }
     let Some((whole, rest)) = text.split_once('.') else { return false };
     let fraction = match rest.split_once(['e', 'E']) {
         None => rest,
         Some((fraction, exponent)) => {
-            let signed = exponent.strip_prefix(['+', '-']).is_some_and(|power| digits(power, 1..=usize::MAX));
+            let signed = exponent
+                .strip_prefix(['+', '-'])
+                .is_some_and(|power| digits(power, 1..=usize::MAX));
             if !signed || whole.contains(':') {
                 return false;
             }
             fraction
         }
     };
-    if whole.is_empty() { is_decimal(fraction) } else { is_whole_part(unsigned(whole)) && grouped_digits(fraction, 10) }
+    if whole.is_empty() {
+        is_decimal(fraction)
+    } else {
+        is_whole_part(unsigned(whole)) && grouped_digits(fraction, 10)
+    }
 }
 
 /// A timestamp loads as text, but a string that looks like one is quoted when it is written.
 fn is_timestamp(text: &str) -> bool {
     let fields = |text: &str, separator, widths: &[(usize, usize)]| {
         text.split(separator).count() == widths.len()
-            && text.split(separator).zip(widths).all(|(field, (least, most))| digits(field, *least..=*most))
+            && text
+                .split(separator)
+                .zip(widths)
+                .all(|(field, (least, most))| digits(field, *least..=*most))
     };
     let Some((date, rest)) = text.split_once(['T', 't', ' ', '\t']) else {
         return fields(text, '-', &[(4, 4), (2, 2), (2, 2)]);
@@ -141,7 +153,9 @@ fn is_timestamp(text: &str) -> bool {
     fields(date, '-', &[(4, 4), (1, 2), (1, 2)])
         && fields(clock, ':', &[(1, 2), (2, 2), (2, 2)])
         && digits(fraction, 0..=usize::MAX)
-        && (zone.is_empty() || offset == "Z" || offset.strip_prefix(['+', '-']).is_some_and(is_offset))
+        && (zone.is_empty()
+            || offset == "Z"
+            || offset.strip_prefix(['+', '-']).is_some_and(is_offset))
 }
 
 fn int(text: &str) -> Option<Value> {
@@ -158,7 +172,8 @@ fn int(text: &str) -> Option<Value> {
         [b'0', b'x', ..] => (16, &body[2..]),
         [b'0', ..] => (8, body),
         _ if body.contains(':') && body.len() <= python::MAX_INT_DIGITS => {
-            let add_place = |sum: BigInt, place: &str| Some(sum * 60 + place.parse::<BigInt>().ok()?);
+            let add_place =
+                |sum: BigInt, place: &str| Some(sum * 60 + place.parse::<BigInt>().ok()?);
             let total = body.split(':').try_fold(BigInt::ZERO, add_place)?;
             return Some(Value::from(if sign == "-" { -total } else { total }));
         }
@@ -174,7 +189,9 @@ fn float(text: &str) -> Option<f64> {
         ".nan" => f64::NAN,
         body => {
             let places = body.rsplit(':').zip(0..);
-            places.map(|(place, power)| Some(place.parse::<f64>().ok()? * 60f64.powi(power))).sum::<Option<f64>>()?
+            places
+                .map(|(place, power)| Some(place.parse::<f64>().ok()? * 60f64.powi(power)))
+                .sum::<Option<f64>>()?
         }
     };
     Some(if text.starts_with('-') { -size } else { size })
@@ -194,7 +211,20 @@ mod tests {
 
     #[test]
     fn plain_scalars_have_salts_values() {
-        let plain = ["0644", "-010", "0x1F", "1_000", "1:30", "089", "1e3", "1.e+3", "-.5", "2020-01-02", "Off", "~"];
+        let plain = [
+            "0644",
+            "-010",
+            "0x1F",
+            "1_000",
+            "1:30",
+            "089",
+            "1e3",
+            "1.e+3",
+            "-.5",
+            "2020-01-02",
+            "Off",
+            "~",
+        ];
         let printed = plain.map(|text| python::repr(&plain_value(text))).join(" ");
         assert_eq!(printed, "644 -8 31 1000 90 '089' '1e3' 1000.0 '-.5' '2020-01-02' False None");
     }

@@ -46,7 +46,10 @@ const MAX_RANDOM_BYTES: usize = 1 << 20;
 
 /// Each function that the host offers to templates, with the grant that it needs.
 pub fn host_functions() -> impl Iterator<Item = (&'static str, Option<Grant>)> {
-    UNGRANTED.iter().map(|(name, _)| (*name, None)).chain(granted().map(|(name, grant, _)| (name, Some(grant))))
+    UNGRANTED
+        .iter()
+        .map(|(name, _)| (*name, None))
+        .chain(granted().map(|(name, grant, _)| (name, Some(grant))))
 }
 
 fn granted() -> impl Iterator<Item = (&'static str, Grant, Function)> {
@@ -62,19 +65,34 @@ pub struct HostFunctions {
 
 impl Functions for HostFunctions {
     fn call(&self, name: &str, positional: Vec<Value>, keywords: Map) -> Result<Answer, Problem> {
-        let shown = name.strip_prefix('|').map_or_else(|| format!("the function '{name}'"), |name| format!("the filter '{name}'"));
+        let shown = name.strip_prefix('|').map_or_else(
+            || format!("the function '{name}'"),
+            |name| format!("the filter '{name}'"),
+        );
         let failed = |error: CallError| Problem::new(format!("{shown} failed: {error}"));
-        if let Some(answer) = self.answer_from_root(name, positional.first().or(keywords.get("path")))? {
+        if let Some(answer) =
+            self.answer_from_root(name, positional.first().or(keywords.get("path")))?
+        {
             return Ok(Answer::pure(answer));
         }
         let limits = &self.config.limits;
-        let arguments = Arguments { positional, keywords, time_limit: limits.command_time, size_limit: limits.output };
+        let arguments = Arguments {
+            positional,
+            keywords,
+            time_limit: limits.command_time,
+            size_limit: limits.output,
+        };
         if let Some((_, function)) = UNGRANTED.iter().find(|(known, _)| *known == name) {
             return function(self, name, arguments).map_err(failed);
         }
-        let Some((_, grant, function)) = granted().find(|(known, ..)| *known == name) else { return Err(self.unsupported(name)) };
+        let Some((_, grant, function)) = granted().find(|(known, ..)| *known == name) else {
+            return Err(self.unsupported(name));
+        };
         if !self.config.grants.contains(&grant) {
-            let (class, reason) = (grant.name(), if grant == Grant::Probes { "look at" } else { "run commands or read data on" });
+            let (class, reason) = (
+                grant.name(),
+                if grant == Grant::Probes { "look at" } else { "run commands or read data on" },
+            );
             return Err(Problem::new(format!("{shown} is refused: it would {reason} this machine"))
                 .with_help(format!("if you trust this tree, pass `--allow {class}`, or put `allow: [{class}]` in the config")));
         }
@@ -90,18 +108,29 @@ impl HostFunctions {
             "file.directory_exists" => Presence::Directory,
             _ => return Ok(None),
         };
-        let presence = path.and_then(Value::as_str).map(|path| self.view.presence(path)).transpose().map_err(Problem::new)?;
+        let presence = path
+            .and_then(Value::as_str)
+            .map(|path| self.view.presence(path))
+            .transpose()
+            .map_err(Problem::new)?;
         Ok(presence.flatten().map(|presence| presence == wanted))
     }
 
     fn is_custom_module(&self, module: &str) -> bool {
-        let paths = self.view.environments().flat_map(|environment| self.view.paths(environment, &format!("_modules/{module}")));
-        paths.flatten().any(|path| path[("_modules/".len() + module.len())..].starts_with(['.', '/']))
+        let paths = self
+            .view
+            .environments()
+            .flat_map(|environment| self.view.paths(environment, &format!("_modules/{module}")));
+        paths
+            .flatten()
+            .any(|path| path[("_modules/".len() + module.len())..].starts_with(['.', '/']))
     }
 
     fn unsupported(&self, name: &str) -> Problem {
         if self.is_custom_module(name.split('.').next().unwrap_or(name)) {
-            return Problem::new(format!("the function '{name}' is in the tree's _modules, and Python modules are not supported"));
+            return Problem::new(format!(
+                "the function '{name}' is in the tree's _modules, and Python modules are not supported"
+            ));
         }
         let help = hostctl_data::suggestion(name, host_functions().map(|(name, _)| name));
         Problem::new(format!("the function '{name}' is not supported")).with_help(help)
@@ -110,7 +139,10 @@ impl HostFunctions {
     fn matches(&self, matcher: Matcher, name: &str, target: &Value) -> Result<Answer, CallError> {
         match matcher.matches(name.trim_start_matches("match."), target) {
             Ok(found) => Ok(Answer::pure(found)),
-            Err(MatchError::Malformed(cause)) => Ok(Answer { warning: Some(format!("a target given to {name} matches no minion: {cause}")), ..Answer::pure(false) }),
+            Err(MatchError::Malformed(cause)) => Ok(Answer {
+                warning: Some(format!("a target given to {name} matches no minion: {cause}")),
+                ..Answer::pure(false)
+            }),
             Err(refusal) => Err(CallError::other(refusal)),
         }
     }
@@ -144,8 +176,16 @@ fn format_time(_: &HostFunctions, _: &str, arguments: Arguments) -> Result<Answe
 
 fn random_bytes(_: &HostFunctions, _: &str, arguments: Arguments) -> Result<Answer, CallError> {
     let [count] = arguments.bind(["count"])?;
-    let count = count.as_int().and_then(|count| usize::try_from(count).ok()).filter(|count| *count <= MAX_RANDOM_BYTES);
-    let mut bytes = vec![0; count.ok_or_else(|| CallError::other(format!("it gives at most {MAX_RANDOM_BYTES} bytes")))?];
+    let count = count
+        .as_int()
+        .and_then(|count| usize::try_from(count).ok())
+        .filter(|count| *count <= MAX_RANDOM_BYTES);
+    let mut bytes = vec![
+        0;
+        count.ok_or_else(|| CallError::other(format!(
+            "it gives at most {MAX_RANDOM_BYTES} bytes"
+        )))?
+    ];
     getrandom::fill(&mut bytes).map_err(CallError::other)?;
     Ok(Answer::volatile(Value::Bytes(bytes)))
 }
@@ -155,9 +195,15 @@ fn has_function(host: &HostFunctions, _: &str, arguments: Arguments) -> Result<A
     let [name] = arguments.bind(["name"])?;
     let name = name.to_string();
     let module = name.split('.').next().unwrap_or(&name);
-    let is_ours = host_functions().any(|(known, _)| known == name || known.split('.').next() == Some(&name));
-    if !is_ours && (SALT_MODULES.split(' ').any(|shipped| shipped == module) || host.is_custom_module(module)) {
-        return Err(CallError::other(format!("the template asks whether '{name}' exists; it may in Salt, but it is not supported")));
+    let is_ours =
+        host_functions().any(|(known, _)| known == name || known.split('.').next() == Some(&name));
+    if !is_ours
+        && (SALT_MODULES.split(' ').any(|shipped| shipped == module)
+            || host.is_custom_module(module))
+    {
+        return Err(CallError::other(format!(
+            "the template asks whether '{name}' exists; it may in Salt, but it is not supported"
+        )));
     }
     Ok(Answer::pure(is_ours))
 }

@@ -58,8 +58,16 @@ impl Site {
         let roots = Roots::open(&Layout {
             states: config.file_roots.clone(),
             pillar: config.pillar_roots.clone(),
-            granted: config.external_pillars.iter().map(|external| pillar::granted_directories(external, &config)).collect(),
-            follow_links_into: config.list("follow_links_into").into_iter().map(PathBuf::from).collect(),
+            granted: config
+                .external_pillars
+                .iter()
+                .map(|external| pillar::granted_directories(external, &config))
+                .collect(),
+            follow_links_into: config
+                .list("follow_links_into")
+                .into_iter()
+                .map(PathBuf::from)
+                .collect(),
             ignore: ignored_files(&config)?,
             max_file_size: config.limits.file as u64,
         })?;
@@ -74,7 +82,8 @@ impl Site {
     pub fn compile_for(&self, id: &str, grains: Map, overrides: Map) -> Compile<'_> {
         let mut opts = self.config.opts.clone();
         opts.insert("id", id);
-        let minion = Minion { grains: Arc::new(grains), pillar: Arc::default(), opts: Arc::new(opts) };
+        let minion =
+            Minion { grains: Arc::new(grains), pillar: Arc::default(), opts: Arc::new(opts) };
         Compile { site: self, minion, overrides, warnings: RefCell::default() }
     }
 }
@@ -82,13 +91,18 @@ impl Site {
 fn ignored_files(config: &Config) -> Result<Option<Ignore>, SiteError> {
     let globs = config.list("file_ignore_glob");
     let patterns = config.list("file_ignore_regex");
-    let patterns = patterns.iter().map(|pattern| Regex::new(pattern, Flags::default())).collect::<Result<Vec<_>, _>>()?;
+    let patterns = patterns
+        .iter()
+        .map(|pattern| Regex::new(pattern, Flags::default()))
+        .collect::<Result<Vec<_>, _>>()?;
     if globs.is_empty() && patterns.is_empty() {
         return Ok(None);
     }
     Ok(Some(Arc::new(move |path| {
         globs.iter().any(|pattern| glob::matches(pattern, path))
-            || patterns.iter().any(|pattern| pattern.search(path, 0).is_ok_and(|found| found.is_some()))
+            || patterns
+                .iter()
+                .any(|pattern| pattern.search(path, 0).is_ok_and(|found| found.is_some()))
     })))
 }
 

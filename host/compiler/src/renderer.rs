@@ -54,10 +54,18 @@ impl<K: Kind> Renderer<'_, K> {
     }
 
     /// Gives `work` a fresh render, and keeps its warnings.
-    pub fn run(&self, work: impl FnOnce(Render) -> Result<Outcome, Problem>) -> Result<Outcome, Problem> {
+    pub fn run(
+        &self,
+        work: impl FnOnce(Render) -> Result<Outcome, Problem>,
+    ) -> Result<Outcome, Problem> {
         let site = self.compile.site;
-        let functions = HostFunctions { config: site.config.clone(), view: self.view().clone(), minion: self.minion.clone() };
-        let mut outcome = work(Render::new(&site.sandbox, self.root, self.minion.clone(), Box::new(functions)))?;
+        let functions = HostFunctions {
+            config: site.config.clone(),
+            view: self.view().clone(),
+            minion: self.minion.clone(),
+        };
+        let mut outcome =
+            work(Render::new(&site.sandbox, self.root, self.minion.clone(), Box::new(functions)))?;
         outcome.warnings.drain(..).for_each(|warning| self.warn(warning));
         Ok(outcome)
     }
@@ -66,8 +74,9 @@ impl<K: Kind> Renderer<'_, K> {
         let mut context = sls.context(self);
         context.extend(variables);
         let pipeline = self.config().name("renderer").unwrap_or("jinja|yaml");
-        self.run(|render| render.file(&sls.file, pipeline, &context, extent))
-            .map_err(|problem| Problem { message: format!("cannot render {sls}: {}", problem.message), ..problem })
+        self.run(|render| render.file(&sls.file, pipeline, &context, extent)).map_err(|problem| {
+            Problem { message: format!("cannot render {sls}: {}", problem.message), ..problem }
+        })
     }
 
     pub fn text(&self, sls: &Sls) -> Result<Value, Problem> {
@@ -80,7 +89,10 @@ impl<K: Kind> Renderer<'_, K> {
             Document::Data(Value::Map(data)) => data,
             Document::Data(nothing) if !nothing.is_truthy() => Map::new(),
             other => {
-                let message = format!("{sls} must render to a map, but it gives {}", Value::from(other).kind());
+                let message = format!(
+                    "{sls} must render to a map, but it gives {}",
+                    Value::from(other).kind()
+                );
                 return Err(Problem::new(message).at([sls.file.clone()]));
             }
         };

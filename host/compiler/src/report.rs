@@ -27,7 +27,10 @@ struct Excerpt {
 }
 
 impl Report {
-    pub(crate) fn new<K: Kind>(Problem { message, help, mut trace }: Problem, root: &Root<K>) -> Report {
+    pub(crate) fn new<K: Kind>(
+        Problem { message, help, mut trace }: Problem,
+        root: &Root<K>,
+    ) -> Report {
         trace.dedup();
         if trace.len() > MAX_EXCERPTS {
             trace.drain(MAX_EXCERPTS / 2..trace.len() - MAX_EXCERPTS / 2);
@@ -42,11 +45,21 @@ impl Excerpt {
     fn new<K: Kind>(Location { environment, path, line }: &Location, root: &Root<K>) -> Excerpt {
         let file = root.view().read(environment, path).ok().flatten();
         let shown = file.as_ref().map_or(Path::new(path), |file| &file.location);
-        let shown = std::env::current_dir().ok().and_then(|here| shown.strip_prefix(here).ok()).unwrap_or(shown);
+        let shown = std::env::current_dir()
+            .ok()
+            .and_then(|here| shown.strip_prefix(here).ok())
+            .unwrap_or(shown);
         let source = file.as_ref().zip(line.checked_sub(1));
-        let source = source.and_then(|(file, index)| file.content.split(|byte| *byte == b'\n').nth(index as usize));
-        let text = source.map(|source| snippet::of_line(&String::from_utf8_lossy(source), K::SECRET));
-        Excerpt { file: snippet::printable(&shown.to_string_lossy(), MAX_MESSAGE), line: *line, text }
+        let source = source.and_then(|(file, index)| {
+            file.content.split(|byte| *byte == b'\n').nth(index as usize)
+        });
+        let text =
+            source.map(|source| snippet::of_line(&String::from_utf8_lossy(source), K::SECRET));
+        Excerpt {
+            file: snippet::printable(&shown.to_string_lossy(), MAX_MESSAGE),
+            line: *line,
+            text,
+        }
     }
 }
 

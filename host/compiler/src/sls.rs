@@ -51,10 +51,18 @@ impl Sls {
 
     pub fn context<K: Kind>(&self, renderer: &Renderer<K>) -> Map {
         let Location { environment, path, .. } = &self.file;
-        let (directory, file) = if self.name.is_empty() { ("", path::split(path).1) } else { (path::dirname(path), &**path) };
+        let (directory, file) = if self.name.is_empty() {
+            ("", path::split(path).1)
+        } else {
+            (path::dirname(path), &**path)
+        };
         // Salt renders a state from its copy in the cache, and pillar where it lies.
         let cache = renderer.config().name("cachedir").unwrap_or_default();
-        let location = if K::SECRET { self.location.clone() } else { format!("{cache}/files/{environment}/{path}") };
+        let location = if K::SECRET {
+            self.location.clone()
+        } else {
+            format!("{cache}/files/{environment}/{path}")
+        };
         map! {
             "saltenv" => environment,
             "env" => environment,
@@ -82,7 +90,9 @@ impl fmt::Display for Sls {
 }
 
 fn available(view: &View, environment: &str, prefix: &str) -> Result<BTreeSet<String>, Problem> {
-    let name = |path: &String| Some(path.strip_suffix("/init.sls").or(path.strip_suffix(".sls"))?.replace('/', "."));
+    let name = |path: &String| {
+        Some(path.strip_suffix("/init.sls").or(path.strip_suffix(".sls"))?.replace('/', "."))
+    };
     Ok(view.paths(environment, prefix).map_err(Problem::new)?.iter().filter_map(name).collect())
 }
 
@@ -93,25 +103,33 @@ pub fn matching(view: &View, environment: &str, pattern: &str) -> Result<Vec<Str
         let found = if could_exist { Sls::find(view, environment, pattern)? } else { None };
         return Ok(found.map(|sls| sls.name).into_iter().collect());
     }
-    Ok(available(view, environment, "")?.into_iter().filter(|name| glob::matches(pattern, name)).collect())
+    Ok(available(view, environment, "")?
+        .into_iter()
+        .filter(|name| glob::matches(pattern, name))
+        .collect())
 }
 
 /// As [`matching`], but what matches nothing stands for itself, and is later reported as missing.
 pub fn expand(view: &View, environment: &str, pattern: &str) -> Result<Vec<String>, Problem> {
-    let names = if glob::is_pattern(pattern) { matching(view, environment, pattern)? } else { vec![] };
+    let names =
+        if glob::is_pattern(pattern) { matching(view, environment, pattern)? } else { vec![] };
     Ok(if names.is_empty() { vec![pattern.into()] } else { names })
 }
 
 pub fn missing(view: &View, environment: &str, name: &str) -> Problem {
     if !view.has_environment(environment) {
         let help = hostctl_data::suggestion(environment, view.environments());
-        return Problem::new(format!("there is no environment '{environment}', in which SLS '{name}' is wanted")).with_help(help);
+        return Problem::new(format!(
+            "there is no environment '{environment}', in which SLS '{name}' is wanted"
+        ))
+        .with_help(help);
     }
     let names = available(view, environment, "").unwrap_or_default();
     let stem = name.replace('.', "/");
     let help = match name.strip_suffix(".sls") {
         Some(_) => "an SLS is named without its '.sls'".into(),
-        None => hostctl_data::suggestion(name, &names).unwrap_or_else(|| format!("it would be {stem}.sls or {stem}/init.sls")),
+        None => hostctl_data::suggestion(name, &names)
+            .unwrap_or_else(|| format!("it would be {stem}.sls or {stem}/init.sls")),
     };
     Problem::new(format!("there is no SLS '{name}' in environment '{environment}'")).with_help(help)
 }
@@ -120,7 +138,9 @@ pub fn missing(view: &View, environment: &str, name: &str) -> Problem {
 pub fn check_include_depth<K: Kind>(renderer: &Renderer<K>, depth: usize) -> Result<(), Problem> {
     let limit = renderer.config().limits.include_depth;
     if depth > limit {
-        return Err(Problem::new(format!("includes go more than {limit} deep (limits.include_depth)")));
+        return Err(Problem::new(format!(
+            "includes go more than {limit} deep (limits.include_depth)"
+        )));
     }
     Ok(())
 }

@@ -24,14 +24,19 @@ pub fn of_line(line: &str, secret: bool) -> String {
 /// Keeps the indentation, a leading key, and Jinja's tags without their literals.
 fn mask(line: &str) -> String {
     let body = line.trim_start_matches([' ', '\t', '-']);
-    let is_key = |key: &str| key.chars().all(|character| character.is_alphanumeric() || "_-.".contains(character));
-    let key = body.split_once(':').filter(|(key, rest)| is_key(key) && (rest.is_empty() || rest.starts_with(' ')));
+    let is_key = |key: &str| {
+        key.chars().all(|character| character.is_alphanumeric() || "_-.".contains(character))
+    };
+    let key = body
+        .split_once(':')
+        .filter(|(key, rest)| is_key(key) && (rest.is_empty() || rest.starts_with(' ')));
     let (head, mut rest) = line.split_at(line.len() - key.map_or(body, |(_, rest)| rest).len());
     let mut shown = String::from(head);
     while !rest.is_empty() {
         let start = [rest.find("{{"), rest.find("{%")].into_iter().flatten().min();
         let tag = start.and_then(|start| Some((start, mask_tag(&rest[start..])?)));
-        let (text, (tag, after)) = tag.map_or((rest, (String::new(), "")), |(start, tag)| (&rest[..start], tag));
+        let (text, (tag, after)) =
+            tag.map_or((rest, (String::new(), "")), |(start, tag)| (&rest[..start], tag));
         let value = text.trim_start();
         shown.push_str(&text[..text.len() - value.len()]);
         shown.extend((!value.is_empty()).then_some(MASK));
@@ -55,8 +60,14 @@ fn mask_tag(text: &str) -> Option<(String, &str)> {
                 }
                 shown.extend([quote, MASK, quote]);
             }
-            digit if digit.is_ascii_digit() && !shown.ends_with(|last: char| last.is_alphanumeric() || last == '_') => {
-                characters = characters.as_str().trim_start_matches(|next: char| next.is_alphanumeric() || next == '_').chars();
+            digit
+                if digit.is_ascii_digit()
+                    && !shown.ends_with(|last: char| last.is_alphanumeric() || last == '_') =>
+            {
+                characters = characters
+                    .as_str()
+                    .trim_start_matches(|next: char| next.is_alphanumeric() || next == '_')
+                    .chars();
                 shown.push(MASK);
             }
             other => shown.push(other),

@@ -29,33 +29,52 @@ pub fn named(environment: &str, names: &[String]) -> Matches {
 }
 
 pub fn shown(matches: &Matches) -> Map {
-    matches.iter().map(|(environment, names)| (environment, names.iter().map(|(name, _)| name).collect::<Value>())).collect()
+    matches
+        .iter()
+        .map(|(environment, names)| {
+            (environment, names.iter().map(|(name, _)| name).collect::<Value>())
+        })
+        .collect()
 }
 
 /// `base` and then the root's others, unless the setting `chooser` picks one.
-pub fn environments<K: Kind>(renderer: &Renderer<K>, chooser: &str) -> Result<Vec<String>, Problem> {
+pub fn environments<K: Kind>(
+    renderer: &Renderer<K>,
+    chooser: &str,
+) -> Result<Vec<String>, Problem> {
     let view = renderer.view();
     match renderer.config().name(chooser) {
         Some(chosen) if !view.has_environment(chosen) => {
-            let problem = Problem::new(format!("{chooser} is '{chosen}', but the {} root has no such environment", K::NAME));
+            let problem = Problem::new(format!(
+                "{chooser} is '{chosen}', but the {} root has no such environment",
+                K::NAME
+            ));
             Err(problem.with_help(hostctl_data::suggestion(chosen, view.environments())))
         }
         Some(chosen) => Ok(vec![chosen.into()]),
-        None => Ok(["base"].into_iter().chain(view.environments().filter(|name| *name != "base")).map(String::from).collect()),
+        None => Ok(["base"]
+            .into_iter()
+            .chain(view.environments().filter(|name| *name != "base"))
+            .map(String::from)
+            .collect()),
     }
 }
 
 /// An environment's top file, if it has one, and then each that it includes.
 pub fn read<K: Kind>(renderer: &Renderer<K>, environment: &str) -> Result<Vec<Top>, Problem> {
     let path = renderer.config().name("state_top").unwrap_or("top.sls");
-    let mut waiting: Vec<Sls> = Sls::at(renderer.view(), environment, path.trim_start_matches("salt://"))?.into_iter().collect();
+    let mut waiting: Vec<Sls> =
+        Sls::at(renderer.view(), environment, path.trim_start_matches("salt://"))?
+            .into_iter()
+            .collect();
     let mut seen = HashSet::new();
     let mut tops = Vec::new();
     while let Some(file) = waiting.get(tops.len()) {
         let mut page = renderer.page(file, Map::new())?;
         for pattern in page.data.remove("include").unwrap_or_default().one_or_many() {
             for name in sls::expand(renderer.view(), environment, &pattern.to_string())? {
-                let found = Sls::find(renderer.view(), environment, &name)?.filter(|_| seen.insert(name));
+                let found =
+                    Sls::find(renderer.view(), environment, &name)?.filter(|_| seen.insert(name));
                 waiting.extend(found.map(|mut included| {
                     included.name.clear();
                     included
@@ -71,12 +90,22 @@ fn sections(page: &Page) -> Result<Top, Problem> {
     let section = |(environment, targets): (&Value, &Value)| {
         let place = page.place_of(&environment.to_string());
         let Value::Map(targets) = targets else {
-            let message = format!("in a top file, '{environment}' must map targets to lists of SLS, but it is {}", targets.kind());
+            let message = format!(
+                "in a top file, '{environment}' must map targets to lists of SLS, but it is {}",
+                targets.kind()
+            );
             return Err(Problem::new(message).at([place]));
         };
         let target = |(expression, items): (&Value, &Value)| match items {
-            Value::List(_) | Value::Str(_) => Ok((expression.clone(), Target { items: items.one_or_many().into(), place: place.clone() })),
-            _ => Err(Problem::new(format!("the target '{expression}' must list SLS, but it is {}", items.kind())).at([place.clone()])),
+            Value::List(_) | Value::Str(_) => Ok((
+                expression.clone(),
+                Target { items: items.one_or_many().into(), place: place.clone() },
+            )),
+            _ => Err(Problem::new(format!(
+                "the target '{expression}' must list SLS, but it is {}",
+                items.kind()
+            ))
+            .at([place.clone()])),
         };
         Ok((environment.to_string(), targets.iter().map(target).collect::<Result<_, _>>()?))
     };
@@ -92,19 +121,28 @@ impl Target {
         self.items.iter().filter_map(Value::as_str)
     }
 
-    pub fn selects<K: Kind>(&self, expression: &Value, renderer: &Renderer<K>) -> Result<bool, Problem> {
+    pub fn selects<K: Kind>(
+        &self,
+        expression: &Value,
+        renderer: &Renderer<K>,
+    ) -> Result<bool, Problem> {
         let kind = self.option("match").map_or("compound".into(), Value::to_string);
         let problem = |message: String| Problem::new(message).at([self.place.clone()]);
         let outcome = match expression {
             Value::Str(_) => renderer.matcher().matches(&kind, expression),
-            _ => Err(MatchError::Malformed(format!("it is {}, and needs quotes", expression.kind()))),
+            _ => {
+                Err(MatchError::Malformed(format!("it is {}, and needs quotes", expression.kind())))
+            }
         };
         outcome.or_else(|error| match error {
             MatchError::Malformed(cause) => {
-                renderer.warn(problem(format!("the target '{expression}' matches no minion: {cause}")));
+                renderer
+                    .warn(problem(format!("the target '{expression}' matches no minion: {cause}")));
                 Ok(false)
             }
-            MatchError::Refused(cause) => Err(problem(format!("cannot use the target '{expression}': {cause}"))),
+            MatchError::Refused(cause) => {
+                Err(problem(format!("cannot use the target '{expression}': {cause}")))
+            }
         })
     }
 }

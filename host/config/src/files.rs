@@ -11,23 +11,32 @@ use crate::ConfigError;
 
 /// The settings in `minion`, or in `master` where only that one says where the trees are.
 pub fn settings_in(directory: &Path) -> Result<Map, ConfigError> {
-    fs::read_dir(directory).map_err(|cause| ConfigError::Unreadable { path: directory.into(), cause })?;
+    fs::read_dir(directory)
+        .map_err(|cause| ConfigError::Unreadable { path: directory.into(), cause })?;
     let minion = role(directory, "minion")?;
-    if minion.contains("file_roots") || minion.contains("pillar_roots") || minion.text("file_client") == Some("local") {
+    if minion.contains("file_roots")
+        || minion.contains("pillar_roots")
+        || minion.text("file_client") == Some("local")
+    {
         return Ok(minion);
     }
     let mut master = role(directory, "master")?;
     if master.is_empty() {
         return Ok(minion);
     }
-    master.extend(minion.into_iter().filter(|(key, _)| matches!(key.as_str(), Some("id" | "grains"))));
+    master.extend(
+        minion.into_iter().filter(|(key, _)| matches!(key.as_str(), Some("id" | "grains"))),
+    );
     Ok(master)
 }
 
 fn role(directory: &Path, name: &str) -> Result<Map, ConfigError> {
     let path = directory.join(name);
     let mut settings = if path.exists() { read_map(&path)? } else { Map::new() };
-    let standard = settings.get("default_include").cloned().unwrap_or_else(|| format!("{name}.d/*.conf").into());
+    let standard = settings
+        .get("default_include")
+        .cloned()
+        .unwrap_or_else(|| format!("{name}.d/*.conf").into());
     for patterns in [standard, settings.get("include").cloned().unwrap_or_default()] {
         settings.extend(included(directory, &patterns, &mut vec![path.clone()])?);
     }
@@ -35,10 +44,16 @@ fn role(directory: &Path, name: &str) -> Result<Map, ConfigError> {
 }
 
 /// Included files merge with each other at every depth, but replace the main file's keys whole.
-fn included(directory: &Path, patterns: &Value, open: &mut Vec<PathBuf>) -> Result<Map, ConfigError> {
+fn included(
+    directory: &Path,
+    patterns: &Value,
+    open: &mut Vec<PathBuf>,
+) -> Result<Map, ConfigError> {
     let mut merged = Map::new();
     let escaped = PathBuf::from(glob::Pattern::escape(&directory.to_string_lossy()));
-    for path in patterns.one_or_many().iter().flat_map(|pattern| expand(&escaped.join(pattern.to_string()))) {
+    for path in
+        patterns.one_or_many().iter().flat_map(|pattern| expand(&escaped.join(pattern.to_string())))
+    {
         let real = path.canonicalize().ok();
         if open.iter().any(|other| other.canonicalize().ok() == real) {
             continue;
@@ -55,12 +70,14 @@ fn included(directory: &Path, patterns: &Value, open: &mut Vec<PathBuf>) -> Resu
 
 /// The existing paths that a pattern matches, in order.
 pub fn expand(pattern: &Path) -> Vec<PathBuf> {
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let options =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     glob::glob_with(&pattern.to_string_lossy(), options).into_iter().flatten().flatten().collect()
 }
 
 pub fn read_text(path: &Path) -> Result<String, ConfigError> {
-    let text = fs::read_to_string(path).map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })?;
+    let text = fs::read_to_string(path)
+        .map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })?;
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
@@ -70,12 +87,17 @@ pub fn read_map(path: &Path) -> Result<Map, ConfigError> {
 }
 
 pub fn parse_map(text: &str, source: &str) -> Result<Map, ConfigError> {
-    let malformed = |line, problem| ConfigError::Malformed { source_name: source.into(), line, problem };
+    let malformed =
+        |line, problem| ConfigError::Malformed { source_name: source.into(), line, problem };
     // JSON is tried first: YAML 1.1 reads `1e3` and escaped surrogate pairs differently.
-    let data = json::parse(text, DEFAULT_DEPTH).or_else(|_| hostctl_yaml::load(text, Bounds::default()));
+    let data =
+        json::parse(text, DEFAULT_DEPTH).or_else(|_| hostctl_yaml::load(text, Bounds::default()));
     match data.map_err(|error| malformed(error.line_in(text), error.problem))? {
         Value::Map(map) => Ok(map),
         Value::Null => Ok(Map::new()),
-        other => Err(malformed(1, format!("expected a map of names to values, but found {}", other.kind()))),
+        other => Err(malformed(
+            1,
+            format!("expected a map of names to values, but found {}", other.kind()),
+        )),
     }
 }

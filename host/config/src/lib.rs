@@ -86,7 +86,10 @@ impl Config {
         let mut settings = opts::defaults();
         let mut static_grains = Map::new();
         if let Some(directory) = directory {
-            settings.extend(base_roots(&["/srv/salt", "/srv/spm/salt"], &["/srv/pillar", "/srv/spm/pillar"]));
+            settings.extend(base_roots(
+                &["/srv/salt", "/srv/spm/salt"],
+                &["/srv/pillar", "/srv/spm/pillar"],
+            ));
             settings.extend(map! { "config_dir" => shown(directory), "conf_file" => shown(&directory.join("minion")) });
             if directory.join("grains").is_file() {
                 static_grains = read_map(&directory.join("grains"))?;
@@ -95,9 +98,15 @@ impl Config {
                 let id = files::read_text(&directory.join("minion_id"))?;
                 settings.extend(id.split_whitespace().next().map(|id| ("id", id)));
             }
-            settings.extend(files::settings_in(directory)?.into_iter().filter(|(_, value)| !value.is_null()));
+            settings.extend(
+                files::settings_in(directory)?.into_iter().filter(|(_, value)| !value.is_null()),
+            );
         } else {
-            let states = if !Path::new("states").is_dir() && Path::new("salt").is_dir() { "salt" } else { "states" };
+            let states = if !Path::new("states").is_dir() && Path::new("salt").is_dir() {
+                "salt"
+            } else {
+                "states"
+            };
             settings.extend(base_roots(&[states], &["pillar"]));
         }
         settings.extend(overrides);
@@ -111,10 +120,14 @@ impl Config {
         let file_roots = roots(&settings, "file_roots", &["saltenv"])?;
         let pillar_roots = roots(&settings, "pillar_roots", &["pillarenv", "saltenv"])?;
         for (key, environments) in [("file_roots", &file_roots), ("pillar_roots", &pillar_roots)] {
-            let listed = environments.iter().map(|(name, paths)| (name, paths.iter().map(|path| shown(path)).collect::<Value>()));
+            let listed = environments.iter().map(|(name, paths)| {
+                (name, paths.iter().map(|path| shown(path)).collect::<Value>())
+            });
             settings.insert(key, listed.collect::<Map>());
         }
-        let grant = |name: &String| Grant::named(name).ok_or_else(|| invalid("allow", "may list only probes and commands"));
+        let grant = |name: &String| {
+            Grant::named(name).ok_or_else(|| invalid("allow", "may list only probes and commands"))
+        };
         Ok(Config {
             id: settings.get("id").map(Value::to_string),
             static_grains,
@@ -126,7 +139,12 @@ impl Config {
                 Some("merge") => TopMerging::Merge,
                 Some("merge_all") => TopMerging::MergeAll,
                 Some("same") => TopMerging::Same,
-                _ => return Err(invalid("top_file_merging_strategy", "must be merge, merge_all or same")),
+                _ => {
+                    return Err(invalid(
+                        "top_file_merging_strategy",
+                        "must be merge, merge_all or same",
+                    ));
+                }
             },
             grants: texts(&settings, "allow").iter().map(grant).collect::<Result<_, _>>()?,
             limits: Limits::from_settings(&section(&settings, "limits")?)?,
@@ -158,7 +176,9 @@ fn texts(settings: &Map, key: &str) -> Vec<String> {
 }
 
 fn section(settings: &Map, key: &str) -> Result<Map, ConfigError> {
-    let given = settings.get(key).map(|value| value.as_map().ok_or_else(|| invalid(key, format!("must be a map, not {}", value.kind()))));
+    let given = settings.get(key).map(|value| {
+        value.as_map().ok_or_else(|| invalid(key, format!("must be a map, not {}", value.kind())))
+    });
     Ok(given.transpose()?.cloned().unwrap_or_default())
 }
 
@@ -167,13 +187,18 @@ fn refuse_unsupported(settings: &Map) -> Result<(), ConfigError> {
         return Err(invalid(key, "is not supported"));
     }
     match texts(settings, "fileserver_backend").into_iter().find(|backend| backend != "roots") {
-        Some(backend) => Err(invalid("fileserver_backend", format!("names '{backend}', but only 'roots' is supported"))),
+        Some(backend) => Err(invalid(
+            "fileserver_backend",
+            format!("names '{backend}', but only 'roots' is supported"),
+        )),
         None => Ok(()),
     }
 }
 
 fn derive_settings(settings: &mut Map) {
-    if !settings.flag("saltenv") && let Some(old_spelling) = settings.get("environment").cloned() {
+    if !settings.flag("saltenv")
+        && let Some(old_spelling) = settings.get("environment").cloned()
+    {
         settings.insert("saltenv", old_spelling);
     }
     for key in ["saltenv", "pillarenv"] {
@@ -193,7 +218,11 @@ fn derive_settings(settings: &mut Map) {
 }
 
 /// An environment called `__env__` stands for the one chosen by the first of `choosers` that is set.
-fn roots(settings: &Map, key: &str, choosers: &[&str]) -> Result<Vec<(String, Vec<PathBuf>)>, ConfigError> {
+fn roots(
+    settings: &Map,
+    key: &str,
+    choosers: &[&str],
+) -> Result<Vec<(String, Vec<PathBuf>)>, ConfigError> {
     let environments = section(settings, key)?;
     let chosen = choosers.iter().find_map(|chooser| settings.text(chooser)).unwrap_or("base");
     let mut roots = Vec::new();
@@ -204,24 +233,37 @@ fn roots(settings: &Map, key: &str, choosers: &[&str]) -> Result<Vec<(String, Ve
         }
         let mut directories = Vec::new();
         for path in paths.one_or_many() {
-            let path = path.as_str().ok_or_else(|| invalid(key, format!("must list directories under '{name}', not {}", path.kind())))?;
+            let path = path.as_str().ok_or_else(|| {
+                invalid(key, format!("must list directories under '{name}', not {}", path.kind()))
+            })?;
             let path = if is_dynamic { path.replace("__env__", chosen) } else { path.into() };
             let is_pattern = hostctl_data::glob::is_pattern(&path) && !Path::new(&path).exists();
-            directories.extend(if is_pattern { files::expand(Path::new(&path)) } else { vec![path.into()] });
+            directories.extend(if is_pattern {
+                files::expand(Path::new(&path))
+            } else {
+                vec![path.into()]
+            });
         }
         directories.retain(|directory| !directory.is_file());
-        roots.push((if is_dynamic { chosen.into() } else { name.to_string() }, directories.iter().map(|path| shown(path).into()).collect()));
+        roots.push((
+            if is_dynamic { chosen.into() } else { name.to_string() },
+            directories.iter().map(|path| shown(path).into()).collect(),
+        ));
     }
     Ok(roots)
 }
 
 fn external_pillars(settings: &Map) -> Result<Vec<ExternalPillar>, ConfigError> {
     let misshapen = || invalid("ext_pillar", "must be a list of `- name: config` entries");
-    let entries = settings.get("ext_pillar").map_or(Some(&[][..]), Value::as_list).ok_or_else(misshapen)?;
+    let entries =
+        settings.get("ext_pillar").map_or(Some(&[][..]), Value::as_list).ok_or_else(misshapen)?;
     let mut pillars = Vec::new();
     for entry in entries {
         let named = entry.as_map().ok_or_else(misshapen)?.iter();
-        pillars.extend(named.map(|(name, config)| ExternalPillar { name: name.to_string(), config: config.clone() }));
+        pillars.extend(named.map(|(name, config)| ExternalPillar {
+            name: name.to_string(),
+            config: config.clone(),
+        }));
     }
     let excluded = texts(settings, "exclude_ext_pillar");
     pillars.retain(|pillar| !excluded.contains(&pillar.name));
@@ -230,10 +272,15 @@ fn external_pillars(settings: &Map) -> Result<Vec<ExternalPillar>, ConfigError> 
 
 fn pillar_merging(settings: &Map) -> Result<Strategy, ConfigError> {
     match settings.text("pillar_source_merging_strategy") {
-        Some("smart" | "recurse") if settings.flag("pillar_merge_lists") => Ok(Strategy::RecurseJoiningLists),
+        Some("smart" | "recurse") if settings.flag("pillar_merge_lists") => {
+            Ok(Strategy::RecurseJoiningLists)
+        }
         Some("smart" | "recurse" | "none") => Ok(Strategy::Recurse),
         Some("overwrite") => Ok(Strategy::Overwrite),
         Some("list") => Ok(Strategy::Pair),
-        _ => Err(invalid("pillar_source_merging_strategy", "must be smart, recurse, overwrite, list or none; aggregate is not supported")),
+        _ => Err(invalid(
+            "pillar_source_merging_strategy",
+            "must be smart, recurse, overwrite, list or none; aggregate is not supported",
+        )),
     }
 }

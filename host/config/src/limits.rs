@@ -46,16 +46,30 @@ impl Limits {
             let (name, names) = (name.to_string(), SETTINGS.map(|(name, ..)| name));
             let invalid = |problem| ConfigError::Setting { key: format!("limits.{name}"), problem };
             let index = names.iter().position(|known| *known == name);
-            let index = index.ok_or_else(|| invalid(format!("is not one of {}", names.join(", "))))?;
+            let index =
+                index.ok_or_else(|| invalid(format!("is not one of {}", names.join(", "))))?;
             let largest = SETTINGS[index].2;
             let number = value.as_float().filter(|number| *number > 0.0 && *number <= largest);
-            numbers[index] = number.ok_or_else(|| invalid(format!("must be a number above 0 and at most {largest}")))?;
+            numbers[index] = number.ok_or_else(|| {
+                invalid(format!("must be a number above 0 and at most {largest}"))
+            })?;
         }
         Ok(Limits::from_numbers(numbers))
     }
 
     fn from_numbers(numbers: [f64; SETTINGS.len()]) -> Limits {
-        let [memory, time, output, file, nesting, host_calls, depth, values, include_depth, command_time] = numbers;
+        let [
+            memory,
+            time,
+            output,
+            file,
+            nesting,
+            host_calls,
+            depth,
+            values,
+            include_depth,
+            command_time,
+        ] = numbers;
         Limits {
             memory: (memory * MIB) as usize,
             time: Duration::from_secs_f64(time),

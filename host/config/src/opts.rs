@@ -5,10 +5,39 @@ use hostctl_value::{Map, Value, map};
 
 /// Settings that configure a plugin, a remote or a tenant, any of which may hold credentials.
 const WITHHELD: &[&str] = &[
-    "azurefs*", "consul.*", "etcd.*", "ext_pillar", "external_auth", "git_pillar_*", "gitfs_*", "gpg_*", "hgfs_*",
-    "keystone.*", "ldap.*", "auth.*", "master_tops", "mongo.*", "mysql.*", "nacl.config", "peer", "peer_run", "postgres.*",
-    "profiles", "providers", "proxy", "publisher_acl", "redis.*", "rest_cherrypy", "rest_tornado", "returner.*", "s3.*",
-    "smtp.*", "ssh_priv*", "svnfs_*", "tenants", "winrepo_*",
+    "azurefs*",
+    "consul.*",
+    "etcd.*",
+    "ext_pillar",
+    "external_auth",
+    "git_pillar_*",
+    "gitfs_*",
+    "gpg_*",
+    "hgfs_*",
+    "keystone.*",
+    "ldap.*",
+    "auth.*",
+    "master_tops",
+    "mongo.*",
+    "mysql.*",
+    "nacl.config",
+    "peer",
+    "peer_run",
+    "postgres.*",
+    "profiles",
+    "providers",
+    "proxy",
+    "publisher_acl",
+    "redis.*",
+    "rest_cherrypy",
+    "rest_tornado",
+    "returner.*",
+    "s3.*",
+    "smtp.*",
+    "ssh_priv*",
+    "svnfs_*",
+    "tenants",
+    "winrepo_*",
 ];
 
 /// A map with one of these keys describes a connection, whatever it is called.
@@ -16,9 +45,11 @@ const CONNECTION_KEYS: &[&str] = &["driver", "*.pass", "*.password", "*.token", 
 
 /// These names are also common in operators' own data, so only their connection settings are withheld.
 const SERVICES: &[&str] = &["consul", "mysql", "netbox", "postgres", "redis", "sqlite3", "vault"];
-const SERVICE_KEYS: &[&str] = &["auth", "host", "pass", "password", "role_id", "secret_id", "server", "token", "url"];
+const SERVICE_KEYS: &[&str] =
+    &["auth", "host", "pass", "password", "role_id", "secret_id", "server", "token", "url"];
 
-const CREDENTIAL_ENDINGS: &[&str] = &["pass", "passphrase", "passwd", "password", "secret", "token"];
+const CREDENTIAL_ENDINGS: &[&str] =
+    &["pass", "passphrase", "passwd", "password", "secret", "token"];
 
 fn is_withheld(key: &str, value: &Value) -> bool {
     let has_key = |patterns: &[&str]| {
@@ -33,7 +64,9 @@ fn is_withheld(key: &str, value: &Value) -> bool {
 
 pub fn visible(settings: &Map) -> Map {
     let mut opts = settings.clone();
-    opts.retain(|key, value| !is_withheld(&key.to_string(), value) && !matches!(key.as_str(), Some("grains" | "pillar")));
+    opts.retain(|key, value| {
+        !is_withheld(&key.to_string(), value) && !matches!(key.as_str(), Some("grains" | "pillar"))
+    });
     opts
 }
 

@@ -18,13 +18,19 @@ pub enum Layout {
 pub fn config(layout: Layout) -> Config {
     let mut config = Config::new();
     config.wasm_features(WasmFeatures::all(), false);
-    config.wasm_features(WasmFeatures::WASM2.difference(WasmFeatures::GC_TYPES) | WasmFeatures::COMPONENT_MODEL, true);
+    config.wasm_features(
+        WasmFeatures::WASM2.difference(WasmFeatures::GC_TYPES) | WasmFeatures::COMPONENT_MODEL,
+        true,
+    );
     config.epoch_interruption(true);
     config.max_wasm_stack(GUEST_STACK).async_stack_size(2 * GUEST_STACK);
     // No backtrace is ever shown, and these tables would only slow loading.
     config.wasm_backtrace_max_frames(None).native_unwind_info(false).generate_address_map(false);
     if layout == Layout::Checked {
-        config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(16 << 20)
+            .memory_guard_size(64 << 10);
     }
     config
 }

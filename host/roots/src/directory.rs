@@ -25,10 +25,14 @@ pub struct Directory {
 
 impl Directory {
     /// Leaves out those that do not exist, as Salt does.
-    pub fn open_all<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<Directory>, OpenError> {
+    pub fn open_all<'a>(
+        paths: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<Vec<Directory>, OpenError> {
         let open = |path: &PathBuf| match Directory::open_ambient(path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
-            opened => Some(opened.map_err(|cause| OpenError::Unreadable { path: path.clone(), cause })),
+            opened => {
+                Some(opened.map_err(|cause| OpenError::Unreadable { path: path.clone(), cause }))
+            }
         };
         paths.into_iter().filter_map(open).collect()
     }
@@ -36,6 +40,11 @@ impl Directory {
     fn open_ambient(given: &Path) -> io::Result<Directory> {
         let real = Path::new(".").join(given).canonicalize()?;
         let handle = Dir::open_ambient_dir(&real, cap_std::ambient_authority())?;
-        Ok(Directory { given: given.into(), identity: identity(&handle.dir_metadata()?), real, handle })
+        Ok(Directory {
+            given: given.into(),
+            identity: identity(&handle.dir_metadata()?),
+            real,
+            handle,
+        })
     }
 }

@@ -14,9 +14,13 @@ pub enum OpenError {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ReadError {
-    #[error("'{path}' is outside the {kind} root: a path must be relative and cannot climb out with '..'")]
+    #[error(
+        "'{path}' is outside the {kind} root: a path must be relative and cannot climb out with '..'"
+    )]
     Outside { path: String, kind: &'static str },
-    #[error("'{path}' is behind a link that does not end inside the {kind} root; `follow_links_into: [DIRECTORY]` in the config allows links to a directory that is in no root")]
+    #[error(
+        "'{path}' is behind a link that does not end inside the {kind} root; `follow_links_into: [DIRECTORY]` in the config allows links to a directory that is in no root"
+    )]
     Link { path: String, kind: &'static str },
     #[error("'{0}' is not a regular file")]
     Irregular(String),

@@ -55,11 +55,20 @@ pub struct Root<K> {
 }
 
 impl<K: Kind> Root<K> {
-    fn open(own: &Environments, others: &[&Environments], layout: &Layout, ignore: Option<Ignore>) -> Result<Self, OpenError> {
-        let hidden = Directory::open_all(others.iter().flat_map(|other| other.iter()).flat_map(|(_, paths)| paths))?;
+    fn open(
+        own: &Environments,
+        others: &[&Environments],
+        layout: &Layout,
+        ignore: Option<Ignore>,
+    ) -> Result<Self, OpenError> {
+        let hidden = Directory::open_all(
+            others.iter().flat_map(|other| other.iter()).flat_map(|(_, paths)| paths),
+        )?;
         let mut link_targets = Directory::open_all(&layout.follow_links_into)?;
-        link_targets.retain(|target| !hidden.iter().any(|hidden| target.real.starts_with(&hidden.real)));
-        let environments = own.iter().map(|(name, paths)| Ok((name.clone(), Directory::open_all(paths)?)));
+        link_targets
+            .retain(|target| !hidden.iter().any(|hidden| target.real.starts_with(&hidden.real)));
+        let environments =
+            own.iter().map(|(name, paths)| Ok((name.clone(), Directory::open_all(paths)?)));
         let environments = environments.collect::<Result<_, OpenError>>()?;
         let hidden = hidden.iter().map(|directory| directory.identity).collect();
         let tree = resolve::Tree { kind: K::NAME, environments, link_targets, hidden };
@@ -95,16 +104,19 @@ pub struct Roots {
 impl Roots {
     pub fn open(layout: &Layout) -> Result<Roots, OpenError> {
         let secret: Vec<_> = layout.granted.iter().chain([&layout.pillar]).collect();
-        let granted = layout.granted.iter().map(|own| Root::open(own, &[&layout.states], layout, None));
+        let granted =
+            layout.granted.iter().map(|own| Root::open(own, &[&layout.states], layout, None));
         let roots = Roots {
             states: Root::open(&layout.states, &secret, layout, layout.ignore.clone())?,
             pillar: Root::open(&layout.pillar, &[&layout.states], layout, None)?,
             granted: granted.collect::<Result<_, _>>()?,
         };
         let tree = roots.pillar.view.tree();
-        match tree.directories().find(|directory| tree.hidden.contains(&directory.identity)) {
-            Some(shared) => Err(OpenError::Shared(shared.given.clone())),
-            None => Ok(roots),
+        if let Some(shared) =
+            tree.directories().find(|directory| tree.hidden.contains(&directory.identity))
+        {
+            return Err(OpenError::Shared(shared.given.clone()));
         }
+        Ok(roots)
     }
 }

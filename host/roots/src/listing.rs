@@ -48,7 +48,9 @@ impl<'a> Listing<'a> {
             match self.tree.child(folder, &name) {
                 Ok(Entry::File { .. }) => _ = self.paths.insert(path),
                 Ok(Entry::Folder(inner)) => self.add(&inner, &format!("{path}/"))?,
-                Err(cause) if cause.kind() != ErrorKind::PermissionDenied => return Err(failed(cause)),
+                Err(cause) if cause.kind() != ErrorKind::PermissionDenied => {
+                    return Err(failed(cause));
+                }
                 _ => {}
             }
         }

@@ -30,7 +30,10 @@ pub struct Folder {
 
 pub enum Entry {
     Folder(Folder),
-    File { parent: Rc<Dir>, name: OsString },
+    File {
+        parent: Rc<Dir>,
+        name: OsString,
+    },
     Irregular,
     Missing,
     /// A link that ends outside the root, or nowhere. The two look alike, so that a link cannot be
@@ -40,7 +43,10 @@ pub enum Entry {
 
 impl Tree {
     pub fn layers(&self, environment: &str) -> &[Directory] {
-        self.environments.iter().find(|(name, _)| name == environment).map_or(&[], |(_, layers)| layers)
+        self.environments
+            .iter()
+            .find(|(name, _)| name == environment)
+            .map_or(&[], |(_, layers)| layers)
     }
 
     pub fn directories(&self) -> impl Iterator<Item = &Directory> {
@@ -58,7 +64,8 @@ impl Tree {
 
     fn walk(&self, start: &Directory, path: &Path, follow_links: bool) -> io::Result<Entry> {
         let handle = Rc::new(start.handle.try_clone()?);
-        let mut entry = Entry::Folder(Folder { handle, real: start.real.clone(), identity: start.identity });
+        let mut entry =
+            Entry::Folder(Folder { handle, real: start.real.clone(), identity: start.identity });
         for name in path {
             entry = match entry {
                 Entry::Folder(folder) => self.step(&folder, name, follow_links)?,
@@ -71,11 +78,19 @@ impl Tree {
 
     fn step(&self, folder: &Folder, name: &OsStr, follow_links: bool) -> io::Result<Entry> {
         let metadata = match folder.handle.symlink_metadata(name) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) => return Ok(Entry::Missing),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) =>
+            {
+                return Ok(Entry::Missing);
+            }
             other => other?,
         };
         if metadata.is_symlink() {
-            return if follow_links { self.follow(&folder.real.join(name)) } else { Ok(Entry::Stray) };
+            return if follow_links {
+                self.follow(&folder.real.join(name))
+            } else {
+                Ok(Entry::Stray)
+            };
         }
         if metadata.is_file() {
             return Ok(Entry::File { parent: folder.handle.clone(), name: name.into() });
@@ -96,8 +111,11 @@ impl Tree {
     fn follow(&self, link: &Path) -> io::Result<Entry> {
         let Ok(target) = link.canonicalize() else { return Ok(Entry::Stray) };
         let owners = self.directories().chain(&self.link_targets);
-        let owners = owners.filter_map(|owner| Some((owner, target.strip_prefix(&owner.real).ok()?)));
-        let Some((owner, rest)) = owners.min_by_key(|(_, rest)| rest.as_os_str().len()) else { return Ok(Entry::Stray) };
+        let owners =
+            owners.filter_map(|owner| Some((owner, target.strip_prefix(&owner.real).ok()?)));
+        let Some((owner, rest)) = owners.min_by_key(|(_, rest)| rest.as_os_str().len()) else {
+            return Ok(Entry::Stray);
+        };
         Ok(match self.walk(owner, rest, false)? {
             Entry::Missing => Entry::Stray,
             found => found,

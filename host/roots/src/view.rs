@@ -43,7 +43,12 @@ struct Shared {
 struct Memo<T>(Mutex<HashMap<(String, String), T>>);
 
 impl<T: Clone> Memo<T> {
-    fn get(&self, environment: &str, path: &str, find: impl FnOnce() -> Result<T, ReadError>) -> Result<T, ReadError> {
+    fn get(
+        &self,
+        environment: &str,
+        path: &str,
+        find: impl FnOnce() -> Result<T, ReadError>,
+    ) -> Result<T, ReadError> {
         let key = (environment.to_owned(), path.to_owned());
         let answers = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = answers().get(&key) {
@@ -56,7 +61,13 @@ impl<T: Clone> Memo<T> {
 
 impl View {
     pub(crate) fn new(tree: Tree, ignore: Option<Ignore>, max_file_size: u64) -> View {
-        View(Arc::new(Shared { tree, ignore, max_file_size, files: Memo(Mutex::default()), listings: Memo(Mutex::default()) }))
+        View(Arc::new(Shared {
+            tree,
+            ignore,
+            max_file_size,
+            files: Memo(Mutex::default()),
+            listings: Memo(Mutex::default()),
+        }))
     }
 
     pub(crate) fn tree(&self) -> &Tree {
@@ -82,10 +93,15 @@ impl View {
                 let failed = |cause| ReadError::Io { path: path.into(), cause };
                 match self.tree().find(layer, Path::new(&plain)).map_err(failed)? {
                     Entry::File { parent, name } => {
-                        return Ok(Some(Arc::new(File { content: self.content(&parent, &name, path)?, location })));
+                        return Ok(Some(Arc::new(File {
+                            content: self.content(&parent, &name, path)?,
+                            location,
+                        })));
                     }
                     Entry::Irregular => return Err(ReadError::Irregular(path.into())),
-                    Entry::Stray => return Err(ReadError::Link { path: path.into(), kind: self.tree().kind }),
+                    Entry::Stray => {
+                        return Err(ReadError::Link { path: path.into(), kind: self.tree().kind });
+                    }
                     Entry::Folder(_) | Entry::Missing => {}
                 }
             }
@@ -100,8 +116,13 @@ impl View {
             let mut listing = Listing::new(self.tree());
             for layer in self.tree().layers(environment) {
                 let start = self.tree().find(layer, Path::new(&folder));
-                if let Entry::Folder(start) = start.map_err(|cause| ReadError::Io { path: prefix.into(), cause })? {
-                    listing.add(&start, &if folder.is_empty() { String::new() } else { format!("{folder}/") })?;
+                if let Entry::Folder(start) =
+                    start.map_err(|cause| ReadError::Io { path: prefix.into(), cause })?
+                {
+                    listing.add(
+                        &start,
+                        &if folder.is_empty() { String::new() } else { format!("{folder}/") },
+                    )?;
                 }
             }
             Ok(listing.paths.into_iter().filter(|path| !self.is_ignored(path)).collect())
@@ -113,13 +134,21 @@ impl View {
     /// What is at a path of the machine, if that path is under one of the root's directories.
     pub fn presence(&self, absolute: &str) -> Result<Option<Presence>, ReadError> {
         let inside = |layer: &crate::Directory| {
-            let rest = [&layer.given, &layer.real].into_iter().find_map(|top| Path::new(absolute).strip_prefix(top).ok())?;
+            let rest = [&layer.given, &layer.real]
+                .into_iter()
+                .find_map(|top| Path::new(absolute).strip_prefix(top).ok())?;
             self.plain(rest.to_str()?).ok()
         };
-        let Some((layer, rest)) = self.tree().directories().find_map(|layer| Some((layer, inside(layer)?))) else {
+        let Some((layer, rest)) =
+            self.tree().directories().find_map(|layer| Some((layer, inside(layer)?)))
+        else {
             return Ok(None);
         };
-        match self.tree().find(layer, Path::new(&rest)).map_err(|cause| ReadError::Io { path: absolute.into(), cause })? {
+        match self
+            .tree()
+            .find(layer, Path::new(&rest))
+            .map_err(|cause| ReadError::Io { path: absolute.into(), cause })?
+        {
             Entry::File { .. } => Ok(Some(Presence::File)),
             Entry::Folder(_) => Ok(Some(Presence::Directory)),
             Entry::Irregular | Entry::Missing => Ok(Some(Presence::Neither)),
@@ -151,7 +180,12 @@ impl View {
     fn content(&self, parent: &Dir, name: &OsStr, path: &str) -> Result<Vec<u8>, ReadError> {
         let failed = |cause: io::Error| ReadError::Io { path: path.into(), cause };
         // Without blocking, in case a pipe has taken the file's place.
-        let file = parent.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true)).map_err(failed)?;
+        let file = parent
+            .open_with(
+                name,
+                OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true),
+            )
+            .map_err(failed)?;
         let metadata = file.metadata().map_err(failed)?;
         let limit = self.0.max_file_size;
         if !metadata.is_file() {

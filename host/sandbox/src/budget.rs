@@ -6,12 +6,13 @@ use std::time::Duration;
 use hostctl_config::Limits;
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::memory::Memory;
 use crate::problem::{Failure, Problem};
 
 pub struct Budget {
     limits: Limits,
     deadline: Duration,
-    memory: Cell<usize>,
+    pub memory: Memory,
     host_calls: Cell<usize>,
 }
 
@@ -20,42 +21,37 @@ fn thread_cpu_time() -> Duration {
 }
 
 pub fn exceeded(what: String, setting: &str) -> Failure {
-    let help = format!("look for an endless loop; if the work is meant, raise `limits: {{{setting}: ...}}` in the config");
-    Failure::Fatal(Problem::new(format!("the render passed its limit of {what} (limits.{setting})")).with_help(help))
+    let help = format!(
+        "look for an endless loop; if the work is meant, raise `limits: {{{setting}: ...}}` in the config"
+    );
+    Failure::Fatal(
+        Problem::new(format!("the render passed its limit of {what} (limits.{setting})"))
+            .with_help(help),
+    )
 }
 
-fn mebibytes(bytes: usize) -> f64 {
+pub fn mebibytes(bytes: usize) -> f64 {
     bytes as f64 / f64::from(1 << 20)
 }
 
 impl Budget {
     pub fn new(limits: Limits) -> Budget {
-        Budget { limits, deadline: thread_cpu_time() + limits.time, memory: Cell::new(0), host_calls: Cell::new(0) }
+        Budget {
+            limits,
+            deadline: thread_cpu_time() + limits.time,
+            memory: Memory::new(limits.memory),
+            host_calls: Cell::new(0),
+        }
     }
 
     pub fn check_time(&self) -> Result<(), Failure> {
         if thread_cpu_time() > self.deadline {
-            return Err(exceeded(format!("{} s of CPU time", self.limits.time.as_secs_f64()), "time_seconds"));
+            return Err(exceeded(
+                format!("{} s of CPU time", self.limits.time.as_secs_f64()),
+                "time_seconds",
+            ));
         }
         Ok(())
-    }
-
-    /// For guests' memories and tables, and for what the host keeps on their behalf.
-    pub fn take_memory(&self, bytes: usize) -> Result<(), Failure> {
-        let total = self.memory.get().saturating_add(bytes);
-        if total > self.limits.memory {
-            return Err(self.out_of_memory());
-        }
-        self.memory.set(total);
-        Ok(())
-    }
-
-    pub fn out_of_memory(&self) -> Failure {
-        exceeded(format!("{} MiB of memory", mebibytes(self.limits.memory)), "memory_mb")
-    }
-
-    pub fn return_memory(&self, bytes: usize) {
-        self.memory.set(self.memory.get() - bytes);
     }
 
     pub fn count_host_call(&self) -> Result<(), Failure> {
@@ -67,14 +63,20 @@ impl Budget {
 
     pub fn check_output(&self, bytes: usize) -> Result<(), Failure> {
         if bytes > self.limits.output {
-            return Err(exceeded(format!("{} MiB of output", mebibytes(self.limits.output)), "output_mb"));
+            return Err(exceeded(
+                format!("{} MiB of output", mebibytes(self.limits.output)),
+                "output_mb",
+            ));
         }
         Ok(())
     }
 
     pub fn check_nesting(&self, nesting: usize) -> Result<(), Failure> {
         if nesting > self.limits.nesting {
-            return Err(exceeded(format!("{} levels of nesting between renders", self.limits.nesting), "nesting"));
+            return Err(exceeded(
+                format!("{} levels of nesting between renders", self.limits.nesting),
+                "nesting",
+            ));
         }
         Ok(())
     }

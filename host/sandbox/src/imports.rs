@@ -28,14 +28,19 @@ impl Guest {
     fn map(&self, data: &wit::Data) -> Result<Map, Failure> {
         match self.render.value(data)? {
             Value::Map(map) => Ok(map),
-            other => Err(Problem::new(format!("the plugin passed {} where a map belongs", other.kind())).into()),
+            other => {
+                Err(Problem::new(format!("the plugin passed {} where a map belongs", other.kind()))
+                    .into())
+            }
         }
     }
 }
 
 impl From<Problem> for wit::Diagnostic {
     fn from(Problem { message, help, trace }: Problem) -> wit::Diagnostic {
-        let trace = trace.into_iter().map(|at| wit::Place::InFile(wit::FileLine { path: at.path, line: at.line }));
+        let trace = trace
+            .into_iter()
+            .map(|at| wit::Place::InFile(wit::FileLine { path: at.path, line: at.line }));
         wit::Diagnostic { message, help, trace: trace.collect() }
     }
 }
@@ -43,16 +48,28 @@ impl From<Problem> for wit::Diagnostic {
 impl wit::Host for Guest {}
 
 impl files::Host for Guest {
-    fn read(&mut self, environment: Option<String>, path: String) -> Result<Result<Option<Vec<u8>>, String>> {
+    fn read(
+        &mut self,
+        environment: Option<String>,
+        path: String,
+    ) -> Result<Result<Option<Vec<u8>>, String>> {
         let file = self.serve(|| self.render.read_file(&self.environment(environment), &path))?;
-        Ok(file.map(|file| file.map(|file| file.content.clone())).map_err(|problem| problem.message))
+        Ok(file
+            .map(|file| file.map(|file| file.content.clone()))
+            .map_err(|problem| problem.message))
     }
 
-    fn paths(&mut self, environment: Option<String>, prefix: String) -> Result<Result<Vec<String>, String>> {
+    fn paths(
+        &mut self,
+        environment: Option<String>,
+        prefix: String,
+    ) -> Result<Result<Vec<String>, String>> {
         let paths = self.serve(|| {
             let environment = self.environment(environment);
             let paths = self.render.view.paths(&environment, &prefix);
-            let size = environment.len() + prefix.len() + paths.iter().flatten().map(String::len).sum::<usize>();
+            let size = environment.len()
+                + prefix.len()
+                + paths.iter().flatten().map(String::len).sum::<usize>();
             self.render.record(Read::Listing { environment, prefix }, size)?;
             Ok(paths.map_err(Problem::new)?)
         })?;
@@ -91,10 +108,15 @@ fn encode_at(minion: &Minion, table: Table, path: &[String]) -> Option<Vec<u8>> 
         Table::Opts => &minion.opts,
     };
     match path.split_first() {
-        Some((first, rest)) => rest.iter().try_fold(map.get(first)?, |value, key| value.get(key)).map(cbor::encode),
+        Some((first, rest)) => {
+            rest.iter().try_fold(map.get(first)?, |value, key| value.get(key)).map(cbor::encode)
+        }
         None if table == Table::Opts => {
             let mut opts = Map::clone(map);
-            opts.extend([("grains", Map::clone(&minion.grains)), ("pillar", Map::clone(&minion.pillar))]);
+            opts.extend([
+                ("grains", Map::clone(&minion.grains)),
+                ("pillar", Map::clone(&minion.pillar)),
+            ]);
             Some(cbor::encode_map(&opts))
         }
         None => Some(cbor::encode_map(map)),
@@ -102,15 +124,25 @@ fn encode_at(minion: &Minion, table: Table, path: &[String]) -> Option<Vec<u8>> 
 }
 
 impl services::Host for Guest {
-    fn call(&mut self, name: String, arguments: wit::Data, keywords: wit::Data) -> Result<Result<wit::Data, wit::Diagnostic>> {
+    fn call(
+        &mut self,
+        name: String,
+        arguments: wit::Data,
+        keywords: wit::Data,
+    ) -> Result<Result<wit::Data, wit::Diagnostic>> {
         let answer = self.serve(|| {
             let size = name.len() + size(&arguments) + size(&keywords);
             let (arguments, keywords) = (self.render.value(&arguments)?, self.map(&keywords)?);
-            let answer = self.render.functions.call(&name, arguments.one_or_many().to_vec(), keywords.clone());
+            let answer = self.render.functions.call(
+                &name,
+                arguments.one_or_many().to_vec(),
+                keywords.clone(),
+            );
             if answer.as_ref().is_ok_and(|answer| answer.volatile) {
                 self.render.reads.borrow_mut().volatile = true;
             } else {
-                self.render.record(Read::Call { name, arguments, keywords: keywords.into() }, size)?;
+                self.render
+                    .record(Read::Call { name, arguments, keywords: keywords.into() }, size)?;
             }
             let answer = answer?;
             if let Some(warning) = answer.warning {
@@ -138,7 +170,8 @@ impl services::Host for Guest {
                 services::Source::File(path) => Source::File(path),
             };
             let (environment, context) = (&self.environment(environment), &self.map(&context)?);
-            Job { pipeline: &pipeline, environment, source, context, extent: Extent::Data, nesting }.run(&self.render)
+            Job { pipeline: &pipeline, environment, source, context, extent: Extent::Data, nesting }
+                .run(&self.render)
         })?;
         Ok(product.map(|product| to_guest(product.output)).map_err(Into::into))
     }

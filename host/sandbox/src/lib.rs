@@ -7,6 +7,7 @@ mod bindings;
 mod budget;
 mod imports;
 mod instance;
+mod memory;
 mod pipeline;
 mod plugins;
 mod problem;

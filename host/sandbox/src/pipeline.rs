@@ -49,10 +49,16 @@ impl Job<'_> {
 
     fn read(&self, render: &Shared, path: &str) -> Result<String, Failure> {
         let file = render.read_file(self.environment, path)?;
-        let file = file.ok_or_else(|| Problem::new(format!("there is no file '{path}' in environment '{}'", self.environment)))?;
+        let file = file.ok_or_else(|| {
+            Problem::new(format!("there is no file '{path}' in environment '{}'", self.environment))
+        })?;
         let text = str::from_utf8(&file.content).map_err(|error| {
-            let line = 1 + file.content[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
-            Problem::new("the file is not UTF-8 text").at([Location::file(self.environment, path).at_line(line as u32)])
+            let line = 1 + file.content[..error.valid_up_to()]
+                .iter()
+                .filter(|byte| **byte == b'\n')
+                .count();
+            Problem::new("the file is not UTF-8 text")
+                .at([Location::file(self.environment, path).at_line(line as u32)])
         })?;
         if self.extent == Extent::ManagedFile {
             return Ok(text.into());
@@ -61,13 +67,23 @@ impl Job<'_> {
         Ok(if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" })
     }
 
-    fn run_stages(&self, render: &Rc<Shared>, path: Option<&str>, text: String) -> Result<Product, Failure> {
+    fn run_stages(
+        &self,
+        render: &Rc<Shared>,
+        path: Option<&str>,
+        text: String,
+    ) -> Result<Product, Failure> {
         let mut stages = self.stages(&text, &render.minion.opts)?;
         if self.extent == Extent::Data && text.trim().is_empty() {
             return Ok(Product { output: Document::Data(Map::new().into()), landmarks: vec![] });
         }
         if self.extent == Extent::Text {
-            stages.truncate(stages.iter().position(|(name, _)| PARSERS.contains(&name.as_str())).unwrap_or(stages.len()));
+            stages.truncate(
+                stages
+                    .iter()
+                    .position(|(name, _)| PARSERS.contains(&name.as_str()))
+                    .unwrap_or(stages.len()),
+            );
         }
         let plugins = stages.iter().map(|(name, _)| render.sandbox.plugin(Role::Renderer, name));
         let plugins = plugins.collect::<Result<Vec<_>, _>>()?;
@@ -91,26 +107,37 @@ impl Job<'_> {
                 product = Some(result);
                 break;
             }
-            sources = sources.then(if let Document::Text(text) = &result.output { text } else { "" }, origins);
+            sources = sources
+                .then(if let Document::Text(text) = &result.output { text } else { "" }, origins);
             request.input = to_guest(result.output);
         }
-        product.map_or_else(|| Ok(Product { output: render.document(request.input)?, landmarks: vec![] }), Ok)
+        product.map_or_else(
+            || Ok(Product { output: render.document(request.input)?, landmarks: vec![] }),
+            Ok,
+        )
     }
 
     /// Each renderer's name and arguments.
     fn stages(&self, text: &str, opts: &Map) -> Result<Vec<(String, String)>, Problem> {
         let shebang = text.lines().next().and_then(|line| line.strip_prefix("#!"));
-        let shebang = shebang.filter(|line| !line.starts_with('/') && self.extent != Extent::ManagedFile);
+        let shebang =
+            shebang.filter(|line| !line.starts_with('/') && self.extent != Extent::ManagedFile);
         let pipeline = match shebang.unwrap_or(self.pipeline).trim() {
             "yaml_jinja" => "jinja|yaml",
             "json_jinja" => "jinja|json",
             other => other,
         };
-        let listed = |setting, name: &str| opts.get(setting).is_some_and(|names| names.one_or_many().contains(&Value::from(name)));
+        let listed = |setting, name: &str| {
+            opts.get(setting).is_some_and(|names| names.one_or_many().contains(&Value::from(name)))
+        };
         let stage = |stage: &str| {
             let (name, arguments) = stage.trim().split_once(' ').unwrap_or((stage.trim(), ""));
-            if listed("renderer_blacklist", name) || (opts.flag("renderer_whitelist") && !listed("renderer_whitelist", name)) {
-                return Err(Problem::new(format!("renderer_blacklist or renderer_whitelist forbids the renderer '{name}'")));
+            if listed("renderer_blacklist", name)
+                || (opts.flag("renderer_whitelist") && !listed("renderer_whitelist", name))
+            {
+                return Err(Problem::new(format!(
+                    "renderer_blacklist or renderer_whitelist forbids the renderer '{name}'"
+                )));
             }
             Ok((name.into(), arguments.trim().into()))
         };

@@ -12,7 +12,8 @@ use wasmtime::{Engine, PoolingAllocationConfig};
 
 use crate::Problem;
 use crate::bindings::RendererPlugin;
-use crate::instance::{Guest, MAX_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use crate::instance::Guest;
+use crate::memory::{MAX_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 
 /// How often a running guest's time is checked.
 const TICK: Duration = Duration::from_millis(50);
@@ -69,10 +70,14 @@ impl Sandbox {
         let (engine, layout) = match pooled_engine(&limits, threads) {
             Ok(engine) => (engine, Layout::Guarded),
             // The pool's reservation is refused under `ulimit -v`.
-            Err(_) => (Engine::new(&hostctl_engine::config(Layout::Checked)).map_err(failed)?, Layout::Checked),
+            Err(_) => (
+                Engine::new(&hostctl_engine::config(Layout::Checked)).map_err(failed)?,
+                Layout::Checked,
+            ),
         };
         let mut linker = Linker::new(&engine);
-        RendererPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest).map_err(failed)?;
+        RendererPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)
+            .map_err(failed)?;
 
         let weak = engine.weak();
         let clock = thread::Builder::new().stack_size(64 << 10).spawn(move || {
@@ -95,8 +100,12 @@ impl Sandbox {
 
     /// Compiles a component and offers it as a renderer.
     pub fn add_renderer(&mut self, name: &str, component: &[u8]) -> Result<(), SandboxError> {
-        let linked = Component::from_binary(&self.engine, component).and_then(|component| self.linker.instantiate_pre(&component));
-        let linked = linked.map_err(|cause| SandboxError::Plugin { name: name.into(), cause: format!("{cause:#}") })?;
+        let linked = Component::from_binary(&self.engine, component)
+            .and_then(|component| self.linker.instantiate_pre(&component));
+        let linked = linked.map_err(|cause| SandboxError::Plugin {
+            name: name.into(),
+            cause: format!("{cause:#}"),
+        })?;
         let plugin = Plugin { role: Role::Renderer, precompiled: &[], linked: Ok(linked).into() };
         Arc::make_mut(&mut self.plugins).insert(name.into(), Arc::new(plugin));
         Ok(())
@@ -107,11 +116,18 @@ impl Sandbox {
             let known = self.plugins.iter().filter(|(_, plugin)| plugin.role == role);
             let known: Vec<&str> = known.map(|(name, _)| name.as_str()).collect();
             let kind = if role == Role::Renderer { "renderer" } else { "external pillar" };
-            let help = hostctl_data::suggestion(name, &known).unwrap_or_else(|| format!("there are: {}", known.join(", ")));
-            return Err(Problem::new(format!("the {kind} '{name}' is not supported")).with_help(help));
+            let help = hostctl_data::suggestion(name, &known)
+                .unwrap_or_else(|| format!("there are: {}", known.join(", ")));
+            return Err(
+                Problem::new(format!("the {kind} '{name}' is not supported")).with_help(help)
+            );
         };
-        let linked = plugin.linked.get_or_init(|| self.load(plugin.precompiled).map_err(|cause| format!("{cause:#}")));
-        linked.clone().map_err(|cause| Problem::new(SandboxError::Plugin { name: name.into(), cause }))
+        let linked = plugin
+            .linked
+            .get_or_init(|| self.load(plugin.precompiled).map_err(|cause| format!("{cause:#}")));
+        linked
+            .clone()
+            .map_err(|cause| Problem::new(SandboxError::Plugin { name: name.into(), cause }))
     }
 
     #[expect(unsafe_code, reason = "wasmtime cannot check precompiled code")]
@@ -125,7 +141,9 @@ impl Sandbox {
 fn pooled_engine(limits: &Limits, threads: usize) -> wasmtime::Result<Engine> {
     let slots = u32::try_from(threads * (limits.nesting + 1))?;
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(slots).total_memories(slots).total_core_instances(slots * MAX_INSTANCES as u32);
+    pool.total_component_instances(slots)
+        .total_memories(slots)
+        .total_core_instances(slots * MAX_INSTANCES as u32);
     pool.total_tables(slots * MAX_TABLES as u32).table_elements(MAX_TABLE_ELEMENTS);
     pool.linear_memory_keep_resident(KEPT_RESIDENT).table_keep_resident(64 << 10);
     pool.pagemap_scan(wasmtime::Enabled::Auto);

@@ -7,12 +7,25 @@ use crate::Table;
 /// One question that a render asked. Asking for something that is missing counts too.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Read {
-    File { environment: String, path: String },
-    Listing { environment: String, prefix: String },
+    File {
+        environment: String,
+        path: String,
+    },
+    Listing {
+        environment: String,
+        prefix: String,
+    },
     /// The empty path is the whole table.
-    Lookup { table: Table, path: Vec<String> },
+    Lookup {
+        table: Table,
+        path: Vec<String>,
+    },
     /// A host function whose answer depends only on the root and the minion.
-    Call { name: String, arguments: Value, keywords: Value },
+    Call {
+        name: String,
+        arguments: Value,
+        keywords: Value,
+    },
 }
 
 /// Everything that a render's result depends on, besides its request.

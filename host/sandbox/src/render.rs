@@ -41,27 +41,60 @@ pub struct Outcome {
 pub struct Render(Rc<Shared>);
 
 impl Render {
-    pub fn new<K: Kind>(sandbox: &Sandbox, root: &Root<K>, minion: Minion, functions: Box<dyn Functions>) -> Render {
+    pub fn new<K: Kind>(
+        sandbox: &Sandbox,
+        root: &Root<K>,
+        minion: Minion,
+        functions: Box<dyn Functions>,
+    ) -> Render {
         let (view, budget) = (root.view().clone(), Budget::new(sandbox.limits));
         let (reads, warnings) = Default::default();
-        Render(Rc::new(Shared { sandbox: sandbox.clone(), view, minion, functions, budget, reads, warnings }))
+        Render(Rc::new(Shared {
+            sandbox: sandbox.clone(),
+            view,
+            minion,
+            functions,
+            budget,
+            reads,
+            warnings,
+        }))
     }
 
     /// `pipeline` is used unless the file's `#!` line names another.
-    pub fn file(self, file: &Location, pipeline: &str, context: &Map, extent: Extent) -> Result<Outcome, Problem> {
+    pub fn file(
+        self,
+        file: &Location,
+        pipeline: &str,
+        context: &Map,
+        extent: Extent,
+    ) -> Result<Outcome, Problem> {
         let source = Source::File(&file.path);
-        let product = Job { pipeline, environment: &file.environment, source, context, extent, nesting: 0 }.run(&self.0);
+        let product =
+            Job { pipeline, environment: &file.environment, source, context, extent, nesting: 0 }
+                .run(&self.0);
         self.finish(product)
     }
 
     /// Renders a managed file's content that a state gave in place of a source.
-    pub fn text(self, environment: &str, text: &str, pipeline: &str, context: &Map) -> Result<Outcome, Problem> {
+    pub fn text(
+        self,
+        environment: &str,
+        text: &str,
+        pipeline: &str,
+        context: &Map,
+    ) -> Result<Outcome, Problem> {
         let (source, extent) = (Source::Text(text), Extent::ManagedFile);
-        let product = Job { pipeline, environment, source, context, extent, nesting: 0 }.run(&self.0);
+        let product =
+            Job { pipeline, environment, source, context, extent, nesting: 0 }.run(&self.0);
         self.finish(product)
     }
 
-    pub fn external_pillar(self, name: &str, minion_id: &str, config: &Value) -> Result<Outcome, Problem> {
+    pub fn external_pillar(
+        self,
+        name: &str,
+        minion_id: &str,
+        config: &Value,
+    ) -> Result<Outcome, Problem> {
         let plugin = self.0.sandbox.plugin(Role::ExternalPillar, name)?;
         let config = wit::Data::Cbor(cbor::encode(config));
         let request = Request { minion_id: minion_id.into(), config, settings: self.0.settings() };
@@ -76,7 +109,12 @@ impl Render {
 
     fn finish(self, product: Result<Product, Failure>) -> Result<Outcome, Problem> {
         let Product { output, landmarks } = product.map_err(Failure::into_problem)?;
-        Ok(Outcome { output, landmarks, warnings: self.0.warnings.take(), reads: self.0.reads.take() })
+        Ok(Outcome {
+            output,
+            landmarks,
+            warnings: self.0.warnings.take(),
+            reads: self.0.reads.take(),
+        })
     }
 }
 
@@ -93,17 +131,19 @@ pub struct Shared {
 impl Shared {
     pub fn settings(&self) -> wit::Data {
         let limits = &self.sandbox.limits;
-        wit::Data::Cbor(cbor::encode_map(&map! { "depth" => limits.depth, "values" => limits.values }))
+        wit::Data::Cbor(cbor::encode_map(
+            &map! { "depth" => limits.depth, "values" => limits.values },
+        ))
     }
 
     /// `size` is roughly what the host keeps because of this read.
     pub fn record(&self, read: Read, size: usize) -> Result<(), Failure> {
         let is_new = self.reads.borrow_mut().reads.insert(read);
-        self.budget.take_memory(if is_new { size + size_of::<Read>() } else { 0 })
+        self.budget.memory.take(if is_new { size + size_of::<Read>() } else { 0 })
     }
 
     pub fn warn(&self, warning: Problem) -> Result<(), Failure> {
-        self.budget.take_memory(warning.message.len() + size_of::<Problem>())?;
+        self.budget.memory.take(warning.message.len() + size_of::<Problem>())?;
         self.warnings.borrow_mut().push(warning);
         Ok(())
     }
@@ -111,7 +151,10 @@ impl Shared {
     pub fn read_file(&self, environment: &str, path: &str) -> Result<Option<Arc<File>>, Failure> {
         let file = self.view.read(environment, path);
         let content = file.iter().flatten().map(|file| file.content.len()).sum::<usize>();
-        self.record(Read::File { environment: environment.into(), path: path.into() }, environment.len() + path.len() + content)?;
+        self.record(
+            Read::File { environment: environment.into(), path: path.into() },
+            environment.len() + path.len() + content,
+        )?;
         Ok(file.map_err(Problem::new)?)
     }
 
@@ -120,13 +163,18 @@ impl Shared {
         for warning in rendered.warnings {
             self.warn(self.problem(warning, sources))?;
         }
-        let landmarks = rendered.landmarks.into_iter().filter_map(|mark| Some((mark.key, self.locate(&mark.place, sources)?)));
+        let landmarks = rendered
+            .landmarks
+            .into_iter()
+            .filter_map(|mark| Some((mark.key, self.locate(&mark.place, sources)?)));
         Ok(Product { landmarks: landmarks.collect(), output: self.document(rendered.output)? })
     }
 
     pub fn document(&self, document: wit::Document) -> Result<Document, Failure> {
         match document {
-            wit::Document::Text(text) => self.budget.check_output(text.len()).map(|()| Document::Text(text)),
+            wit::Document::Text(text) => {
+                self.budget.check_output(text.len()).map(|()| Document::Text(text))
+            }
             wit::Document::Structured(data) => self.value(&data).map(Document::Data),
         }
     }
@@ -135,13 +183,20 @@ impl Shared {
         let limits = &self.sandbox.limits;
         self.budget.check_output(size(data))?;
         match data {
-            wit::Data::Json(text) => json::parse(text, limits.depth)
-                .map_err(|error| Problem::new(format!("the plugin gave invalid JSON: {}", error.problem)).into()),
-            wit::Data::Cbor(bytes) => cbor::decode(bytes, limits.depth, limits.values).map_err(|error| match error {
-                cbor::DecodeError::TooDeep(_) => exceeded(format!("{} levels of depth in data", limits.depth), "depth"),
-                cbor::DecodeError::TooMany(_) => exceeded(format!("{} values", limits.values), "values"),
-                other => Problem::new(format!("the plugin gave invalid data: {other}")).into(),
+            wit::Data::Json(text) => json::parse(text, limits.depth).map_err(|error| {
+                Problem::new(format!("the plugin gave invalid JSON: {}", error.problem)).into()
             }),
+            wit::Data::Cbor(bytes) => {
+                cbor::decode(bytes, limits.depth, limits.values).map_err(|error| match error {
+                    cbor::DecodeError::TooDeep(_) => {
+                        exceeded(format!("{} levels of depth in data", limits.depth), "depth")
+                    }
+                    cbor::DecodeError::TooMany(_) => {
+                        exceeded(format!("{} values", limits.values), "values")
+                    }
+                    other => Problem::new(format!("the plugin gave invalid data: {other}")).into(),
+                })
+            }
         }
     }
 
@@ -154,9 +209,18 @@ impl Shared {
     fn locate(&self, place: &wit::Place, sources: &SourceMap) -> Option<Location> {
         let wit::FileLine { path, line } = sources.resolve(place)?;
         let reads = &self.reads.borrow().reads;
-        let was_read = |environment: &&str| reads.contains(&Read::File { environment: (*environment).into(), path: path.clone() });
-        let environment = [sources.environment.as_str()].into_iter().chain(self.view.environments()).find(was_read);
-        Some(Location { environment: environment.unwrap_or(&sources.environment).into(), path, line })
+        let was_read = |environment: &&str| {
+            reads.contains(&Read::File { environment: (*environment).into(), path: path.clone() })
+        };
+        let environment = [sources.environment.as_str()]
+            .into_iter()
+            .chain(self.view.environments())
+            .find(was_read);
+        Some(Location {
+            environment: environment.unwrap_or(&sources.environment).into(),
+            path,
+            line,
+        })
     }
 }
 

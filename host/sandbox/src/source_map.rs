@@ -22,13 +22,23 @@ fn line_breaks(text: &str) -> Vec<u32> {
 impl SourceMap {
     pub fn new(environment: &str, path: Option<&str>, text: &str) -> Rc<SourceMap> {
         let file = path.map(|path| Location::file(environment, path));
-        Rc::new(SourceMap { environment: environment.into(), file, breaks: line_breaks(text), earlier: None })
+        Rc::new(SourceMap {
+            environment: environment.into(),
+            file,
+            breaks: line_breaks(text),
+            earlier: None,
+        })
     }
 
     /// The map for the next stage, whose input is this stage's output.
     pub fn then(self: Rc<Self>, text: &str, origins: Vec<Origin>) -> Rc<SourceMap> {
         let (environment, file) = (self.environment.clone(), self.file.clone());
-        Rc::new(SourceMap { environment, file, breaks: line_breaks(text), earlier: Some((origins, self)) })
+        Rc::new(SourceMap {
+            environment,
+            file,
+            breaks: line_breaks(text),
+            earlier: Some((origins, self)),
+        })
     }
 
     pub fn resolve(&self, place: &Place) -> Option<FileLine> {
@@ -37,18 +47,24 @@ impl SourceMap {
             Place::InputByte(offset) => *offset,
             Place::InputLine(line) if self.earlier.is_none() => return self.own_file(*line),
             Place::InputLine(line) => match line.checked_sub(2) {
-                Some(index) => self.breaks.get(index as usize).or(self.breaks.last()).map_or(0, |end| end + 1),
+                Some(index) => {
+                    self.breaks.get(index as usize).or(self.breaks.last()).map_or(0, |end| end + 1)
+                }
                 None => 0,
             },
         };
         if self.earlier.is_none() {
             return self.own_file(1 + self.breaks_before(offset));
         }
-        let Some(Origin { offset: start, place: Place::InFile(mut found), verbatim, .. }) = self.origin_of(offset) else {
+        let Some(Origin { offset: start, place: Place::InFile(mut found), verbatim, .. }) =
+            self.origin_of(offset)
+        else {
             return self.own_file(0);
         };
         if verbatim && found.line > 0 {
-            found.line = found.line.saturating_add(self.breaks_before(offset).saturating_sub(self.breaks_before(start)));
+            found.line = found.line.saturating_add(
+                self.breaks_before(offset).saturating_sub(self.breaks_before(start)),
+            );
         }
         Some(found)
     }
@@ -56,7 +72,8 @@ impl SourceMap {
     /// Its place is always in a file.
     pub fn origin_of(&self, offset: u32) -> Option<Origin> {
         let (origins, earlier) = self.earlier.as_ref()?;
-        let origin = &origins[origins.partition_point(|origin| origin.offset <= offset).checked_sub(1)?];
+        let origin =
+            &origins[origins.partition_point(|origin| origin.offset <= offset).checked_sub(1)?];
         Some(Origin { place: Place::InFile(earlier.resolve(&origin.place)?), ..*origin })
     }
 

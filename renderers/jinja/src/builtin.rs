@@ -71,7 +71,8 @@ impl Family {
 
     pub(crate) fn unknown(self, name: &str) -> Error {
         let family = format!("{self:?}").to_lowercase();
-        error!("there is no {family} named '{name}'").with_help(hostctl_data::suggestion(name, self.names()))
+        error!("there is no {family} named '{name}'")
+            .with_help(hostctl_data::suggestion(name, self.names()))
     }
 }
 
@@ -91,7 +92,10 @@ impl Args {
     pub fn bind<const N: usize>(mut self, parameters: [&str; N]) -> Result<[Obj; N]> {
         let bound = self.take(parameters)?;
         if let Some((name, _)) = self.keywords.first() {
-            let help = hostctl_data::suggestion(name, parameters.map(|parameter| parameter.trim_end_matches('?')));
+            let help = hostctl_data::suggestion(
+                name,
+                parameters.map(|parameter| parameter.trim_end_matches('?')),
+            );
             return Err(error!("{}() has no argument named '{name}'", self.callee).with_help(help));
         }
         if !self.positional.is_empty() {
@@ -104,13 +108,18 @@ impl Args {
     pub fn take<const N: usize>(&mut self, parameters: [&str; N]) -> Result<[Obj; N]> {
         let mut bound = [const { Obj::Absent }; N];
         let given = self.positional.len().min(N);
-        bound.iter_mut().zip(self.positional.drain(..given)).for_each(|(slot, value)| *slot = value);
+        bound
+            .iter_mut()
+            .zip(self.positional.drain(..given))
+            .for_each(|(slot, value)| *slot = value);
         for (index, parameter) in parameters.into_iter().enumerate() {
             let name = parameter.strip_suffix('?').unwrap_or(parameter);
             match self.keyword(name) {
                 Obj::Absent if index < given || name.len() < parameter.len() => {}
                 Obj::Absent => fail!("{}() needs the argument '{name}'", self.callee),
-                _ if index < given => fail!("{}() was given the argument '{name}' twice", self.callee),
+                _ if index < given => {
+                    fail!("{}() was given the argument '{name}' twice", self.callee)
+                }
                 value => bound[index] = value,
             }
         }

@@ -41,7 +41,9 @@ fn range(_: &Vm, args: Args) -> Result<Obj> {
 fn joiner(_: &Vm, args: Args) -> Result<Obj> {
     let [separator] = args.bind(["sep?"])?;
     let (separator, used) = (separator.or(", "), Cell::new(false));
-    Ok(Obj::function(move |_, args| args.bind([]).map(|[]| if used.replace(true) { separator.clone() } else { "".into() })))
+    Ok(Obj::function(move |_, args| {
+        args.bind([]).map(|[]| if used.replace(true) { separator.clone() } else { "".into() })
+    }))
 }
 
 pub struct Namespace(pub Rc<Dict>);
@@ -66,7 +68,9 @@ struct Cycler {
 }
 
 fn cycler(_: &Vm, args: Args) -> Result<Obj> {
-    let items = Some(args.rest()?).filter(|items| !items.is_empty()).ok_or_else(|| error!("cycler() needs an item"))?;
+    let items = Some(args.rest()?)
+        .filter(|items| !items.is_empty())
+        .ok_or_else(|| error!("cycler() needs an item"))?;
     Ok(Obj::custom(Cycler { items, position: Cell::new(0) }))
 }
 
@@ -82,7 +86,8 @@ impl Custom for Cycler {
             "items" => Obj::tuple(self.items.clone()),
             "pos" => position.into(),
             "next" => Obj::function(move |_, _| {
-                Ok(self.items[self.position.replace((self.position.get() + 1) % self.items.len())].clone())
+                Ok(self.items[self.position.replace((self.position.get() + 1) % self.items.len())]
+                    .clone())
             }),
             "reset" => Obj::function(move |_, _| {
                 self.position.set(0);
@@ -96,7 +101,12 @@ impl Custom for Cycler {
 /// Salt's debugging aid: every variable in sight that holds data.
 pub fn show_full_context(scope: Rc<Scope>) -> Obj {
     Obj::function(move |_, _| {
-        let data = |name: Rc<str>| scope.get(&name).filter(|value| !matches!(value, Obj::Custom(_))).map(|value| (name, value));
+        let data = |name: Rc<str>| {
+            scope
+                .get(&name)
+                .filter(|value| !matches!(value, Obj::Custom(_)))
+                .map(|value| (name, value))
+        };
         Ok(Dict::from_names(scope.names().into_iter().filter_map(data)).into())
     })
 }

@@ -26,13 +26,20 @@ pub fn render(mut request: RenderRequest, host: &'static dyn Host) -> Result<Ren
     let for_stack = match request.arguments.as_str() {
         "" | "-s" => false,
         "--stack" => true,
-        other => return Err(Diagnostic::new(format!("the jinja renderer has no option '{other}'"))),
+        other => {
+            return Err(Diagnostic::new(format!("the jinja renderer has no option '{other}'")));
+        }
     };
     let context = std::mem::take(&mut request.context);
     let text = request.text()?;
-    let mut options = if for_stack { Options::plain() } else { Options::from_config(host, context.flag("sls")) };
+    let mut options =
+        if for_stack { Options::plain() } else { Options::from_config(host, context.flag("sls")) };
     let (source, lines_removed) = options.take_header(text);
-    let dialect = Dialect { syntax: options.syntax()?, newline: options.newline().into(), max_depth: request.limits.depth };
+    let dialect = Dialect {
+        syntax: options.syntax()?,
+        newline: options.newline().into(),
+        max_depth: request.limits.depth,
+    };
 
     let vm = Vm::new(host, request.limits, dialect, !options.allow_undefined);
     define_globals(&vm, context, for_stack)?;
@@ -45,7 +52,11 @@ pub fn render(mut request: RenderRequest, host: &'static dyn Host) -> Result<Ren
 }
 
 fn define_globals(vm: &Vm, context: Map, for_stack: bool) -> error::Result<()> {
-    let tables = [("salt", Obj::custom(salt::Functions)), ("grains", vm.grains.clone().into()), ("opts", vm.opts.clone().into())];
+    let tables = [
+        ("salt", Obj::custom(salt::Functions)),
+        ("grains", vm.grains.clone().into()),
+        ("opts", vm.opts.clone().into()),
+    ];
     for (name, table) in tables {
         vm.globals.set(if for_stack { format!("__{name}__") } else { name.into() }, table);
     }

@@ -22,7 +22,10 @@ impl Options {
 
     pub fn from_config(host: &dyn Host, for_sls: bool) -> Options {
         let option = |name| host.lookup(Table::Opts, &[name]).unwrap_or_default();
-        let mut options = Options { settings: Map::new(), allow_undefined: option("allow_undefined").is_truthy() };
+        let mut options = Options {
+            settings: Map::new(),
+            allow_undefined: option("allow_undefined").is_truthy(),
+        };
         options.apply(option(if for_sls { "jinja_sls_env" } else { "jinja_env" }));
         for old_name in ["jinja_trim_blocks", "jinja_lstrip_blocks"] {
             if option(old_name).is_truthy() {
@@ -34,14 +37,20 @@ impl Options {
 
     fn apply(&mut self, settings: Value) {
         if let Value::Map(settings) = settings {
-            self.settings.extend(settings.into_iter().map(|(name, value)| (name.to_string().to_lowercase(), value)));
+            self.settings.extend(
+                settings.into_iter().map(|(name, value)| (name.to_string().to_lowercase(), value)),
+            );
         }
     }
 
     /// Applies and removes a `#jinja2:{...}` line. Gives the rest, and how many lines are gone.
     pub fn take_header<'a>(&mut self, source: &'a str) -> (Cow<'a, str>, u32) {
         let has_shebang = source.starts_with("#!") && !source.starts_with("#!/");
-        let (shebang, body) = source.split_at(if has_shebang { source.find('\n').map_or(0, |end| end + 1) } else { 0 });
+        let (shebang, body) = source.split_at(if has_shebang {
+            source.find('\n').map_or(0, |end| end + 1)
+        } else {
+            0
+        });
         let (line, rest) = body.split_once('\n').unwrap_or((body, ""));
         match line.strip_prefix("#jinja2:").map(|settings| json::parse(settings, 2)) {
             Some(Ok(settings @ Value::Map(_))) => {
@@ -60,8 +69,14 @@ impl Options {
         let text = |name, default: &str| self.settings.text(name).unwrap_or(default).to_owned();
         SyntaxConfig::builder()
             .block_delimiters(text("block_start_string", "{%"), text("block_end_string", "%}"))
-            .variable_delimiters(text("variable_start_string", "{{"), text("variable_end_string", "}}"))
-            .comment_delimiters(text("comment_start_string", "{#"), text("comment_end_string", "#}"))
+            .variable_delimiters(
+                text("variable_start_string", "{{"),
+                text("variable_end_string", "}}"),
+            )
+            .comment_delimiters(
+                text("comment_start_string", "{#"),
+                text("comment_end_string", "#}"),
+            )
             .line_statement_prefix(text("line_statement_prefix", ""))
             .line_comment_prefix(text("line_comment_prefix", ""))
             .trim_blocks(self.settings.flag("trim_blocks"))

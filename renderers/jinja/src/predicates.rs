@@ -24,16 +24,24 @@ pub const TESTS: Registry = &[
     ("escaped", |_, args| kind(args, |value| matches!(value, Obj::Markup(_)))),
     ("mapping", |_, args| kind(args, |value| matches!(value, Obj::Dict(_)))),
     ("list", |_, args| kind(args, |value| matches!(value, Obj::List(_)))),
-    ("sequence", |_, args| kind(args, |value| !matches!(value, Obj::Set(_) | Obj::View(..)) && value.len().is_ok())),
+    ("sequence", |_, args| {
+        kind(args, |value| !matches!(value, Obj::Set(_) | Obj::View(..)) && value.len().is_ok())
+    }),
     ("iterable", |_, args| Ok(is_iterable(&args.one()?)?.into())),
     ("callable", |_, args| kind(args, is_callable)),
     ("lower", |_, args| Ok(text::is_lower(&args.one()?.text()?).into())),
     ("upper", |_, args| Ok(text::is_upper(&args.one()?.text()?).into())),
     ("odd", |_, args| leaves(&args.one()?, &2.into(), 1)),
     ("even", |_, args| leaves(&args.one()?, &2.into(), 0)),
-    ("divisibleby", |_, args| args.bind(["value", "num"]).and_then(|[value, divisor]| leaves(&value, &divisor, 0))),
-    ("filter", |_, args| kind(args, |name| name.as_str().is_some_and(|name| Family::Filter.find(name).is_some()))),
-    ("test", |_, args| kind(args, |name| name.as_str().is_some_and(|name| Family::Test.find(name).is_some()))),
+    ("divisibleby", |_, args| {
+        args.bind(["value", "num"]).and_then(|[value, divisor]| leaves(&value, &divisor, 0))
+    }),
+    ("filter", |_, args| {
+        kind(args, |name| name.as_str().is_some_and(|name| Family::Filter.find(name).is_some()))
+    }),
+    ("test", |_, args| {
+        kind(args, |name| name.as_str().is_some_and(|name| Family::Test.find(name).is_some()))
+    }),
     ("sameas", same_as),
     ("match", |vm, args| Ok((!filters::regex::match_start(vm, args)?.is_none()).into())),
     ("in", |vm, args| compare(vm, args, Comparison::In)),
@@ -81,13 +89,16 @@ fn leaves(value: &Obj, divisor: &Obj, remainder: i64) -> Result<Obj> {
 }
 
 fn compare(vm: &Vm, args: Args, comparison: Comparison) -> Result<Obj> {
-    let [value, other] = args.bind(["value", if comparison == Comparison::In { "seq" } else { "other" }])?;
+    let [value, other] =
+        args.bind(["value", if comparison == Comparison::In { "seq" } else { "other" }])?;
     Ok(vm.compare(comparison, &value, &other)?.into())
 }
 
 /// Whether two equal numbers or strings are one object is an accident in Python. Here they are.
 fn same_as(_: &Vm, args: Args) -> Result<Obj> {
     let [value, other] = args.bind(["value", "other"])?;
-    let comparable = value.type_name() == other.type_name() && value.identity() == other.identity() && !value.is_undefined();
+    let comparable = value.type_name() == other.type_name()
+        && value.identity() == other.identity()
+        && !value.is_undefined();
     Ok((comparable && value.equals(&other)?).into())
 }

@@ -11,7 +11,7 @@ pub fn render(request: RenderRequest, _host: &'static dyn Host) -> Result<Render
     if text[start..].trim().is_empty() {
         return Ok(Rendered::data(Map::new()));
     }
-    json::parse(&text[start..], request.limits.depth)
-        .map(Rendered::data)
-        .map_err(|error| Diagnostic::new(format!("invalid JSON: {error}")).at(Place::InputByte(start + error.offset)))
+    json::parse(&text[start..], request.limits.depth).map(Rendered::data).map_err(|error| {
+        Diagnostic::new(format!("invalid JSON: {error}")).at(Place::InputByte(start + error.offset))
+    })
 }

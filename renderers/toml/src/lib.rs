@@ -20,6 +20,8 @@ fn convert(value: toml::Value) -> Value {
         toml::Value::Boolean(flag) => flag.into(),
         toml::Value::Datetime(moment) => moment.to_string().into(),
         toml::Value::Array(items) => items.into_iter().map(convert).collect(),
-        toml::Value::Table(table) => Value::Map(table.into_iter().map(|(key, value)| (key, convert(value))).collect()),
+        toml::Value::Table(table) => {
+            Value::Map(table.into_iter().map(|(key, value)| (key, convert(value))).collect())
+        }
     }
 }

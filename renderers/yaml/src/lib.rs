@@ -11,7 +11,8 @@ pub fn render(request: RenderRequest, host: &'static dyn Host) -> Result<Rendere
     let text = request.text()?;
     let mut notes = Notes { text, host, rendered: Rendered::data(Map::new()) };
     let bounds = Bounds { depth: request.limits.depth, values: request.limits.values };
-    let data = hostctl_yaml::load_observed(text, bounds, &mut notes).map_err(|error| notes.explain(error))?;
+    let data = hostctl_yaml::load_observed(text, bounds, &mut notes)
+        .map_err(|error| notes.explain(error))?;
     if data.is_truthy() {
         notes.rendered.output = Document::Data(data);
     }
@@ -26,11 +27,15 @@ struct Notes<'a> {
 
 impl Notes<'_> {
     fn explain(&mut self, error: LoadError) -> Diagnostic {
-        let (context, start) = error.context.map_or((String::new(), error.offset), |(what, start)| (format!(" {what}"), start));
+        let (context, start) = error
+            .context
+            .map_or((String::new(), error.offset), |(what, start)| (format!(" {what}"), start));
         // The parser notices an unclosed quote or a missing colon only when it is far past the slip.
         let offset = if context.contains("scanning") { start } else { error.offset };
         let fold = self.rendered.warnings.pop().and_then(|warning| warning.help);
-        Diagnostic::new(format!("invalid YAML: {}{context}", error.problem)).at(Place::InputByte(offset)).with_help(fold)
+        Diagnostic::new(format!("invalid YAML: {}{context}", error.problem))
+            .at(Place::InputByte(offset))
+            .with_help(fold)
     }
 
     /// The tag that removed the line break before the `- ` at `dash`, if one did.
@@ -52,9 +57,13 @@ impl Observer for Notes<'_> {
 
     fn plain_scalar(&mut self, span: Range<usize>) {
         let scalar = self.text.get(span.clone()).unwrap_or_default();
-        let mut dashes = scalar.match_indices('-').filter(|(at, _)| scalar[*at..].starts_with("- "));
-        let Some(tag) = dashes.find_map(|(at, _)| self.tag_that_folded(span.start + at)) else { return };
-        let warning = Diagnostic::new("whitespace control folds two list items into one string").at(tag);
+        let mut dashes =
+            scalar.match_indices('-').filter(|(at, _)| scalar[*at..].starts_with("- "));
+        let Some(tag) = dashes.find_map(|(at, _)| self.tag_that_folded(span.start + at)) else {
+            return;
+        };
+        let warning =
+            Diagnostic::new("whitespace control folds two list items into one string").at(tag);
         let help = "put the dash on the tag's other side, as in `{%- ... %}`, so that each item keeps its own line";
         self.rendered.warnings.push(warning.with_help(help.to_owned()));
     }

@@ -9,8 +9,12 @@ impl From<wit::Data> for Value {
     fn from(data: wit::Data) -> Value {
         // The host has already held this data to its limits.
         match data {
-            wit::Data::Cbor(bytes) => cbor::decode(&bytes, usize::MAX, usize::MAX).expect("the host sends valid CBOR"),
-            wit::Data::Json(text) => json::parse(&text, usize::MAX).expect("the host sends valid JSON"),
+            wit::Data::Cbor(bytes) => {
+                cbor::decode(&bytes, usize::MAX, usize::MAX).expect("the host sends valid CBOR")
+            }
+            wit::Data::Json(text) => {
+                json::parse(&text, usize::MAX).expect("the host sends valid JSON")
+            }
         }
     }
 }
@@ -72,9 +76,14 @@ impl From<Rendered> for wit::Rendered {
     fn from(rendered: Rendered) -> wit::Rendered {
         let output = match rendered.output {
             Document::Text(text) => wit::Document::Text(text),
-            Document::Data(value) => wit::Document::Structured(wit::Data::Cbor(cbor::encode(&value))),
+            Document::Data(value) => {
+                wit::Document::Structured(wit::Data::Cbor(cbor::encode(&value)))
+            }
         };
-        let landmarks = rendered.landmarks.into_iter().map(|(key, place)| wit::Landmark { key, place: place.into() });
+        let landmarks = rendered
+            .landmarks
+            .into_iter()
+            .map(|(key, place)| wit::Landmark { key, place: place.into() });
         wit::Rendered {
             output,
             warnings: each_into(rendered.warnings),

@@ -10,24 +10,31 @@ use hostctl_value::cbor;
 
 use crate::host::PROGRESS;
 use crate::{
-    Diagnostic, Document, Host, Limits, Map, Origin, PillarFn, PillarRequest, Place, RenderFn, RenderRequest, Source,
-    Table, Value,
+    Diagnostic, Document, Host, Limits, Map, Origin, PillarFn, PillarRequest, Place, RenderFn,
+    RenderRequest, Source, Table, Value,
 };
 
 type Outcome = Result<wit::Rendered, wit::Diagnostic>;
 
 pub fn run_renderer(render: RenderFn, request: renderer::Request) -> Outcome {
     report_panics();
-    let context = if let Value::Map(context) = request.context.into() { context } else { Map::new() };
+    let context =
+        if let Value::Map(context) = request.context.into() { context } else { Map::new() };
     let limits = limits(request.settings);
-    let request = RenderRequest { input: request.input.into(), arguments: request.arguments, context, limits };
+    let request = RenderRequest {
+        input: request.input.into(),
+        arguments: request.arguments,
+        context,
+        limits,
+    };
     Ok(render(request, &Imports)?.into())
 }
 
 pub fn run_pillar(compile: PillarFn, request: external_pillar::Request) -> Outcome {
     report_panics();
     let limits = limits(request.settings);
-    let request = PillarRequest { minion_id: request.minion_id, config: request.config.into(), limits };
+    let request =
+        PillarRequest { minion_id: request.minion_id, config: request.config.into(), limits };
     Ok(compile(request, &Imports)?.into())
 }
 
@@ -35,13 +42,19 @@ fn limits(settings: wit::Data) -> Limits {
     let settings = Value::from(settings);
     let setting = |name| usize::try_from(settings.get(name)?.as_int()?).ok();
     let defaults = Limits::default();
-    Limits { depth: setting("depth").unwrap_or(defaults.depth), values: setting("values").unwrap_or(defaults.values) }
+    Limits {
+        depth: setting("depth").unwrap_or(defaults.depth),
+        values: setting("values").unwrap_or(defaults.values),
+    }
 }
 
 /// A panic's own message is left out, because it may quote the data that caused it.
 fn report_panics() {
     std::panic::set_hook(Box::new(|panic| {
-        let location = panic.location().map(|location| format!(" (it panicked at {location})")).unwrap_or_default();
+        let location = panic
+            .location()
+            .map(|location| format!(" (it stopped in {location})"))
+            .unwrap_or_default();
         let mut error = Diagnostic::new(format!("the plugin cannot process this input{location}"));
         error.trace.extend(PROGRESS.get().map(Place::InputByte));
         services::abort(&error.into());
@@ -51,7 +64,11 @@ fn report_panics() {
 struct Imports;
 
 impl Host for Imports {
-    fn read_file(&self, environment: Option<&str>, path: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
+    fn read_file(
+        &self,
+        environment: Option<&str>,
+        path: &str,
+    ) -> Result<Option<Vec<u8>>, Diagnostic> {
         files::read(environment, path).map_err(Diagnostic::new)
     }
 
@@ -65,11 +82,13 @@ impl Host for Imports {
             Table::Pillar => minion::Table::Pillar,
             Table::Opts => minion::Table::Opts,
         };
-        minion::lookup(table, &path.iter().map(ToString::to_string).collect::<Vec<_>>()).map(Value::from)
+        minion::lookup(table, &path.iter().map(ToString::to_string).collect::<Vec<_>>())
+            .map(Value::from)
     }
 
     fn call(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value, Diagnostic> {
-        let [arguments, keywords] = [arguments.into(), keywords.into()].map(|data| wit::Data::Cbor(cbor::encode(&data)));
+        let [arguments, keywords] =
+            [arguments.into(), keywords.into()].map(|data| wit::Data::Cbor(cbor::encode(&data)));
         Ok(services::call(name, &arguments, &keywords)?.into())
     }
 
@@ -84,7 +103,13 @@ impl Host for Imports {
             Source::Text(text) => services::Source::Text(text.into()),
             Source::File(path) => services::Source::File(path.into()),
         };
-        Ok(services::render(pipeline, environment, &source, &wit::Data::Cbor(cbor::encode_map(context)))?.into())
+        Ok(services::render(
+            pipeline,
+            environment,
+            &source,
+            &wit::Data::Cbor(cbor::encode_map(context)),
+        )?
+        .into())
     }
 
     fn origin_of(&self, input_byte: usize) -> Option<Origin> {

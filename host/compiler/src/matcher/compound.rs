@@ -29,17 +29,25 @@ pub fn matches(matcher: &Matcher, words: Vec<String>) -> Result<bool, MatchError
 }
 
 /// As in Salt, a group gets parentheses only if it holds another group or is held by one.
-fn expand(matcher: &Matcher, words: Vec<String>, open: &mut Vec<String>, out: &mut Vec<String>) -> Result<(), MatchError> {
+fn expand(
+    matcher: &Matcher,
+    words: Vec<String>,
+    open: &mut Vec<String>,
+    out: &mut Vec<String>,
+) -> Result<(), MatchError> {
     for word in words {
         if out.len() > MAX_WORDS || open.len() > MAX_DEPTH {
-            return Err(MatchError::Refused(format!("it has more than {MAX_WORDS} words or {MAX_DEPTH} levels of nodegroups")));
+            return Err(MatchError::Refused(format!(
+                "it has more than {MAX_WORDS} words or {MAX_DEPTH} levels of nodegroups"
+            )));
         }
         let Some(name) = word.strip_prefix("N@").filter(|name| !name.is_empty()) else {
             out.push(word);
             continue;
         };
         let group = matcher.minion.opts.get("nodegroups").and_then(|groups| groups.get(name));
-        let group = group.ok_or_else(|| MatchError::Malformed(format!("there is no nodegroup '{name}'")))?;
+        let group = group
+            .ok_or_else(|| MatchError::Malformed(format!("there is no nodegroup '{name}'")))?;
         if open.iter().any(|outer| outer == name) {
             return Err(MatchError::Malformed(format!("the nodegroup '{name}' holds itself")));
         }
@@ -59,9 +67,14 @@ fn expand(matcher: &Matcher, words: Vec<String>, open: &mut Vec<String>, out: &m
 
 /// A group of plain words is a list of ids, or a regular expression if it looks like one.
 fn as_list_of_ids(group: &Value, members: &[String]) -> Option<String> {
-    let is_plain = |word: &String| !OPERATORS.contains(&word.as_str()) && !word.contains('*') && engine(word).is_none();
+    let is_plain = |word: &String| {
+        !OPERATORS.contains(&word.as_str()) && !word.contains('*') && engine(word).is_none()
+    };
     let is_regex = group.as_str().is_some_and(|text| text.contains(['(', '[', '{', '\\', '?']));
-    members.iter().all(is_plain).then(|| format!("{}@{}", if is_regex { 'E' } else { 'L' }, members.join(",")))
+    members
+        .iter()
+        .all(is_plain)
+        .then(|| format!("{}@{}", if is_regex { 'E' } else { 'L' }, members.join(",")))
 }
 
 /// Splits `G@os:Debian` or `G|@os|Debian` into its matcher, delimiter and target.
@@ -79,11 +92,17 @@ fn engine(word: &str) -> Option<(&'static str, &str, &str)> {
         "R" => ("range", false),
         _ => return None,
     };
-    (delimiter.chars().count() <= usize::from(takes_delimiter)).then_some((kind, if delimiter.is_empty() { ":" } else { delimiter }, target))
+    (delimiter.chars().count() <= usize::from(takes_delimiter)).then_some((
+        kind,
+        if delimiter.is_empty() { ":" } else { delimiter },
+        target,
+    ))
 }
 
 fn unexpected(word: Option<&String>) -> MatchError {
-    MatchError::Malformed(word.map_or("it ends too soon".into(), |word| format!("'{word}' is out of place")))
+    MatchError::Malformed(
+        word.map_or("it ends too soon".into(), |word| format!("'{word}' is out of place")),
+    )
 }
 
 struct Parser<'a> {
@@ -115,12 +134,18 @@ impl Parser<'_> {
 
     fn operand(&mut self, depth: usize) -> Result<bool, MatchError> {
         if depth > MAX_DEPTH {
-            return Err(MatchError::Refused(format!("its parentheses nest more than {MAX_DEPTH} deep")));
+            return Err(MatchError::Refused(format!(
+                "its parentheses nest more than {MAX_DEPTH} deep"
+            )));
         }
         let negated = self.take("not");
         if self.take("(") {
             let result = self.any_of(depth + 1)?;
-            return if self.take(")") { Ok(result != negated) } else { Err(unexpected(self.words.next())) };
+            return if self.take(")") {
+                Ok(result != negated)
+            } else {
+                Err(unexpected(self.words.next()))
+            };
         }
         let word = self.words.next_if(|word| !OPERATORS.contains(&word.as_str()));
         let word = word.ok_or_else(|| unexpected(self.words.next()))?;

@@ -14,7 +14,18 @@ pub use nested::follow;
 
 /// The matchers that a top file can name.
 pub const KINDS: [&str; 12] = [
-    "compound", "data", "glob", "grain", "grain_pcre", "ipcidr", "list", "nodegroup", "pcre", "pillar", "pillar_exact", "pillar_pcre",
+    "compound",
+    "data",
+    "glob",
+    "grain",
+    "grain_pcre",
+    "ipcidr",
+    "list",
+    "nodegroup",
+    "pcre",
+    "pillar",
+    "pillar_exact",
+    "pillar_pcre",
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -40,13 +51,17 @@ impl<'a> Matcher<'a> {
 
     pub fn matches(&self, kind: &str, target: &Value) -> Result<bool, MatchError> {
         let text = target.to_string();
-        let within = |table: &Map, comparison| Ok(nested::matches(table, &text, self.delimiter, comparison));
+        let within =
+            |table: &Map, comparison| Ok(nested::matches(table, &text, self.delimiter, comparison));
         match kind {
             "compound" => compound::matches(self, compound::words(target)),
             "nodegroup" => compound::matches(self, vec![format!("N@{text}")]),
             "glob" => Ok(glob::matches(&text, self.id)),
-            "pcre" => starts_with_pattern(&text, self.id).map_err(|error| MatchError::Refused(error.to_string())),
-            "list" if target.as_list().is_some() => Ok(target.one_or_many().contains(&self.id.into())),
+            "pcre" => starts_with_pattern(&text, self.id)
+                .map_err(|error| MatchError::Refused(error.to_string())),
+            "list" if target.as_list().is_some() => {
+                Ok(target.one_or_many().contains(&self.id.into()))
+            }
             "list" => Ok(text.split(',').any(|id| id == self.id)),
             "grain" => within(&self.minion.grains, Comparison::Glob),
             "grain_pcre" => within(&self.minion.grains, Comparison::Regex),
@@ -54,18 +69,28 @@ impl<'a> Matcher<'a> {
             "pillar_pcre" => within(&self.minion.pillar, Comparison::Regex),
             "pillar_exact" => within(&self.minion.pillar, Comparison::Exact),
             "ipcidr" => self.has_address_in(&text),
-            "data" => Err(MatchError::Refused("the 'data' matcher reads Salt's local data store, which is not supported".into())),
+            "data" => Err(MatchError::Refused(
+                "the 'data' matcher reads Salt's local data store, which is not supported".into(),
+            )),
             _ => {
-                let hint = hostctl_data::suggestion(kind, KINDS).map(|hint| format!("; {hint}")).unwrap_or_default();
+                let hint = hostctl_data::suggestion(kind, KINDS)
+                    .map(|hint| format!("; {hint}"))
+                    .unwrap_or_default();
                 Err(MatchError::Refused(format!("the matcher '{kind}' is not supported{hint}")))
             }
         }
     }
 
     fn has_address_in(&self, target: &str) -> Result<bool, MatchError> {
-        let network = network::network(target).ok_or_else(|| MatchError::Malformed("it is not an address or a network".into()))?;
-        let own = ["ipv4", "ipv6"].into_iter().filter_map(|grain| self.minion.grains.get(grain)).flat_map(Value::one_or_many);
-        Ok(own.filter_map(|address| address.as_str()?.parse::<IpAddr>().ok()).any(|address| network.contains(&address)))
+        let network = network::network(target)
+            .ok_or_else(|| MatchError::Malformed("it is not an address or a network".into()))?;
+        let own = ["ipv4", "ipv6"]
+            .into_iter()
+            .filter_map(|grain| self.minion.grains.get(grain))
+            .flat_map(Value::one_or_many);
+        Ok(own
+            .filter_map(|address| address.as_str()?.parse::<IpAddr>().ok())
+            .any(|address| network.contains(&address)))
     }
 }
 

@@ -24,9 +24,10 @@ pub fn matches(table: &Map, target: &str, delimiter: &str, comparison: Compariso
         match follow(table, path, delimiter) {
             None => false,
             Some(Value::Map(map)) => !map.is_empty() && comparison.in_map(map, pattern),
-            Some(Value::List(items)) => items
-                .iter()
-                .any(|item| item.as_map().is_some_and(|map| comparison.in_map(map, pattern)) || comparison.holds(item, pattern)),
+            Some(Value::List(items)) => items.iter().any(|item| {
+                item.as_map().is_some_and(|map| comparison.in_map(map, pattern))
+                    || comparison.holds(item, pattern)
+            }),
             Some(scalar) => comparison.holds(scalar, pattern),
         }
     })
@@ -35,7 +36,9 @@ pub fn matches(table: &Map, target: &str, delimiter: &str, comparison: Compariso
 pub fn follow<'a>(table: &'a Map, path: &str, delimiter: &str) -> Option<&'a Value> {
     let mut names = path.split(delimiter);
     let first = names.next()?;
-    names.try_fold(table.get(first).or_else(|| table.get_key(&typed_key(first)?))?, |here, name| step(&here, &name.into()))
+    names.try_fold(table.get(first).or_else(|| table.get_key(&typed_key(first)?))?, |here, name| {
+        step(&here, &name.into())
+    })
 }
 
 impl Comparison {
@@ -50,7 +53,8 @@ impl Comparison {
 
     /// A pattern matches a map by one of its keys; after `*:`, by any value too.
     fn in_map(self, map: &Map, pattern: &str) -> bool {
-        let (any_value, pattern) = pattern.strip_prefix("*:").map_or((false, pattern), |rest| (true, rest));
+        let (any_value, pattern) =
+            pattern.strip_prefix("*:").map_or((false, pattern), |rest| (true, rest));
         let in_value = |value: &Value| match value {
             Value::Map(inner) => self.in_map(inner, pattern),
             Value::List(items) => items.iter().any(|item| self.holds(item, pattern)),

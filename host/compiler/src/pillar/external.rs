@@ -19,8 +19,10 @@ pub fn granted_directories(external: &ExternalPillar, config: &Config) -> Enviro
         collect_texts(&external.config, &mut files);
     }
     let environment = config.name("pillarenv").or(config.name("saltenv")).unwrap_or("base");
-    let spellings = files.into_iter().flat_map(|file| [file.into(), file.replace("__env__", environment)]);
-    let directories: indexmap::IndexSet<String> = spellings.map(|file| path::dirname(&file).into()).collect();
+    let spellings =
+        files.into_iter().flat_map(|file| [file.into(), file.replace("__env__", environment)]);
+    let directories: indexmap::IndexSet<String> =
+        spellings.map(|file| path::dirname(&file).into()).collect();
     directories.into_iter().map(|directory| (directory.clone(), vec![directory.into()])).collect()
 }
 
@@ -36,14 +38,23 @@ pub fn add_all(compile: &Compile, pillar: Map) -> Result<Map, Report> {
     let config = &compile.site.config;
     let mut pillar = Arc::new(pillar);
     for (external, root) in config.external_pillars.iter().zip(&compile.site.roots.granted) {
-        let renderer = Renderer { compile, root, minion: Minion { pillar: pillar.clone(), ..compile.minion.clone() } };
-        let outcome = renderer.run(|render| render.external_pillar(&external.name, renderer.matcher().id, &external.config));
+        let renderer = Renderer {
+            compile,
+            root,
+            minion: Minion { pillar: pillar.clone(), ..compile.minion.clone() },
+        };
+        let outcome = renderer.run(|render| {
+            render.external_pillar(&external.name, renderer.matcher().id, &external.config)
+        });
         let data = outcome.and_then(|outcome| match Value::from(outcome.output) {
             Value::Map(data) => Ok(data),
             other => Err(Problem::new(format!("it gave {}, not a map", other.kind()))),
         });
         let data = data.map_err(|problem| {
-            renderer.report(Problem { message: format!("ext_pillar '{}' failed: {}", external.name, problem.message), ..problem })
+            renderer.report(Problem {
+                message: format!("ext_pillar '{}' failed: {}", external.name, problem.message),
+                ..problem
+            })
         })?;
         drop(renderer);
         merge(Arc::make_mut(&mut pillar), data, config.pillar_merging);

@@ -30,7 +30,13 @@ impl<'a> Includer<'a> {
         }
     }
 
-    pub fn render(&mut self, renderer: &PillarRenderer, name: &str, mut defaults: Map, depth: usize) -> Result<Map, Problem> {
+    pub fn render(
+        &mut self,
+        renderer: &PillarRenderer,
+        name: &str,
+        mut defaults: Map,
+        depth: usize,
+    ) -> Result<Map, Problem> {
         sls::check_include_depth(renderer, depth)?;
         let Some(sls) = self.find(renderer, name)? else { return Ok(Map::new()) };
         let mut page = renderer.page(&sls, defaults.clone())?;
@@ -40,28 +46,52 @@ impl<'a> Includer<'a> {
 
         let place = page.place_of("include");
         let placed = |problem: Problem| problem.at([place.clone()]);
-        let misshapen = || placed(Problem::new(format!("'include' in {sls} must list names, or `name: {{defaults: ..., key: ...}}`")));
+        let misshapen = || {
+            placed(Problem::new(format!(
+                "'include' in {sls} must list names, or `name: {{defaults: ..., key: ...}}`"
+            )))
+        };
         let mut layers = Vec::new();
         for include in includes.as_list().ok_or_else(misshapen)? {
-            let (pattern, options) = include.as_map().and_then(Map::first).map_or((include, None), |(name, options)| (name, Some(options)));
-            let options = options.map(|options| options.as_map().ok_or_else(misshapen)).transpose()?;
+            let (pattern, options) = include
+                .as_map()
+                .and_then(Map::first)
+                .map_or((include, None), |(name, options)| (name, Some(options)));
+            let options =
+                options.map(|options| options.as_map().ok_or_else(misshapen)).transpose()?;
             // As in Salt, the defaults stay in force for the includes that follow.
             if let Some(options) = options {
-                defaults = options.get("defaults").map_or(Some(&Map::new()), Value::as_map).ok_or_else(misshapen)?.clone();
+                defaults = options
+                    .get("defaults")
+                    .map_or(Some(&Map::new()), Value::as_map)
+                    .ok_or_else(misshapen)?
+                    .clone();
             }
             let key = options.and_then(|options| options.text("key")).filter(|key| !key.is_empty());
-            for included in self.names_for(renderer, &sls, pattern.as_str().ok_or_else(misshapen)?).map_err(placed)? {
+            for included in self
+                .names_for(renderer, &sls, pattern.as_str().ok_or_else(misshapen)?)
+                .map_err(placed)?
+            {
                 let data = match self.rendered.get(&included) {
                     Some(data) => data.clone(),
-                    None => self.render(renderer, &included, defaults.clone(), depth + 1).map_err(placed)?,
+                    None => self
+                        .render(renderer, &included, defaults.clone(), depth + 1)
+                        .map_err(placed)?,
                 };
                 if !data.is_empty() {
-                    layers.push(key.into_iter().flat_map(|key| key.rsplit(':')).fold(data, |inner, key| map! { key => inner }));
+                    layers.push(
+                        key.into_iter()
+                            .flat_map(|key| key.rsplit(':'))
+                            .fold(data, |inner, key| map! { key => inner }),
+                    );
                 }
             }
         }
         let config = renderer.config();
-        layers.insert(if config.opts.flag("pillar_includes_override_sls") { 0 } else { layers.len() }, page.data);
+        layers.insert(
+            if config.opts.flag("pillar_includes_override_sls") { 0 } else { layers.len() },
+            page.data,
+        );
         let merged = layers.into_iter().reduce(|mut lower, upper| {
             merge(&mut lower, upper, config.pillar_merging);
             lower
@@ -70,9 +100,20 @@ impl<'a> Includer<'a> {
     }
 
     /// Salt looks a name up twice, from the root and then from the includer, and uses all it finds.
-    fn names_for(&self, renderer: &PillarRenderer, includer: &Sls, pattern: &str) -> Result<Vec<String>, Problem> {
-        let mut names = sls::matching(renderer.view(), self.environment, &pattern.trim_start_matches('.').replace('/', "."))?;
-        let resolved = pattern.strip_prefix('.').map_or(pattern.into(), |rest| [includer.package(), vec![rest]].concat().join("."));
+    fn names_for(
+        &self,
+        renderer: &PillarRenderer,
+        includer: &Sls,
+        pattern: &str,
+    ) -> Result<Vec<String>, Problem> {
+        let mut names = sls::matching(
+            renderer.view(),
+            self.environment,
+            &pattern.trim_start_matches('.').replace('/', "."),
+        )?;
+        let resolved = pattern
+            .strip_prefix('.')
+            .map_or(pattern.into(), |rest| [includer.package(), vec![rest]].concat().join("."));
         names.extend(sls::matching(renderer.view(), self.environment, &resolved)?);
         Ok(if names.is_empty() { vec![resolved] } else { names })
     }

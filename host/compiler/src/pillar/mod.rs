@@ -30,7 +30,8 @@ pub fn compile(compile: &Compile, names: &[String], text_only: bool) -> Result<C
     let config = &compile.site.config;
     let mut renderer = renderer(compile)?;
     let earlier = renderer.minion.pillar.clone();
-    let mut compiled = from_files(&mut renderer, names, text_only).map_err(|problem| renderer.report(problem))?;
+    let mut compiled =
+        from_files(&mut renderer, names, text_only).map_err(|problem| renderer.report(problem))?;
     if text_only {
         return Ok(compiled);
     }
@@ -50,27 +51,43 @@ pub fn compile(compile: &Compile, names: &[String], text_only: bool) -> Result<C
 
 pub fn top_only(compile: &Compile) -> Result<Map, Report> {
     let renderer = renderer(compile)?;
-    top::select(&renderer).map(|selection| crate::top::shown(&selection.matches)).map_err(|problem| renderer.report(problem))
+    top::select(&renderer)
+        .map(|selection| crate::top::shown(&selection.matches))
+        .map_err(|problem| renderer.report(problem))
 }
 
 /// Its minion's pillar is what comes before any SLS.
 fn renderer<'a>(compile: &'a Compile) -> Result<PillarRenderer<'a>, Report> {
     let first = compile.site.config.opts.flag("ext_pillar_first");
-    let pillar = if first { external::add_all(compile, compile.overrides.clone())? } else { Map::new() };
+    let pillar =
+        if first { external::add_all(compile, compile.overrides.clone())? } else { Map::new() };
     let mut opts = Map::clone(&compile.minion.opts);
     opts.insert("minion_id", opts.get("id").cloned());
-    let minion = Minion { grains: compile.minion.grains.clone(), pillar: Arc::new(pillar), opts: Arc::new(opts) };
+    let minion = Minion {
+        grains: compile.minion.grains.clone(),
+        pillar: Arc::new(pillar),
+        opts: Arc::new(opts),
+    };
     Ok(Renderer { compile, root: &compile.site.roots.pillar, minion })
 }
 
-fn from_files(renderer: &mut PillarRenderer, names: &[String], text_only: bool) -> Result<Compiled, Problem> {
+fn from_files(
+    renderer: &mut PillarRenderer,
+    names: &[String],
+    text_only: bool,
+) -> Result<Compiled, Problem> {
     let config = renderer.compile.site.config.clone();
     let Selection { mut matches, optional } = match names {
         [] => top::select(renderer)?,
-        _ => Selection { matches: crate::top::named(config.name("pillarenv").unwrap_or("base"), names), ..Selection::default() },
+        _ => Selection {
+            matches: crate::top::named(config.name("pillarenv").unwrap_or("base"), names),
+            ..Selection::default()
+        },
     };
     let order = config.list("env_order");
-    matches.sort_by_key(|environment, _| order.iter().position(|name| name == environment).unwrap_or(order.len()));
+    matches.sort_by_key(|environment, _| {
+        order.iter().position(|name| name == environment).unwrap_or(order.len())
+    });
 
     let sees_earlier = config.opts.flag("pillar_sees_earlier");
     let mut compiled = Compiled { data: renderer.compile.overrides.clone(), ..Compiled::default() };
@@ -87,7 +104,11 @@ fn from_files(renderer: &mut PillarRenderer, names: &[String], text_only: bool) 
                 }
                 let data = includer.render(renderer, &name, Map::new(), 0).map_err(placed)?;
                 if sees_earlier {
-                    merge(Arc::make_mut(&mut renderer.minion.pillar), data.clone(), config.pillar_merging);
+                    merge(
+                        Arc::make_mut(&mut renderer.minion.pillar),
+                        data.clone(),
+                        config.pillar_merging,
+                    );
                 }
                 merge(&mut compiled.data, data, config.pillar_merging);
             }

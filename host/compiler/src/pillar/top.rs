@@ -18,15 +18,21 @@ pub struct Selection {
 pub fn select(renderer: &PillarRenderer) -> Result<Selection, Problem> {
     let config = renderer.config();
     let mut environments = top::environments(renderer, "pillarenv")?;
-    if config.name("pillar_source_merging_strategy") == Some("none") && config.name("pillarenv").is_none() {
+    if config.name("pillar_source_merging_strategy") == Some("none")
+        && config.name("pillarenv").is_none()
+    {
         environments.retain(|name| name == config.name("saltenv").unwrap_or("base"));
     }
     let mut selection = Selection::default();
     let mut merged = Top::new();
     for environment in environments {
         for (section, targets) in top::read(renderer, &environment)?.into_iter().flatten() {
-            let optional = targets.values().filter(|target| target.option("ignore_missing").is_some_and(|flag| flag.is_truthy()));
-            selection.optional.extend(optional.flat_map(Target::names).map(|name| (section.clone(), name.into())));
+            let optional = targets.values().filter(|target| {
+                target.option("ignore_missing").is_some_and(|flag| flag.is_truthy())
+            });
+            selection.optional.extend(
+                optional.flat_map(Target::names).map(|name| (section.clone(), name.into())),
+            );
             merged.entry(section).or_default().extend(targets);
         }
     }
@@ -37,7 +43,9 @@ pub fn select(renderer: &PillarRenderer) -> Result<Selection, Problem> {
         for (expression, target) in &targets {
             if target.selects(expression, renderer)? {
                 let names = names.get_or_insert_with(IndexMap::new);
-                target.names().for_each(|name| _ = names.entry(name.to_owned()).or_insert(Some(target.place.clone())));
+                target.names().for_each(|name| {
+                    _ = names.entry(name.to_owned()).or_insert(Some(target.place.clone()))
+                });
             }
         }
         selection.matches.extend(names.map(|names| (section, names.into_iter().collect())));
@@ -47,5 +55,12 @@ pub fn select(renderer: &PillarRenderer) -> Result<Selection, Problem> {
 
 fn rank(target: &Target) -> i64 {
     let order = target.option("order");
-    order.and_then(|order| order.as_float().map(|number| number as i64).or_else(|| order.as_str()?.trim().parse().ok())).unwrap_or(0)
+    order
+        .and_then(|order| {
+            order
+                .as_float()
+                .map(|number| number as i64)
+                .or_else(|| order.as_str()?.trim().parse().ok())
+        })
+        .unwrap_or(0)
 }

@@ -10,11 +10,9 @@ use indexmap::IndexSet;
 use super::declaration::Declaration;
 use super::high::High;
 
-/// The modules that react to `watch`. For any other, it is the same as `require`.
-const WATCHERS: [&str; 18] = [
-    "at", "cmd", "docker_container", "docker_image", "etcd", "event", "module", "mount", "pkg", "postgres_cluster", "service",
-    "supervisord", "test", "tomcat", "win_iis", "lxc", "npm", "zk_concurrency",
-];
+/// The modules of Salt that react to `watch`. For any other, it is the same as `require`.
+const WATCHERS: [&str; 9] =
+    ["at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"];
 
 #[derive(Clone)]
 pub struct Chunk {
@@ -35,7 +33,12 @@ impl Chunk {
 
     /// `what` continues "the state 'ID' in SLS 'name' ".
     pub fn fault(&self, what: impl fmt::Display) -> Problem {
-        Problem::new(format!("the state '{}' in SLS '{}' {what}", self.field("__id__"), self.field("__sls__"))).at([self.place.clone()])
+        Problem::new(format!(
+            "the state '{}' in SLS '{}' {what}",
+            self.field("__id__"),
+            self.field("__sls__")
+        ))
+        .at([self.place.clone()])
     }
 }
 
@@ -47,16 +50,31 @@ pub fn split(high: High, grains: &Map) -> Result<Vec<Chunk>, Problem> {
         }
     }
     for pattern in grains.get("state_runs_disabled").map_or(&[][..], Value::one_or_many) {
-        chunks.retain(|chunk| !glob::matches(&pattern.to_string(), &format!("{}.{}", chunk.field("state"), chunk.field("fun"))));
+        chunks.retain(|chunk| {
+            !glob::matches(
+                &pattern.to_string(),
+                &format!("{}.{}", chunk.field("state"), chunk.field("fun")),
+            )
+        });
     }
     chunks.iter_mut().for_each(|chunk| require_instead_of_watch(&mut chunk.data));
     Ok(chunks)
 }
 
-fn split_call(id: &Value, state: &Declaration, module: &str, items: &[Value], chunks: &mut Vec<Chunk>) -> Result<(), Problem> {
+fn split_call(
+    id: &Value,
+    state: &Declaration,
+    module: &str,
+    items: &[Value],
+    chunks: &mut Vec<Chunk>,
+) -> Result<(), Problem> {
     let Some(function) = items.iter().find_map(Value::as_str) else { return Ok(()) };
     let mut data = map! { "state" => module, "name" => id.clone() };
-    data.extend(["__sls__", "__env__", "__sls_included_from__"].into_iter().filter_map(|key| Some((key, state.body.get(key)?.clone()))));
+    data.extend(
+        ["__sls__", "__env__", "__sls_included_from__"]
+            .into_iter()
+            .filter_map(|key| Some((key, state.body.get(key)?.clone()))),
+    );
     data.insert("__id__", id.clone());
     let mut names = IndexSet::new();
     for (key, value) in items.iter().filter_map(Value::as_map).flatten() {
@@ -72,10 +90,16 @@ fn split_call(id: &Value, state: &Declaration, module: &str, items: &[Value], ch
         chunks.push(Chunk { data, place: state.place.clone(), name_number });
     };
     for (index, entry) in names.iter().enumerate() {
-        let (name, arguments) = entry.as_map().and_then(Map::first).map_or((*entry, Some(&[][..])), |(name, own)| (name, own.as_list()));
-        let arguments = arguments.and_then(|arguments| arguments.iter().map(Value::as_map).collect::<Option<Vec<_>>>());
+        let (name, arguments) = entry
+            .as_map()
+            .and_then(Map::first)
+            .map_or((*entry, Some(&[][..])), |(name, own)| (name, own.as_list()));
+        let arguments = arguments
+            .and_then(|arguments| arguments.iter().map(Value::as_map).collect::<Option<Vec<_>>>());
         let arguments = arguments.filter(|_| name.is_scalar());
-        let arguments = arguments.ok_or_else(|| state.fault(id, "must list names, or `name: [arguments]` pairs, under 'names'"))?;
+        let arguments = arguments.ok_or_else(|| {
+            state.fault(id, "must list names, or `name: [arguments]` pairs, under 'names'")
+        })?;
         let mut data = data.clone();
         data.insert("name", name.clone());
         data.extend(arguments.into_iter().cloned().flatten());

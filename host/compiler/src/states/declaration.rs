@@ -9,8 +9,19 @@ use crate::sls::Sls;
 
 /// The arguments that `extend` adds to rather than replaces.
 pub const REQUISITES: [&str; 13] = [
-    "listen", "onchanges", "onchanges_any", "onfail", "onfail_all", "onfail_any", "onfail_stop", "prereq", "prerequired", "require",
-    "require_any", "watch", "watch_any",
+    "listen",
+    "onchanges",
+    "onchanges_any",
+    "onfail",
+    "onfail_all",
+    "onfail_any",
+    "onfail_stop",
+    "prereq",
+    "prerequired",
+    "require",
+    "require_any",
+    "watch",
+    "watch_any",
 ];
 
 #[derive(Clone)]
@@ -32,23 +43,39 @@ pub fn is_internal(key: &Value) -> bool {
 
 impl Declaration {
     /// Rewrites `pkg.installed: [...]` as `pkg: [..., installed]`.
-    pub fn new(id: &Value, written: Value, sls: &Sls, place: Location) -> Result<Declaration, Problem> {
-        let fault = |what: String| Problem::new(format!("the state '{id}' in {sls} {what}")).at([place.clone()]);
+    pub fn new(
+        id: &Value,
+        written: Value,
+        sls: &Sls,
+        place: Location,
+    ) -> Result<Declaration, Problem> {
+        let fault = |what: String| {
+            Problem::new(format!("the state '{id}' in {sls} {what}")).at([place.clone()])
+        };
         let mut body = match written {
             Value::Map(body) => body,
             Value::Str(call) if call.contains('.') => map! { call => Value::List(vec![]) },
-            other => return Err(fault(format!("must be a map such as `pkg.installed: []`, but it is {}", other.kind()))),
+            other => {
+                return Err(fault(format!(
+                    "must be a map such as `pkg.installed: []`, but it is {}",
+                    other.kind()
+                )));
+            }
         };
         let mut modules = Vec::new();
         for key in body.keys().cloned().collect::<Vec<_>>() {
-            let key = key.as_str().ok_or_else(|| fault(format!("has {} where a state function belongs", key.kind())))?;
+            let key = key.as_str().ok_or_else(|| {
+                fault(format!("has {} where a state function belongs", key.kind()))
+            })?;
             if key.starts_with('_') || body.get(key).and_then(Value::as_list).is_none() {
                 continue;
             }
             let mut parts = key.split('.');
             let module = parts.next().unwrap_or(key).to_owned();
             if modules.contains(&module) {
-                return Err(fault(format!("calls the '{module}' module twice; give one of the calls another ID")));
+                return Err(fault(format!(
+                    "calls the '{module}' module twice; give one of the calls another ID"
+                )));
             }
             if let Some(function) = parts.next()
                 && let Some(Value::List(mut items)) = body.remove(key)
@@ -68,7 +95,10 @@ impl Declaration {
     }
 
     pub fn modules(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.body.iter().filter(|(key, _)| !is_internal(key)).filter_map(|(key, items)| Some((key.as_str()?, items)))
+        self.body
+            .iter()
+            .filter(|(key, _)| !is_internal(key))
+            .filter_map(|(key, items)| Some((key.as_str()?, items)))
     }
 
     pub fn items(&self, module: &str) -> &[Value] {
@@ -77,6 +107,7 @@ impl Declaration {
 
     /// `what` continues "the state 'ID' in SLS 'name' ".
     pub fn fault(&self, id: &Value, what: impl fmt::Display) -> Problem {
-        Problem::new(format!("the state '{id}' in SLS '{}' {what}", self.sls())).at([self.place.clone()])
+        Problem::new(format!("the state '{id}' in SLS '{}' {what}", self.sls()))
+            .at([self.place.clone()])
     }
 }

@@ -24,7 +24,13 @@ pub struct Finder {
 }
 
 impl Finder {
-    pub fn find(&self, states: &IndexMap<Value, Declaration>, module: &str, name: &Value, lookup: Lookup) -> Vec<usize> {
+    pub fn find(
+        &self,
+        states: &IndexMap<Value, Declaration>,
+        module: &str,
+        name: &Value,
+        lookup: Lookup,
+    ) -> Vec<usize> {
         if let Some((index, _, state)) = states.get_full(name)
             && (lookup == Lookup::IdSuffices || state.body.contains(module))
         {
@@ -34,8 +40,14 @@ impl Finder {
             let mut found = HashMap::<_, Vec<usize>>::new();
             for (index, state) in states.values().enumerate() {
                 for (module, items) in state.modules() {
-                    let single = items.one_or_many().iter().filter_map(Value::as_map).filter(|item| item.len() == 1);
-                    for value in single.flat_map(|item| item.values()).filter(|value| value.is_scalar()) {
+                    let single = items
+                        .one_or_many()
+                        .iter()
+                        .filter_map(Value::as_map)
+                        .filter(|item| item.len() == 1);
+                    for value in
+                        single.flat_map(|item| item.values()).filter(|value| value.is_scalar())
+                    {
                         found.entry((module.to_owned(), value.clone())).or_default().push(index);
                     }
                 }
@@ -46,26 +58,42 @@ impl Finder {
     }
 }
 
-pub fn apply(high: &mut High, extensions: Vec<(Value, Declaration)>, lookup: Lookup) -> Result<(), Problem> {
+pub fn apply(
+    high: &mut High,
+    extensions: Vec<(Value, Declaration)>,
+    lookup: Lookup,
+) -> Result<(), Problem> {
     let mut finder = Finder::default();
     for (name, extension) in extensions {
-        let Some((module, _)) = extension.modules().next() else { return Err(extension.fault(&name, "is extended with nothing")) };
+        let Some((module, _)) = extension.modules().next() else {
+            return Err(extension.fault(&name, "is extended with nothing"));
+        };
         let [index] = finder.find(&high.states, module, &name, lookup)[..] else {
             return Err(not_found(high, &name, module, &extension, lookup));
         };
         if high.excluded_sls().any(|excluded| excluded == extension.sls()) {
             continue;
         }
-        if let Some((module, _)) = extension.modules().find(|(_, items)| items.as_list().is_none()) {
+        if let Some((module, _)) = extension.modules().find(|(_, items)| items.as_list().is_none())
+        {
             return Err(extension.fault(&name, format!("must give '{module}' a list")));
         }
-        for (module, additions) in extension.body.into_iter().filter(|(module, _)| !is_internal(module)) {
-            if additions.one_or_many().iter().filter_map(argument).any(|(_, value)| value.is_scalar()) {
+        for (module, additions) in
+            extension.body.into_iter().filter(|(module, _)| !is_internal(module))
+        {
+            if additions
+                .one_or_many()
+                .iter()
+                .filter_map(argument)
+                .any(|(_, value)| value.is_scalar())
+            {
                 finder = Finder::default();
             }
             let body = &mut high.states[index].body;
             match (body.get_key_mut(&module), additions) {
-                (Some(Value::List(items)), Value::List(additions)) => additions.into_iter().for_each(|addition| add(items, addition)),
+                (Some(Value::List(items)), Value::List(additions)) => {
+                    additions.into_iter().for_each(|addition| add(items, addition))
+                }
                 (Some(_), _) => {}
                 (None, additions) => _ = body.insert(module, additions),
             }
@@ -79,7 +107,9 @@ fn add(items: &mut Vec<Value>, addition: Value) {
     let mut placed = false;
     for item in items.iter_mut() {
         match (argument(&addition), argument(item)) {
-            (Some((key, Value::List(more))), Some((old, _))) if key == old && REQUISITES.contains(&key) => {
+            (Some((key, Value::List(more))), Some((old, _)))
+                if key == old && REQUISITES.contains(&key) =>
+            {
                 if let Value::Map(item) = item
                     && let Some(Value::List(entries)) = item.get_mut(key)
                 {
@@ -101,11 +131,25 @@ fn add(items: &mut Vec<Value>, addition: Value) {
     }
 }
 
-fn not_found(high: &High, name: &Value, module: &str, extension: &Declaration, lookup: Lookup) -> Problem {
+fn not_found(
+    high: &High,
+    name: &Value,
+    module: &str,
+    extension: &Declaration,
+    lookup: Lookup,
+) -> Problem {
     let verb = if lookup == Lookup::Exact { "has a requisite that points at" } else { "extends" };
-    let count = if Finder::default().find(&high.states, module, name, lookup).is_empty() { "no state" } else { "more than one state" };
-    let help = hostctl_data::suggestion(&name.to_string(), high.states.keys().filter_map(Value::as_str));
-    Problem::new(format!("SLS '{}' {verb} '{module}: {name}', but {count} has that ID or name", extension.sls()))
-        .with_help(help.unwrap_or("include the SLS that declares it".into()))
-        .at([extension.place.clone()])
+    let count = if Finder::default().find(&high.states, module, name, lookup).is_empty() {
+        "no state"
+    } else {
+        "more than one state"
+    };
+    let help =
+        hostctl_data::suggestion(&name.to_string(), high.states.keys().filter_map(Value::as_str));
+    Problem::new(format!(
+        "SLS '{}' {verb} '{module}: {name}', but {count} has that ID or name",
+        extension.sls()
+    ))
+    .with_help(help.unwrap_or("include the SLS that declares it".into()))
+    .at([extension.place.clone()])
 }

@@ -11,9 +11,9 @@ use super::chunks::Chunk;
 use crate::matcher::follow;
 
 /// The arguments of `file.managed` and of every state. Any other is a variable of the template.
-const OWN_ARGUMENTS: &str = "aggregate allow_empty attrs backup check_cmd contents contents_delimiter contents_grains contents_newline \
+const OWN_ARGUMENTS: &str = "aggregate allow_empty attrs backup check_cmd cmd_opts_exclude contents contents_delimiter contents_grains contents_newline \
     contents_pillar context create creates defaults dir_mode encoding encoding_errors env failhard fire_event follow_symlinks fun \
-    gnupghome ignore_comment_characters ignore_ordering ignore_whitespace keep_source keyring listen listen_in makedirs new_file_diff \
+    gnupghome ignore_comment_characters ignore_ordering ignore_whitespace keep_source keyring listen listen_in makedirs new_file_diff no_log \
     onchanges onchanges_any onchanges_in onfail onfail_all onfail_any onfail_in onlyif order parallel prereq prereq_in reload_grains \
     reload_modules reload_pillar replace require require_any require_in retry runas runas_password selinux show_changes sig_backend \
     signature signed_by_all signed_by_any skip_verify source_hash source_hash_name source_hash_sig state template tmp_dir tmp_ext \
@@ -27,11 +27,17 @@ pub fn render(renderer: &StateRenderer, chunks: &[Chunk]) -> Result<Map, Problem
         if chunk.is_call_of("file", "accumulated") {
             let blocks = accumulated.entry(chunk.field("filename")).or_default();
             if let Value::List(texts) = blocks.or_insert(chunk.field("name"), Value::List(vec![])) {
-                let new = chunk.data.get("text").map_or(&[][..], Value::one_or_many).iter().filter(|text| !texts.contains(text));
+                let new = chunk
+                    .data
+                    .get("text")
+                    .map_or(&[][..], Value::one_or_many)
+                    .iter()
+                    .filter(|text| !texts.contains(text));
                 texts.extend(new.cloned().collect::<Vec<_>>());
             }
         } else if chunk.is_call_of("file", "managed") {
-            let managed = Managed { renderer, chunk, accumulated: accumulated.get(&chunk.field("name")) };
+            let managed =
+                Managed { renderer, chunk, accumulated: accumulated.get(&chunk.field("name")) };
             files.extend(managed.content()?.map(|content| (chunk.field("name"), content)));
         }
     }
@@ -65,7 +71,8 @@ impl Managed<'_> {
             return self.leave_out(&format!("the template engine '{other}' is not supported"));
         }
         let failed = |problem: Problem| {
-            let Problem { message, trace, .. } = self.chunk.fault(format!("cannot render its template: {}", problem.message));
+            let Problem { message, trace, .. } =
+                self.chunk.fault(format!("cannot render its template: {}", problem.message));
             Problem { message, ..problem }.at(trace)
         };
         match self.inline() {
@@ -73,7 +80,9 @@ impl Managed<'_> {
             Ok(Some(text)) if template.is_none() => return Ok(Some(text.into())),
             Ok(Some(text)) => {
                 let context = self.variables(map! { "saltenv" => self.environment() })?;
-                let outcome = self.renderer.run(|render| render.text(&self.environment(), &text, "jinja", &context));
+                let outcome = self
+                    .renderer
+                    .run(|render| render.text(&self.environment(), &text, "jinja", &context));
                 return Ok(Some(outcome.map_err(failed)?.output.into()));
             }
             Ok(None) => {}
@@ -81,22 +90,34 @@ impl Managed<'_> {
         let sources = self.argument("source").map_or(&[][..], Value::one_or_many);
         for source in sources {
             // In a list, a source may be paired with its hash.
-            let url = source.as_map().and_then(Map::first).map_or(source, |(url, _)| url).to_string();
-            let Some((path, named)) = path::salt_url(&url) else { return self.leave_out("its source is not a salt:// file") };
+            let url =
+                source.as_map().and_then(Map::first).map_or(source, |(url, _)| url).to_string();
+            let Some((path, named)) = path::salt_url(&url) else {
+                return self.leave_out("its source is not a salt:// file");
+            };
             let location = Location::file(named.unwrap_or(&self.environment()), path);
             let file = self.renderer.view().read(&location.environment, path);
-            let Some(file) = file.map_err(|error| self.chunk.fault(format!("cannot read its source: {error}")))? else { continue };
+            let Some(file) =
+                file.map_err(|error| self.chunk.fault(format!("cannot read its source: {error}")))?
+            else {
+                continue;
+            };
             return match (str::from_utf8(&file.content), template) {
                 (Err(_), _) => self.leave_out("its source is not UTF-8 text"),
                 (Ok(text), None) => Ok(Some(text.into())),
                 (Ok(_), Some(_)) => {
                     let context = self.variables(self.arguments_as_variables(&url))?;
-                    let outcome = self.renderer.run(|render| render.file(&location, "jinja", &context, Extent::ManagedFile));
+                    let outcome = self.renderer.run(|render| {
+                        render.file(&location, "jinja", &context, Extent::ManagedFile)
+                    });
                     Ok(Some(outcome.map_err(failed)?.output.into()))
                 }
             };
         }
-        let tried = format!("none of its sources exists: {}", sources.iter().map(Value::to_string).collect::<Vec<_>>().join(", "));
+        let tried = format!(
+            "none of its sources exists: {}",
+            sources.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
+        );
         match (sources, template) {
             ([], _) => Ok(None),
             (_, None) => self.leave_out(&tried),
@@ -109,9 +130,15 @@ impl Managed<'_> {
         let minion = &self.renderer.minion;
         let delimiter = self.chunk.data.text("contents_delimiter").unwrap_or(":");
         let tables = [("contents_pillar", &minion.pillar), ("contents_grains", &minion.grains)];
-        let parts: Vec<&Value> = match tables.into_iter().find_map(|(key, table)| Some((key, table, self.argument(key)?))) {
+        let parts: Vec<&Value> = match tables
+            .into_iter()
+            .find_map(|(key, table)| Some((key, table, self.argument(key)?)))
+        {
             Some((key, table, paths)) => {
-                let find = |path: &Value| follow(table, &path.to_string(), delimiter).ok_or_else(|| format!("there is no '{path}' for its {key}"));
+                let find = |path: &Value| {
+                    follow(table, &path.to_string(), delimiter)
+                        .ok_or_else(|| format!("there is no '{path}' for its {key}"))
+                };
                 paths.one_or_many().iter().map(find).collect::<Result<_, _>>()?
             }
             None => self.argument("contents").into_iter().collect(),
@@ -132,8 +159,15 @@ impl Managed<'_> {
 
     fn arguments_as_variables(&self, source: &str) -> Map {
         let mut variables = self.chunk.data.clone();
-        variables.retain(|key, _| key.as_str().is_some_and(|key| !key.starts_with("__") && !OWN_ARGUMENTS.split(' ').any(|own| own == key)));
-        let mode = self.argument("mode").map(Value::to_string).filter(|mode| !mode.eq_ignore_ascii_case("keep"));
+        variables.retain(|key, _| {
+            key.as_str().is_some_and(|key| {
+                !key.starts_with("__") && !OWN_ARGUMENTS.split(' ').any(|own| own == key)
+            })
+        });
+        let mode = self
+            .argument("mode")
+            .map(Value::to_string)
+            .filter(|mode| !mode.eq_ignore_ascii_case("keep"));
         variables.extend(map! {
             "source" => source,
             "user" => self.argument("user").or(self.argument("owner")).cloned(),
@@ -149,7 +183,11 @@ impl Managed<'_> {
         for key in ["defaults", "context"] {
             match self.argument(key).filter(|given| given.is_truthy()) {
                 Some(Value::Map(given)) => variables.extend(given.clone()),
-                Some(other) => return Err(self.chunk.fault(format!("must give '{key}' a map, not {}", other.kind()))),
+                Some(other) => {
+                    return Err(self
+                        .chunk
+                        .fault(format!("must give '{key}' a map, not {}", other.kind())));
+                }
                 None => {}
             }
         }

@@ -52,13 +52,19 @@ struct Index(HashMap<String, IndexMap<String, IndexSet<usize>>>);
 impl Index {
     fn add(&mut self, node: usize, chunk: &Chunk) {
         let mut add = |kind: &str, name: &Value| {
-            self.0.entry(kind.into()).or_default().entry(name.to_string()).or_default().insert(node);
+            self.0
+                .entry(kind.into())
+                .or_default()
+                .entry(name.to_string())
+                .or_default()
+                .insert(node);
         };
         for name in ["name", "__id__"].into_iter().filter_map(|key| chunk.data.get(key)) {
             add(chunk.data.text("state").unwrap_or_default(), name);
             add("id", name);
         }
-        let files = ["__sls__", "__sls_included_from__"].into_iter().filter_map(|key| chunk.data.get(key));
+        let files =
+            ["__sls__", "__sls_included_from__"].into_iter().filter_map(|key| chunk.data.get(key));
         files.flat_map(Value::one_or_many).for_each(|sls| add("sls", sls));
     }
 
@@ -67,22 +73,40 @@ impl Index {
         if !glob::is_pattern(target) {
             return names.get(target).into_iter().flatten().copied().collect();
         }
-        names.iter().filter(|(name, _)| glob::matches(target, name)).flat_map(|(_, nodes)| nodes).copied().collect()
+        names
+            .iter()
+            .filter(|(name, _)| glob::matches(target, name))
+            .flat_map(|(_, nodes)| nodes)
+            .copied()
+            .collect()
     }
 }
 
 impl Graph {
     pub fn build(chunks: Vec<Chunk>, disabled: &[String]) -> Result<Graph, Problem> {
         // Of two chunks with one tag, the later takes the place of the earlier.
-        let tagged = chunks.into_iter().map(|chunk| (["state", "__id__", "name", "fun"].map(|key| chunk.field(key)).join("_|-"), chunk));
-        let (tags, chunks): (Vec<_>, Vec<_>) = tagged.collect::<IndexMap<_, _>>().into_iter().unzip();
+        let tagged = chunks.into_iter().map(|chunk| {
+            (["state", "__id__", "name", "fun"].map(|key| chunk.field(key)).join("_|-"), chunk)
+        });
+        let (tags, chunks): (Vec<_>, Vec<_>) =
+            tagged.collect::<IndexMap<_, _>>().into_iter().unzip();
         let mut index = Index::default();
         chunks.iter().enumerate().for_each(|(node, chunk)| index.add(node, chunk));
-        let nodes = tags.into_iter().enumerate().map(|(chunk, tag)| Node::new(chunk, tag)).collect();
+        let nodes =
+            tags.into_iter().enumerate().map(|(chunk, tag)| Node::new(chunk, tag)).collect();
         let mut graph = Graph { chunks, nodes, trials: HashMap::new() };
         for node in 0..graph.chunks.len() {
-            for (requisite, rank) in ORDERING.into_iter().filter(|(requisite, _)| disabled.iter().all(|name| name != requisite)) {
-                for entry in graph.chunks[node].data.get(requisite).cloned().unwrap_or_default().one_or_many() {
+            for (requisite, rank) in ORDERING
+                .into_iter()
+                .filter(|(requisite, _)| disabled.iter().all(|name| name != requisite))
+            {
+                for entry in graph.chunks[node]
+                    .data
+                    .get(requisite)
+                    .cloned()
+                    .unwrap_or_default()
+                    .one_or_many()
+                {
                     for other in targets(&index, &graph.chunks[node], requisite, entry)? {
                         graph.add_requisite(node, rank, other);
                     }
@@ -121,7 +145,10 @@ impl Graph {
         self.nodes.push(Node::new(node, format!("{}_|-__prereq_test__", self.nodes[node].tag)));
         self.trials.insert(node, trial);
         for (earlier, ranks) in self.nodes[node].before.clone() {
-            ranks.into_iter().filter(|rank| *rank != PREREQ).for_each(|rank| self.link(earlier, trial, rank));
+            ranks
+                .into_iter()
+                .filter(|rank| *rank != PREREQ)
+                .for_each(|rank| self.link(earlier, trial, rank));
         }
         trial
     }
@@ -133,19 +160,34 @@ impl Node {
     }
 }
 
-fn targets(index: &Index, chunk: &Chunk, requisite: &str, entry: &Value) -> Result<Vec<usize>, Problem> {
+fn targets(
+    index: &Index,
+    chunk: &Chunk,
+    requisite: &str,
+    entry: &Value,
+) -> Result<Vec<usize>, Problem> {
     let (kind, target) = argument(entry).unwrap_or(("id", entry));
     let kind = kind.split('.').next().unwrap_or(kind);
     let target = match target {
         Value::Null => return Ok(vec![]),
         Value::Str(target) => target,
-        other => return Err(chunk.fault(format!("has {} as a target of '{requisite}'; put it in quotes", other.kind()))),
+        other => {
+            return Err(chunk.fault(format!(
+                "has {} as a target of '{requisite}'; put it in quotes",
+                other.kind()
+            )));
+        }
     };
     let found = index.find(kind, target);
     if found.is_empty() && !(kind == "sls" && glob::is_pattern(target)) {
-        let other_module = (kind != "sls" && !index.find("id", target).is_empty()).then(|| format!("'{target}' is not a '{kind}' state"));
-        let help = other_module.or_else(|| hostctl_data::suggestion(target, index.0.get(kind).into_iter().flat_map(IndexMap::keys)));
-        return Err(chunk.fault(format!("has '{requisite}: {kind}: {target}', but there is no such state")).with_help(help));
+        let other_module = (kind != "sls" && !index.find("id", target).is_empty())
+            .then(|| format!("'{target}' is not a '{kind}' state"));
+        let help = other_module.or_else(|| {
+            hostctl_data::suggestion(target, index.0.get(kind).into_iter().flat_map(IndexMap::keys))
+        });
+        return Err(chunk
+            .fault(format!("has '{requisite}: {kind}: {target}', but there is no such state"))
+            .with_help(help));
     }
     Ok(found)
 }

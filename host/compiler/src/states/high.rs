@@ -29,8 +29,12 @@ impl High {
             self.exclusions.get_or_insert_default().extend(exclusions);
         }
         for (id, declaration) in other.states {
-            if let Some(first) = self.states.get(&id).filter(|first| first.body != declaration.body) {
-                let conflict = declaration.fault(&id, format!("has an ID that SLS '{}' uses too; IDs must be unique", first.sls()));
+            if let Some(first) = self.states.get(&id).filter(|first| first.body != declaration.body)
+            {
+                let conflict = declaration.fault(
+                    &id,
+                    format!("has an ID that SLS '{}' uses too; IDs must be unique", first.sls()),
+                );
                 return Err(conflict.at([first.place.clone()]));
             }
             self.states.insert(id, declaration);
@@ -39,13 +43,19 @@ impl High {
     }
 
     pub fn excluded_sls(&self) -> impl Iterator<Item = &str> {
-        self.exclusions.iter().flatten().filter_map(|exclusion| exclusion.get("sls").unwrap_or(exclusion).as_str())
+        self.exclusions
+            .iter()
+            .flatten()
+            .filter_map(|exclusion| exclusion.get("sls").unwrap_or(exclusion).as_str())
     }
 
     pub fn apply_exclusions(&mut self) {
         let patterns: Vec<String> = self.excluded_sls().map(String::from).collect();
-        let ids: HashSet<&Value> = self.exclusions.iter().flatten().filter_map(|exclusion| exclusion.get("id")).collect();
-        self.states.retain(|id, state| !ids.contains(id) && !patterns.iter().any(|pattern| glob::matches(pattern, state.sls())));
+        let ids: HashSet<&Value> =
+            self.exclusions.iter().flatten().filter_map(|exclusion| exclusion.get("id")).collect();
+        self.states.retain(|id, state| {
+            !ids.contains(id) && !patterns.iter().any(|pattern| glob::matches(pattern, state.sls()))
+        });
     }
 }
 
@@ -53,7 +63,13 @@ impl From<High> for Value {
     fn from(High { states, extensions, exclusions }: High) -> Value {
         let mut shown: Map = states.into_iter().map(|(id, state)| (id, state.body)).collect();
         if !extensions.is_empty() {
-            shown.insert("__extend__", extensions.into_iter().map(|(id, state)| map! { id => state.body }).collect::<Value>());
+            shown.insert(
+                "__extend__",
+                extensions
+                    .into_iter()
+                    .map(|(id, state)| map! { id => state.body })
+                    .collect::<Value>(),
+            );
         }
         shown.extend(exclusions.map(|exclusions| ("__exclude__", exclusions)));
         shown.into()
@@ -61,7 +77,8 @@ impl From<High> for Value {
 }
 
 pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Problem> {
-    let mut builder = Builder { renderer, matches, rendered: HashSet::new(), next_order: FIRST_ORDER };
+    let mut builder =
+        Builder { renderer, matches, rendered: HashSet::new(), next_order: FIRST_ORDER };
     let mut high = High::default();
     for (environment, patterns) in matches {
         for (pattern, place) in patterns {
@@ -72,7 +89,8 @@ pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Probl
         }
     }
     let mut seen = IndexSet::new();
-    high.extensions.retain(|(id, extension)| seen.insert((id.clone(), Value::from(extension.body.clone()))));
+    high.extensions
+        .retain(|(id, extension)| seen.insert((id.clone(), Value::from(extension.body.clone()))));
     Ok(high)
 }
 
@@ -101,7 +119,9 @@ impl Builder<'_> {
             for name in names {
                 let mut included = self.render(&environment, &name, depth + 1).map_err(placed)?;
                 for state in included.states.values_mut() {
-                    if let Value::List(includers) = state.body.or_insert("__sls_included_from__", Value::List(vec![])) {
+                    if let Value::List(includers) =
+                        state.body.or_insert("__sls_included_from__", Value::List(vec![]))
+                    {
                         includers.push(sls.name.as_str().into());
                     }
                 }
@@ -118,15 +138,24 @@ impl Builder<'_> {
     fn resolve(&self, include: &Value, includer: &Sls) -> Result<(String, Vec<String>), Problem> {
         let (view, own) = (self.renderer.view(), includer.file.environment.as_str());
         let (environment, written) = argument(include).unwrap_or((own, include));
-        let written = written.as_str().ok_or_else(|| Problem::new(format!("{includer} includes {}, not a name", written.kind())))?;
+        let written = written.as_str().ok_or_else(|| {
+            Problem::new(format!("{includer} includes {}, not a name", written.kind()))
+        })?;
         let rest = written.trim_start_matches('.');
         let package = includer.package();
         let pattern = match written.len() - rest.len() {
             0 => written.into(),
-            dots if dots <= package.len() + 1 => [&package[..package.len() + 1 - dots], &[rest]].concat().join("."),
-            _ => return Err(Problem::new(format!("{includer} includes '{written}', which climbs above the root"))),
+            dots if dots <= package.len() + 1 => {
+                [&package[..package.len() + 1 - dots], &[rest]].concat().join(".")
+            }
+            _ => {
+                return Err(Problem::new(format!(
+                    "{includer} includes '{written}', which climbs above the root"
+                )));
+            }
         };
-        let is_known = self.matches.contains_key(environment) || !sls::matching(view, environment, &pattern)?.is_empty();
+        let is_known = self.matches.contains_key(environment)
+            || !sls::matching(view, environment, &pattern)?.is_empty();
         if !is_known {
             return Err(sls::missing(view, environment, &pattern));
         }
@@ -151,7 +180,11 @@ fn take_list(page: &mut Page, key: &str, sls: &Sls) -> Result<Option<Vec<Value>>
     match page.data.remove(key) {
         None => Ok(None),
         Some(Value::List(items)) => Ok(Some(items)),
-        Some(other) => Err(Problem::new(format!("'{key}' in {sls} must be a list, but it is {}", other.kind())).at([page.place_of(key)])),
+        Some(other) => Err(Problem::new(format!(
+            "'{key}' in {sls} must be a list, but it is {}",
+            other.kind()
+        ))
+        .at([page.place_of(key)])),
     }
 }
 
@@ -162,10 +195,17 @@ fn declarations(mut page: Page, sls: &Sls) -> Result<High, Problem> {
         None => {}
         Some(Value::Map(extensions)) => {
             for (id, written) in extensions {
-                high.extensions.push((id.clone(), Declaration::new(&id, written, sls, place.clone())?));
+                high.extensions
+                    .push((id.clone(), Declaration::new(&id, written, sls, place.clone())?));
             }
         }
-        Some(other) => return Err(Problem::new(format!("'extend' in {sls} must be a map, but it is {}", other.kind())).at([place])),
+        Some(other) => {
+            return Err(Problem::new(format!(
+                "'extend' in {sls} must be a map, but it is {}",
+                other.kind()
+            ))
+            .at([place]));
+        }
     }
     for (id, written) in std::mem::take(&mut page.data) {
         let declaration = Declaration::new(&id, written, sls, page.place_of(&id.to_string()))?;

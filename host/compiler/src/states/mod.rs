@@ -37,7 +37,9 @@ pub fn compile(renderer: &StateRenderer, names: &[String], stage: Stage) -> Resu
             }
             Ok(high.into())
         }
-        Stage::Low => Ok(lowstate(renderer, &matches)?.into_iter().map(|chunk| chunk.data).collect()),
+        Stage::Low => {
+            Ok(lowstate(renderer, &matches)?.into_iter().map(|chunk| chunk.data).collect())
+        }
         Stage::Files => files::render(renderer, &lowstate(renderer, &matches)?).map(Value::from),
     }
 }
@@ -61,8 +63,12 @@ fn texts(renderer: &StateRenderer, matches: &Matches) -> Result<Map, Problem> {
     for (environment, patterns) in matches {
         for (pattern, place) in patterns {
             for name in sls::expand(renderer.view(), environment, pattern)? {
-                let sls = Sls::require(renderer.view(), environment, &name).map_err(|problem| problem.at(place.clone()))?;
-                texts.insert(if environment == "base" { name } else { format!("{environment}:{name}") }, renderer.text(&sls)?);
+                let sls = Sls::require(renderer.view(), environment, &name)
+                    .map_err(|problem| problem.at(place.clone()))?;
+                texts.insert(
+                    if environment == "base" { name } else { format!("{environment}:{name}") },
+                    renderer.text(&sls)?,
+                );
             }
         }
     }

@@ -23,7 +23,10 @@ pub fn sort(graph: Graph) -> Result<Vec<Chunk>, Problem> {
     }
     let mut waiting: Vec<usize> = graph.nodes.iter().map(|node| node.before.len()).collect();
     let mut sorter = Sorter { graph, unnumbered };
-    let mut ready: BinaryHeap<_> = (0..waiting.len()).filter(|node| waiting[*node] == 0).map(|node| sorter.key(node)).collect();
+    let mut ready: BinaryHeap<_> = (0..waiting.len())
+        .filter(|node| waiting[*node] == 0)
+        .map(|node| sorter.key(node))
+        .collect();
     let mut sorted = Vec::new();
     while let Some(Reverse((.., node))) = ready.pop() {
         sorted.push(sorter.graph.nodes[node].chunk);
@@ -87,7 +90,9 @@ impl Sorter {
         match order {
             Value::Bool(flag) => return f64::from(*flag),
             Value::Str(word) if word == "first" => *order = Value::Int(0),
-            Value::Str(word) if word == "last" => *order = Value::Int(self.unnumbered.saturating_add(LAST)),
+            Value::Str(word) if word == "last" => {
+                *order = Value::Int(self.unnumbered.saturating_add(LAST))
+            }
             _ if order.as_float().is_none() => *order = Value::Int(self.unnumbered),
             _ => {}
         }
@@ -102,8 +107,18 @@ fn cycle(graph: &Graph, waiting: &[usize]) -> Problem {
     while let Some(node) = next.filter(|node| path.insert(*node)) {
         next = graph.nodes[node].before.keys().copied().find(|earlier| waiting[*earlier] > 0);
     }
-    let members: Vec<_> = path.iter().skip_while(|node| Some(**node) != next).map(|node| &graph.chunks[graph.nodes[*node].chunk]).collect();
-    let names = members.iter().chain(members.first()).map(|chunk| format!("{}: {}", chunk.field("state"), chunk.field("__id__")));
-    let message = format!("requisites form a cycle, in which each state waits for the next: {}", names.collect::<Vec<_>>().join(" -> "));
+    let members: Vec<_> = path
+        .iter()
+        .skip_while(|node| Some(**node) != next)
+        .map(|node| &graph.chunks[graph.nodes[*node].chunk])
+        .collect();
+    let names = members
+        .iter()
+        .chain(members.first())
+        .map(|chunk| format!("{}: {}", chunk.field("state"), chunk.field("__id__")));
+    let message = format!(
+        "requisites form a cycle, in which each state waits for the next: {}",
+        names.collect::<Vec<_>>().join(" -> ")
+    );
     Problem::new(message).at(members.iter().map(|chunk| chunk.place.clone()))
 }

@@ -9,10 +9,12 @@ use super::extend::{Finder, Lookup};
 use super::high::High;
 use super::verify;
 
-const REVERSED: [&str; 7] = ["onchanges_in", "onfail_in", "prereq_in", "require_in", "use", "use_in", "watch_in"];
+const REVERSED: [&str; 7] =
+    ["onchanges_in", "onfail_in", "prereq_in", "require_in", "use", "use_in", "watch_in"];
 
 /// With the reversed ones, the arguments that `use` does not copy.
-const NOT_INHERITED: [&str; 8] = ["name", "names", "onchanges", "onfail", "onfail_stop", "prereq", "require", "watch"];
+const NOT_INHERITED: [&str; 8] =
+    ["name", "names", "onchanges", "onfail", "onfail_stop", "prereq", "require", "watch"];
 
 /// One module of one state.
 #[derive(Clone, Copy)]
@@ -22,7 +24,10 @@ struct Call<'a> {
     state: &'a Declaration,
 }
 
-pub fn as_extensions(high: &High, disabled: &[String]) -> Result<Vec<(Value, Declaration)>, Problem> {
+pub fn as_extensions(
+    high: &High,
+    disabled: &[String],
+) -> Result<Vec<(Value, Declaration)>, Problem> {
     let mut reverser = Reverser { high, finder: Finder::default(), extensions: IndexMap::new() };
     for (id, state) in &high.states {
         for (module, items) in state.modules() {
@@ -46,17 +51,32 @@ impl<'a> Reverser<'a> {
     fn reverse(&mut self, call: Call<'a>, key: &str, entries: &'a Value) -> Result<(), Problem> {
         let requisite = key.trim_end_matches("_in");
         let checked = |module: &'a str| {
-            if module.contains('.') { Err(call.state.fault(call.id, verify::dotted(key, module))) } else { Ok(module) }
+            if module.contains('.') {
+                Err(call.state.fault(call.id, verify::dotted(key, module)))
+            } else {
+                Ok(module)
+            }
         };
         for (module, name) in entries.as_map().into_iter().flatten() {
-            self.add_requisite(name, checked(module.as_str().unwrap_or_default())?, requisite, call);
+            self.add_requisite(
+                name,
+                checked(module.as_str().unwrap_or_default())?,
+                requisite,
+                call,
+            );
         }
         // Salt goes over all the targets so far at each entry, so earlier ones get the requisite again.
         let mut targets = Vec::new();
         for entry in entries.as_list().unwrap_or_default() {
             match argument(entry).or_else(|| self.resolve_bare(entry)) {
                 None => continue,
-                Some(("sls", name)) => targets = self.calls().filter(|other| name.as_str() == Some(other.state.sls())).map(|other| (other.module, other.id)).collect(),
+                Some(("sls", name)) => {
+                    targets = self
+                        .calls()
+                        .filter(|other| name.as_str() == Some(other.state.sls()))
+                        .map(|other| (other.module, other.id))
+                        .collect()
+                }
                 Some((module, name)) => targets.push((checked(module)?, name)),
             }
             for &(module, name) in &targets {
@@ -75,7 +95,9 @@ impl<'a> Reverser<'a> {
     }
 
     fn calls(&self) -> impl Iterator<Item = Call<'a>> + use<'a> {
-        self.high.states.iter().flat_map(|(id, state)| state.modules().map(move |(module, _)| Call { id, module, state }))
+        self.high.states.iter().flat_map(|(id, state)| {
+            state.modules().map(move |(module, _)| Call { id, module, state })
+        })
     }
 
     /// An entry with no module is an ID, or else a `name`. Salt ignores one that is neither.
@@ -83,13 +105,21 @@ impl<'a> Reverser<'a> {
         if let Some((id, state)) = self.high.states.get_key_value(entry) {
             return Some((state.modules().next()?.0, id));
         }
-        let named = self.calls().find(|call| call.state.items(call.module).iter().any(|item| item.get("name") == Some(entry)))?;
+        let named = self.calls().find(|call| {
+            call.state.items(call.module).iter().any(|item| item.get("name") == Some(entry))
+        })?;
         Some((named.module, named.id))
     }
 
     fn additions(&mut self, id: &Value, module: &str, author: &Declaration) -> &mut Vec<Value> {
         let new = || Declaration { body: Map::new(), place: author.place.clone() };
-        match self.extensions.entry(id.clone()).or_insert_with(new).body.or_insert(module, Value::List(vec![])) {
+        match self
+            .extensions
+            .entry(id.clone())
+            .or_insert_with(new)
+            .body
+            .or_insert(module, Value::List(vec![]))
+        {
             Value::List(additions) => additions,
             _ => unreachable!("only lists are put here"),
         }
@@ -98,7 +128,9 @@ impl<'a> Reverser<'a> {
     fn add_requisite(&mut self, target: &Value, module: &str, requisite: &str, source: Call) {
         let entry = Value::from(map! { source.module => source.id.clone() });
         let additions = self.additions(target, module, source.state);
-        let listed = additions.iter_mut().find_map(|addition| if let Value::Map(addition) = addition { addition.get_mut(requisite) } else { None });
+        let listed = additions.iter_mut().find_map(|addition| {
+            if let Value::Map(addition) = addition { addition.get_mut(requisite) } else { None }
+        });
         match listed {
             Some(Value::List(entries)) => entries.push(entry),
             _ => additions.push(map! { requisite => vec![entry] }.into()),
@@ -110,10 +142,20 @@ impl<'a> Reverser<'a> {
 
     fn inherit(&mut self, heir: Call, source: Call) {
         let single = |item: &&Value| item.as_map().is_some_and(|item| item.len() == 1);
-        let own: Vec<&str> = heir.state.items(heir.module).iter().filter(single).filter_map(argument).map(|(key, _)| key).collect();
-        let is_inherited = |key: &str| !REVERSED.contains(&key) && !NOT_INHERITED.contains(&key) && !own.contains(&key);
+        let own: Vec<&str> = heir
+            .state
+            .items(heir.module)
+            .iter()
+            .filter(single)
+            .filter_map(argument)
+            .map(|(key, _)| key)
+            .collect();
+        let is_inherited = |key: &str| {
+            !REVERSED.contains(&key) && !NOT_INHERITED.contains(&key) && !own.contains(&key)
+        };
         let inherited = source.state.items(source.module).iter().filter(single);
-        let inherited = inherited.filter(|item| argument(item).is_some_and(|(key, _)| is_inherited(key)));
+        let inherited =
+            inherited.filter(|item| argument(item).is_some_and(|(key, _)| is_inherited(key)));
         self.additions(heir.id, heir.module, heir.state).extend(inherited.cloned());
     }
 }

@@ -13,12 +13,21 @@ pub fn matches(renderer: &StateRenderer) -> Result<Matches, Problem> {
     let tops = read_all(renderer)?;
     if tops.values().all(Vec::is_empty) {
         let path = config.name("state_top").unwrap_or("top.sls");
-        let roots: Vec<_> = config.file_roots.iter().flat_map(|(_, paths)| paths).map(|path| path.display().to_string()).collect();
-        let problem = Problem::new(format!("there is no {path} in the state root ({})", roots.join(", ")));
-        return Err(problem.with_help("name the SLS to render, or say where the tree is with -c or --file-root".to_owned()));
+        let roots: Vec<_> = config
+            .file_roots
+            .iter()
+            .flat_map(|(_, paths)| paths)
+            .map(|path| path.display().to_string())
+            .collect();
+        let problem =
+            Problem::new(format!("there is no {path} in the state root ({})", roots.join(", ")));
+        return Err(problem.with_help(
+            "name the SLS to render, or say where the tree is with -c or --file-root".to_owned(),
+        ));
     }
     let mut merged = merge(&tops, config.top_merging, config.name("default_top").unwrap_or("base"));
-    merged.retain(|environment, _| config.name("saltenv").is_none_or(|chosen| chosen == environment));
+    merged
+        .retain(|environment, _| config.name("saltenv").is_none_or(|chosen| chosen == environment));
     let mut matches = Matches::new();
     for (environment, targets) in &merged {
         for (expression, target) in targets {
@@ -37,7 +46,10 @@ fn read_all(renderer: &StateRenderer) -> Result<IndexMap<String, Vec<Top>>, Prob
         order.retain(|name| environments.contains(name));
         environments = order;
     }
-    environments.into_iter().map(|environment| top::read(renderer, &environment).map(|tops| (environment, tops))).collect()
+    environments
+        .into_iter()
+        .map(|environment| top::read(renderer, &environment).map(|tops| (environment, tops)))
+        .collect()
 }
 
 fn merge(tops: &IndexMap<String, Vec<Top>>, strategy: TopMerging, fallback: &str) -> Top {
@@ -50,14 +62,17 @@ fn merge(tops: &IndexMap<String, Vec<Top>>, strategy: TopMerging, fallback: &str
         }
         for (section, targets) in files.iter().flatten() {
             let counts = match strategy {
-                TopMerging::Merge => owner == "base" || (owner == section && !merged.contains_key(section)),
+                TopMerging::Merge => {
+                    owner == "base" || (owner == section && !merged.contains_key(section))
+                }
                 TopMerging::Same => owner == section,
                 TopMerging::MergeAll => true,
             };
             for (expression, target) in targets.iter().filter(|_| counts) {
                 let section = merged.entry(section.clone()).or_default();
                 let earlier = section.get(expression).filter(|_| strategy == TopMerging::MergeAll);
-                let target = earlier.map_or_else(|| target.clone(), |earlier| join(earlier, target));
+                let target =
+                    earlier.map_or_else(|| target.clone(), |earlier| join(earlier, target));
                 section.insert(expression.clone(), target);
             }
         }
@@ -84,23 +99,33 @@ fn add_if_selected(
     }
     matches.entry(environment.into()).or_default();
     for item in &target.items {
-        let (environment, name) = match item.as_map().and_then(|options| options.iter().next_back()) {
+        let (environment, name) = match item.as_map().and_then(|options| options.iter().next_back())
+        {
             None => (environment, item),
             Some((Value::Str(key), Value::Map(filters))) if key == "subfilter" => {
                 for (expression, items) in filters {
-                    let inner = Target { items: items.one_or_many().into(), place: target.place.clone() };
+                    let inner =
+                        Target { items: items.one_or_many().into(), place: target.place.clone() };
                     add_if_selected(renderer, environment, expression, &inner, matches)?;
                 }
                 continue;
             }
-            Some((Value::Str(other), name)) if renderer.view().has_environment(other) => (other.as_str(), name),
+            Some((Value::Str(other), name)) if renderer.view().has_environment(other) => {
+                (other.as_str(), name)
+            }
             Some(_) => continue,
         };
         let Some(name) = name.as_str().filter(|name| !name.is_empty()) else {
-            let message = format!("the target '{expression}' lists {} where an SLS name belongs", name.kind());
+            let message = format!(
+                "the target '{expression}' lists {} where an SLS name belongs",
+                name.kind()
+            );
             return Err(Problem::new(message).at([target.place.clone()]));
         };
-        matches.entry(environment.into()).or_default().push((name.into(), Some(target.place.clone())));
+        matches
+            .entry(environment.into())
+            .or_default()
+            .push((name.into(), Some(target.place.clone())));
     }
     Ok(())
 }

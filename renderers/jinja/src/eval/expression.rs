@@ -6,7 +6,9 @@ use crate::builtin::{Args, Family};
 use crate::error::{Result, fail};
 use crate::object::{Dict, Obj, Reason, Undefined};
 use crate::python::{arithmetic, sequence};
-use crate::syntax::tree::{Application, Arguments, Comparison, Expression, ExpressionKind as E, Function, Name};
+use crate::syntax::tree::{
+    Application, Arguments, Comparison, Expression, ExpressionKind as E, Function, Name,
+};
 use crate::{python, salt};
 
 impl Vm {
@@ -15,7 +17,9 @@ impl Vm {
     }
 
     pub(super) fn holds(&self, condition: &Expression, frame: &Frame) -> Result<bool> {
-        self.evaluate(condition, frame)?.truth().map_err(|error| frame.locate(error, condition.line))
+        self.evaluate(condition, frame)?
+            .truth()
+            .map_err(|error| frame.locate(error, condition.line))
     }
 
     fn value_of(&self, expression: &E, frame: &Frame) -> Result<Obj> {
@@ -36,14 +40,17 @@ impl Vm {
             E::Item(owner, key) => self.item(&value(owner)?, &value(key)?)?,
             E::Slice(owner, bounds) => {
                 let owner = value(owner)?;
-                let [start, stop, step] = bounds.each_ref().map(|bound| bound.as_ref().map_or(Ok(Obj::None), value));
+                let [start, stop, step] =
+                    bounds.each_ref().map(|bound| bound.as_ref().map_or(Ok(Obj::None), value));
                 sequence::slice(&owner, [start?, stop?, step?])?
             }
             E::Call(callee, arguments) => self.call_expression(callee, arguments, frame)?,
             E::Apply(subject, application) => self.apply(application, value(subject)?, frame)?,
             E::Not(operand) => (!self.holds(operand, frame)?).into(),
             E::Sign { negative, operand } => arithmetic::signed(&value(operand)?, *negative)?,
-            E::Arithmetic(operator, left, right) => operator.apply(&value(left)?, &value(right)?)?,
+            E::Arithmetic(operator, left, right) => {
+                operator.apply(&value(left)?, &value(right)?)?
+            }
             E::Concat(parts) => self.join(&"".into(), &values(parts)?)?,
             E::Compare(first, links) => {
                 let mut left = value(first)?;
@@ -73,12 +80,16 @@ impl Vm {
         frame.scope.get(name).unwrap_or_else(|| match &**name {
             "self" => own_blocks(frame),
             "show_full_context" => crate::globals::show_full_context(frame.scope.clone()),
-            _ => Family::Global.find(name).map_or_else(|| self.undefined(Reason::Variable(name.clone(), frame.scope.clone())), Obj::from),
+            _ => Family::Global.find(name).map_or_else(
+                || self.undefined(Reason::Variable(name.clone(), frame.scope.clone())),
+                Obj::from,
+            ),
         })
     }
 
     pub fn compare(&self, comparison: Comparison, left: &Obj, right: &Obj) -> Result<bool> {
-        let ordered = |wanted: fn(std::cmp::Ordering) -> bool| Ok(left.compare(right)?.is_some_and(wanted));
+        let ordered =
+            |wanted: fn(std::cmp::Ordering) -> bool| Ok(left.compare(right)?.is_some_and(wanted));
         match comparison {
             Comparison::Equal => left.equals(right),
             Comparison::NotEqual => left.equals(right).map(|equal| !equal),
@@ -86,7 +97,9 @@ impl Vm {
             Comparison::LessOrEqual => ordered(|order| order.is_le()),
             Comparison::Greater => ordered(|order| order.is_gt()),
             Comparison::GreaterOrEqual => ordered(|order| order.is_ge()),
-            Comparison::In if right.downcast::<salt::Functions>().is_some() => salt::has_function(self, left.str()?),
+            Comparison::In if right.downcast::<salt::Functions>().is_some() => {
+                salt::has_function(self, left.str()?)
+            }
             Comparison::In => right.contains(left),
             Comparison::NotIn => self.compare(Comparison::In, left, right).map(|found| !found),
         }
@@ -94,9 +107,11 @@ impl Vm {
 
     /// Joins values as text. Under autoescape, one piece of markup makes the whole markup.
     pub fn join(&self, separator: &Obj, parts: &[Obj]) -> Result<Obj> {
-        let markup = self.autoescape.get() && parts.iter().chain([separator]).any(|part| matches!(part, Obj::Markup(_)));
+        let markup = self.autoescape.get()
+            && parts.iter().chain([separator]).any(|part| matches!(part, Obj::Markup(_)));
         let text = if markup { Obj::escaped } else { Obj::text };
-        let joined = parts.iter().map(text).collect::<Result<Vec<_>>>()?.join(&text(separator)?).into();
+        let joined =
+            parts.iter().map(text).collect::<Result<Vec<_>>>()?.join(&text(separator)?).into();
         Ok(if markup { Obj::Markup(joined) } else { Obj::Str(joined) })
     }
 
@@ -115,7 +130,9 @@ impl Vm {
             (None, Obj::Dict(dict)) => dict.get_text(name),
             (found, _) => found,
         };
-        Ok(found.unwrap_or_else(|| self.undefined(Reason::Member { owner: owner.clone(), name: name.clone().into() })))
+        Ok(found.unwrap_or_else(|| {
+            self.undefined(Reason::Member { owner: owner.clone(), name: name.clone().into() })
+        }))
     }
 
     /// `owner[key]`: an item, or else an attribute.
@@ -137,7 +154,12 @@ impl Vm {
         }))
     }
 
-    fn call_expression(&self, callee: &Expression, arguments: &Arguments, frame: &Frame) -> Result<Obj> {
+    fn call_expression(
+        &self,
+        callee: &Expression,
+        arguments: &Arguments,
+        frame: &Frame,
+    ) -> Result<Obj> {
         let callee = match &*callee.kind {
             E::Attribute(owner, name) => {
                 let owner = self.evaluate(owner, frame)?;
@@ -158,14 +180,26 @@ impl Vm {
         }
     }
 
-    pub(super) fn apply(&self, application: &Application, subject: Obj, frame: &Frame) -> Result<Obj> {
+    pub(super) fn apply(
+        &self,
+        application: &Application,
+        subject: Obj,
+        frame: &Frame,
+    ) -> Result<Obj> {
         match &application.function {
-            Function::Known(builtin) => builtin.call(self, self.arguments(Some(subject), &application.arguments, frame)?),
+            Function::Known(builtin) => {
+                builtin.call(self, self.arguments(Some(subject), &application.arguments, frame)?)
+            }
             Function::Unknown(family, name) => Err(family.unknown(name)),
         }
     }
 
-    pub(super) fn arguments(&self, subject: Option<Obj>, arguments: &Arguments, frame: &Frame) -> Result<Args> {
+    pub(super) fn arguments(
+        &self,
+        subject: Option<Obj>,
+        arguments: &Arguments,
+        frame: &Frame,
+    ) -> Result<Args> {
         let mut args = Args::of(Vec::with_capacity(arguments.positional.len() + 1));
         args.positional.extend(subject);
         for argument in &arguments.positional {

@@ -21,7 +21,11 @@ impl Context {
     /// The versions of a block, from the one that counts to the first parent's.
     fn versions(&self, name: &str) -> Vec<(Rc<Block>, Rc<Template>)> {
         let version = |template: &Rc<Template>| {
-            template.blocks.iter().find(|block| *block.name == *name).map(|block| (block.clone(), template.clone()))
+            template
+                .blocks
+                .iter()
+                .find(|block| *block.name == *name)
+                .map(|block| (block.clone(), template.clone()))
         };
         self.lineage.borrow().iter().filter_map(version).collect()
     }
@@ -41,14 +45,26 @@ impl Frame {
 }
 
 impl Vm {
-    pub(super) fn run_template(&self, template: Rc<Template>, visible: &Rc<Scope>) -> Result<Rc<Context>> {
+    pub(super) fn run_template(
+        &self,
+        template: Rc<Template>,
+        visible: &Rc<Scope>,
+    ) -> Result<Rc<Context>> {
         let lineage = RefCell::new(vec![template]);
-        let context = Rc::new(Context { top: visible.child(), lineage, imported: RefCell::default() });
+        let context =
+            Rc::new(Context { top: visible.child(), lineage, imported: RefCell::default() });
         let (muted, autoescape) = (self.output.borrow().muted, self.autoescape.replace(false));
         for generation in 0.. {
             let Some(template) = context.lineage.borrow().get(generation).cloned() else { break };
             self.output.borrow_mut().muted = false;
-            self.run(&template.body, &Frame { scope: context.top.clone(), context: context.clone(), template: template.clone() })?;
+            self.run(
+                &template.body,
+                &Frame {
+                    scope: context.top.clone(),
+                    context: context.clone(),
+                    template: template.clone(),
+                },
+            )?;
         }
         self.output.borrow_mut().muted = muted;
         self.autoescape.set(autoescape);
@@ -60,7 +76,10 @@ impl Vm {
             fail!("'extends' can be used once, and only at the top level");
         }
         if frame.context.lineage.borrow().len() >= self.limits.depth {
-            fail!("templates extend each other more than {} deep (limits.depth)", self.limits.depth);
+            fail!(
+                "templates extend each other more than {} deep (limits.depth)",
+                self.limits.depth
+            );
         }
         let parent = self.template(name)?;
         frame.context.lineage.borrow_mut().push(parent);
@@ -76,7 +95,13 @@ impl Vm {
             fail!("the block '{}' is required, and no template defines it", block.name);
         }
         let scope = if block.scoped { &frame.scope } else { &frame.context.top };
-        Version { name: block.name.clone(), index: 0, context: frame.context.clone(), visible: scope.clone() }.run(self)
+        Version {
+            name: block.name.clone(),
+            index: 0,
+            context: frame.context.clone(),
+            visible: scope.clone(),
+        }
+        .run(self)
     }
 }
 
@@ -138,7 +163,12 @@ impl Custom for Blocks {
     }
 
     fn attribute(self: Rc<Self>, _vm: &Vm, name: &str) -> Result<Option<Obj>> {
-        let first = Version { name: name.into(), index: 0, context: self.0.clone(), visible: self.0.top.clone() };
+        let first = Version {
+            name: name.into(),
+            index: 0,
+            context: self.0.clone(),
+            visible: self.0.top.clone(),
+        };
         Ok((!self.0.versions(name).is_empty()).then(|| Obj::custom(first)))
     }
 }

@@ -27,7 +27,12 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(dialect: Dialect) -> Loader {
-        Loader { dialect, templates: RefCell::default(), modules: RefCell::default(), last_loaded: RefCell::default() }
+        Loader {
+            dialect,
+            templates: RefCell::default(),
+            modules: RefCell::default(),
+            last_loaded: RefCell::default(),
+        }
     }
 }
 
@@ -41,15 +46,18 @@ pub struct Module {
 impl Module {
     /// The source line that wrote this line of the text.
     pub fn place_of_line(&self, line: usize) -> Option<Place> {
-        let start: usize = self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        let start: usize =
+            self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
         let origin = self.origins.iter().rfind(|origin| origin.offset <= start)?;
         let Place::File { path, line } = origin.place.clone() else { return None };
-        let further = if origin.verbatim { self.text[origin.offset..start].matches('\n').count() } else { 0 };
+        let further =
+            if origin.verbatim { self.text[origin.offset..start].matches('\n').count() } else { 0 };
         Some(Place::File { path, line: line + further as u32 })
     }
 
     pub fn export(&self, name: &str) -> Option<Obj> {
-        let hidden = name.starts_with('_') || self.context.imported.borrow().iter().any(|imported| **imported == *name);
+        let hidden = name.starts_with('_')
+            || self.context.imported.borrow().iter().any(|imported| **imported == *name);
         self.context.top.own(name).filter(|_| !hidden)
     }
 }
@@ -78,7 +86,8 @@ impl Vm {
     }
 
     fn current_directory(&self) -> Option<String> {
-        let loaded = self.loader.last_loaded.borrow().as_ref().map(|(directory, _)| directory.clone());
+        let loaded =
+            self.loader.last_loaded.borrow().as_ref().map(|(directory, _)| directory.clone());
         loaded.or_else(|| Some(self.globals.own("tpldir")?.as_str()?.into()))
     }
 
@@ -87,15 +96,23 @@ impl Vm {
             return Ok(Some(known.clone()));
         }
         let (directory, file) = match (name.split('/').next(), self.current_directory()) {
-            (Some("." | ".."), Some(directory)) => (directory.clone(), path::normalize(&format!("{directory}/{name}"))),
-            (Some("." | ".."), None) => fail!("'{name}' is a relative path, and this template has no tpldir"),
+            (Some("." | ".."), Some(directory)) => {
+                (directory.clone(), path::normalize(&format!("{directory}/{name}")))
+            }
+            (Some("." | ".."), None) => {
+                fail!("'{name}' is a relative path, and this template has no tpldir")
+            }
             _ => (path::dirname(name).into(), name.into()),
         };
         self.loader.last_loaded.replace(Some((directory, name.into())));
         let Some(bytes) = self.host.read_file(None, &file)? else { return Ok(None) };
-        let source = String::from_utf8(bytes).map_err(|problem| error!("'{file}' is not UTF-8 text: {problem}"))?;
+        let source = String::from_utf8(bytes)
+            .map_err(|problem| error!("'{file}' is not UTF-8 text: {problem}"))?;
         let source = source.trim_start_matches('\u{feff}');
-        let template = Rc::new(syntax::parse(source, Some(file.into()), 1, &self.loader.dialect).map_err(Error::leave_frame)?);
+        let template = Rc::new(
+            syntax::parse(source, Some(file.into()), 1, &self.loader.dialect)
+                .map_err(Error::leave_frame)?,
+        );
         self.loader.templates.borrow_mut().insert(name.into(), template.clone());
         Ok(Some(template))
     }
@@ -114,15 +131,25 @@ impl Vm {
             (None, Some(known)) => return Ok(known.clone()),
             (None, None) => {
                 let scope = self.globals.child();
-                let (directory, file) = self.loader.last_loaded.borrow().clone().unwrap_or_default();
+                let (directory, file) =
+                    self.loader.last_loaded.borrow().clone().unwrap_or_default();
                 scope.set("tplfile", file.into());
                 scope.set("tpldot", directory.replace('/', ".").into());
-                scope.set("tpldir", if directory.is_empty() { ".".into() } else { directory.into() });
+                scope.set(
+                    "tpldir",
+                    if directory.is_empty() { ".".into() } else { directory.into() },
+                );
                 scope
             }
         };
-        let (output, context) = self.descend(|| self.write_into(Output::traced(), || self.run_template(template, &visible)))?;
-        let module = Rc::new(Module { context, text: output.text.into(), origins: output.origins.unwrap_or_default() });
+        let (output, context) = self.descend(|| {
+            self.write_into(Output::traced(), || self.run_template(template, &visible))
+        })?;
+        let module = Rc::new(Module {
+            context,
+            text: output.text.into(),
+            origins: output.origins.unwrap_or_default(),
+        });
         if importer.is_none() {
             self.loader.modules.borrow_mut().insert(key, module.clone());
         }
@@ -134,7 +161,13 @@ impl Vm {
         self.module(self.template(name)?, None)
     }
 
-    pub(super) fn import(&self, name: &Obj, with_context: bool, binding: &Imported, frame: &Frame) -> Result<()> {
+    pub(super) fn import(
+        &self,
+        name: &Obj,
+        with_context: bool,
+        binding: &Imported,
+        frame: &Frame,
+    ) -> Result<()> {
         let module = self.module(self.template(name)?, with_context.then_some(frame))?;
         let bind_privately = |name: &Name, value| {
             frame.scope.set(name.clone(), value);
@@ -144,24 +177,48 @@ impl Vm {
         };
         match binding {
             Imported::Module(name) => bind_privately(name, Obj::Custom(module)),
-            Imported::Loaded(name, filter) => frame.define(name, filter.call(self, Args::of([Obj::Custom(module)]))?),
+            Imported::Loaded(name, filter) => {
+                frame.define(name, filter.call(self, Args::of([Obj::Custom(module)]))?)
+            }
             Imported::Names(names) => {
                 for (name, alias) in names {
-                    let missing = || Reason::Member { owner: Obj::Custom(module.clone()), name: name.clone().into() };
-                    bind_privately(alias, module.export(name).unwrap_or_else(|| self.undefined(missing())));
+                    let missing = || Reason::Member {
+                        owner: Obj::Custom(module.clone()),
+                        name: name.clone().into(),
+                    };
+                    bind_privately(
+                        alias,
+                        module.export(name).unwrap_or_else(|| self.undefined(missing())),
+                    );
                 }
             }
         }
         Ok(())
     }
 
-    pub(super) fn include(&self, name: &Obj, ignore_missing: bool, with_context: bool, frame: &Frame, line: u32) -> Result<()> {
-        let names = if name.as_str().is_some() || name.is_undefined() { vec![name.str()?.into()] } else { name.items()? };
+    pub(super) fn include(
+        &self,
+        name: &Obj,
+        ignore_missing: bool,
+        with_context: bool,
+        frame: &Frame,
+        line: u32,
+    ) -> Result<()> {
+        let names = if name.as_str().is_some() || name.is_undefined() {
+            vec![name.str()?.into()]
+        } else {
+            name.items()?
+        };
         let mut candidates = names.iter().filter(|name| !name.is_undefined());
-        match candidates.find_map(|name| name.str().and_then(|name| self.find_template(name)).transpose()).transpose()? {
+        match candidates
+            .find_map(|name| name.str().and_then(|name| self.find_template(name)).transpose())
+            .transpose()?
+        {
             None if ignore_missing => {}
             None => return Err(self.not_found(&names)),
-            Some(template) if with_context => _ = self.descend(|| self.run_template(template, &frame.scope))?,
+            Some(template) if with_context => {
+                _ = self.descend(|| self.run_template(template, &frame.scope))?
+            }
             Some(template) => {
                 let module = self.module(template, None)?;
                 self.output.borrow_mut().print(&module.text, &frame.template, line);

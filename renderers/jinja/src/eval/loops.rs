@@ -27,7 +27,13 @@ struct Loop {
 }
 
 impl Vm {
-    pub(super) fn run_loop(&self, definition: &Rc<For>, source: &Obj, frame: &Frame, depth: usize) -> Result<Flow> {
+    pub(super) fn run_loop(
+        &self,
+        definition: &Rc<For>,
+        source: &Obj,
+        frame: &Frame,
+        depth: usize,
+    ) -> Result<Flow> {
         let state = Rc::new(Loop {
             definition: definition.clone(),
             outer: frame.clone(),
@@ -83,7 +89,9 @@ impl Loop {
     fn cycle(&self, args: Args) -> Result<Obj> {
         let choices = args.rest()?;
         let index = (self.turns.get() - 1).checked_rem(choices.len());
-        index.map(|index| choices[index].clone()).ok_or_else(|| error!("loop.cycle() needs at least one item"))
+        index
+            .map(|index| choices[index].clone())
+            .ok_or_else(|| error!("loop.cycle() needs at least one item"))
     }
 
     fn changed(&self, args: Args) -> Result<Obj> {
@@ -100,7 +108,9 @@ impl Custom for Loop {
 
     fn attribute(self: Rc<Self>, vm: &Vm, name: &str) -> Result<Option<Obj>> {
         let turns = self.turns.get();
-        let or_undefined = |item: Option<Obj>| item.unwrap_or_else(|| vm.undefined_because(format!("the loop has no {name}")));
+        let or_undefined = |item: Option<Obj>| {
+            item.unwrap_or_else(|| vm.undefined_because(format!("the loop has no {name}")))
+        };
         Ok(Some(match name {
             "index" => turns.into(),
             "index0" => (turns - 1).into(),
@@ -112,7 +122,9 @@ impl Custom for Loop {
             "depth" => (self.depth + 1).into(),
             "depth0" => self.depth.into(),
             "previtem" => or_undefined(self.previous_and_current.borrow()[0].clone()),
-            "nextitem" => or_undefined(self.draw_ahead(vm, 1).map(|_| self.ahead.borrow().front().cloned())?),
+            "nextitem" => {
+                or_undefined(self.draw_ahead(vm, 1).map(|_| self.ahead.borrow().front().cloned())?)
+            }
             "cycle" => Obj::function(move |_, args| self.cycle(args)),
             "changed" => Obj::function(move |_, args| self.changed(args)),
             _ => return Ok(None),
@@ -128,6 +140,10 @@ impl Custom for Loop {
             fail!("loop() can be called only in a loop that is marked 'recursive'");
         }
         let [source] = Args { callee: "loop", ..args }.bind(["iterable"])?;
-        vm.descend(|| Ok(vm.capture(|| vm.run_loop(&self.definition, &source, &self.outer, self.depth + 1))?.0))
+        vm.descend(|| {
+            Ok(vm
+                .capture(|| vm.run_loop(&self.definition, &source, &self.outer, self.depth + 1))?
+                .0)
+        })
     }
 }

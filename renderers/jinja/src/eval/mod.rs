@@ -16,8 +16,8 @@ use std::rc::Rc;
 use hostctl_data::regex::{Flags, Regex};
 use hostctl_sdk::{Host, Limits, Rendered, Table};
 use inheritance::Context;
-pub use loader::Module;
 use loader::Loader;
+pub use loader::Module;
 use output::Output;
 pub use scope::Scope;
 
@@ -53,7 +53,11 @@ struct Frame {
 
 impl Frame {
     fn child(&self) -> Frame {
-        Frame { scope: self.scope.child(), context: self.context.clone(), template: self.template.clone() }
+        Frame {
+            scope: self.scope.child(),
+            context: self.context.clone(),
+            template: self.template.clone(),
+        }
     }
 
     fn locate(&self, error: Error, line: u32) -> Error {
@@ -63,7 +67,8 @@ impl Frame {
 
 impl Vm {
     pub fn new(host: &'static dyn Host, limits: Limits, dialect: Dialect, strict: bool) -> Vm {
-        let [grains, pillar, opts] = [Table::Grains, Table::Pillar, Table::Opts].map(|table| Dict::on_demand(table, host));
+        let [grains, pillar, opts] =
+            [Table::Grains, Table::Pillar, Table::Opts].map(|table| Dict::on_demand(table, host));
         Vm {
             host,
             limits,
@@ -119,7 +124,11 @@ impl Vm {
         Ok((if self.autoescape.get() { Obj::Markup(text) } else { Obj::Str(text) }, result))
     }
 
-    fn write_into<T>(&self, output: Output, write: impl FnOnce() -> Result<T>) -> Result<(Output, T)> {
+    fn write_into<T>(
+        &self,
+        output: Output,
+        write: impl FnOnce() -> Result<T>,
+    ) -> Result<(Output, T)> {
         let outer = self.output.replace(output);
         let result = write();
         Ok((self.output.replace(outer), result?))
@@ -129,7 +138,9 @@ impl Vm {
     fn descend<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
         let depth = self.depth.get();
         if depth >= self.limits.depth {
-            fail!("includes, imports and macro calls are nested more than {depth} deep (limits.depth)");
+            fail!(
+                "includes, imports and macro calls are nested more than {depth} deep (limits.depth)"
+            );
         }
         self.depth.set(depth + 1);
         let result = run();

@@ -19,12 +19,22 @@ impl Output {
     }
 
     pub fn copy(&mut self, text: &str, template: &Template, line: u32, trimmed_by: Option<u32>) {
-        self.push(text, |offset| Origin { offset, place: place(template.path.as_deref(), line), verbatim: true, trimmed_by });
+        self.push(text, |offset| Origin {
+            offset,
+            place: place(template.path.as_deref(), line),
+            verbatim: true,
+            trimmed_by,
+        });
     }
 
     pub fn print(&mut self, text: &str, template: &Template, line: u32) {
         let place = || place(template.path.as_deref(), line);
-        self.push(text, |offset| Origin { offset, place: place(), verbatim: false, trimmed_by: None });
+        self.push(text, |offset| Origin {
+            offset,
+            place: place(),
+            verbatim: false,
+            trimmed_by: None,
+        });
     }
 
     fn push(&mut self, text: &str, origin: impl FnOnce(usize) -> Origin) {
@@ -33,7 +43,9 @@ impl Output {
         }
         if let Some(origins) = &mut self.origins {
             let origin = origin(self.text.len());
-            let continues = |last: &Origin| last.place == origin.place && !last.verbatim && !text.contains('\n');
+            let continues = |last: &Origin| {
+                last.place == origin.place && !last.verbatim && !text.contains('\n')
+            };
             if origin.trimmed_by.is_some() || !origins.last().is_some_and(continues) {
                 origins.push(origin);
             }

@@ -42,7 +42,10 @@ impl Scope {
     /// The variables as they are now. Later assignments do not reach the copy.
     pub fn snapshot(self: &Rc<Scope>) -> Rc<Scope> {
         match &self.parent {
-            Some(parent) => Rc::new(Scope { variables: self.variables.clone(), parent: Some(parent.snapshot()) }),
+            Some(parent) => Rc::new(Scope {
+                variables: self.variables.clone(),
+                parent: Some(parent.snapshot()),
+            }),
             // The outermost scope holds Salt's variables, and no template assigns to it.
             None => self.clone(),
         }

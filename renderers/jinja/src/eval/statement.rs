@@ -15,7 +15,9 @@ pub enum Flow {
 impl Vm {
     pub(super) fn run(&self, body: &[Statement], frame: &Frame) -> Result<Flow> {
         for statement in body {
-            let flow = self.statement(statement, frame).map_err(|error| frame.locate(error, statement.line))?;
+            let flow = self
+                .statement(statement, frame)
+                .map_err(|error| frame.locate(error, statement.line))?;
             if flow != Flow::Next {
                 return Ok(flow);
             }
@@ -26,7 +28,9 @@ impl Vm {
     fn statement(&self, statement: &Statement, frame: &Frame) -> Result<Flow> {
         let line = statement.line;
         match &statement.kind {
-            S::Text { text, trimmed_by } => self.output.borrow_mut().copy(text, &frame.template, line, *trimmed_by),
+            S::Text { text, trimmed_by } => {
+                self.output.borrow_mut().copy(text, &frame.template, line, *trimmed_by)
+            }
             S::Print(_) if self.output.borrow().muted => {}
             S::Print(expressions) => {
                 for expression in expressions {
@@ -41,15 +45,25 @@ impl Vm {
                 }
                 return self.run(otherwise, frame);
             }
-            S::For(definition) => return self.run_loop(definition, &self.evaluate(&definition.source, frame)?, frame, 0),
+            S::For(definition) => {
+                return self.run_loop(
+                    definition,
+                    &self.evaluate(&definition.source, frame)?,
+                    frame,
+                    0,
+                );
+            }
             S::Break => return Ok(Flow::Break),
             S::Continue => return Ok(Flow::Continue),
             S::Do(expression) => _ = self.evaluate(expression, frame)?,
             S::Set { target, value } => self.assign(target, self.evaluate(value, frame)?, frame)?,
             S::SetBlock { target, filters, body } => {
-                return self.filtered(body, filters, frame, |value| self.assign(target, value, frame));
+                return self
+                    .filtered(body, filters, frame, |value| self.assign(target, value, frame));
             }
-            S::Filter { filters, body } => return self.filtered(body, filters, frame, |value| self.emit(&value, frame, line)),
+            S::Filter { filters, body } => {
+                return self.filtered(body, filters, frame, |value| self.emit(&value, frame, line));
+            }
             S::With { bindings, body } => {
                 let inner = frame.child();
                 for (target, value) in bindings {
@@ -62,7 +76,9 @@ impl Vm {
                 return self.run(body, &frame.child()).inspect(|_| self.autoescape.set(outer));
             }
             S::Group(body) => return self.run(body, frame),
-            S::Macro(definition) => frame.define(&definition.name, self.macro_object(definition, frame)),
+            S::Macro(definition) => {
+                frame.define(&definition.name, self.macro_object(definition, frame))
+            }
             S::CallBlock { callee, arguments, caller } => {
                 let callee = self.evaluate(callee, frame)?;
                 let mut args = self.arguments(None, arguments, frame)?;
@@ -72,7 +88,13 @@ impl Vm {
             S::Block(block) => self.run_block(block, frame)?,
             S::Extends(parent) => self.extend(&self.evaluate(parent, frame)?, frame)?,
             S::Include { template, ignore_missing, with_context } => {
-                self.include(&self.evaluate(template, frame)?, *ignore_missing, *with_context, frame, line)?;
+                self.include(
+                    &self.evaluate(template, frame)?,
+                    *ignore_missing,
+                    *with_context,
+                    frame,
+                    line,
+                )?;
             }
             S::Import { template, with_context, binding } => {
                 self.import(&self.evaluate(template, frame)?, *with_context, binding, frame)?;
@@ -106,7 +128,9 @@ impl Vm {
         let inner = frame.child();
         let (text, flow) = self.capture(|| self.run(body, &inner))?;
         if flow == Flow::Next {
-            finish(filters.iter().try_fold(text, |value, filter| self.apply(filter, value, &inner))?)?;
+            finish(
+                filters.iter().try_fold(text, |value, filter| self.apply(filter, value, &inner))?,
+            )?;
         }
         Ok(flow)
     }
@@ -114,16 +138,23 @@ impl Vm {
     pub(super) fn assign(&self, target: &Target, value: Obj, frame: &Frame) -> Result<()> {
         match target {
             Target::Name(name) => frame.define(name, value),
-            Target::Attribute { namespace, name } => match frame.scope.get(namespace).as_ref().and_then(Obj::downcast) {
-                Some(Namespace(attributes)) => attributes.insert(name.clone().into(), value)?,
-                None => fail!("cannot set '{namespace}.{name}', because '{namespace}' is not a namespace()"),
-            },
+            Target::Attribute { namespace, name } => {
+                match frame.scope.get(namespace).as_ref().and_then(Obj::downcast) {
+                    Some(Namespace(attributes)) => attributes.insert(name.clone().into(), value)?,
+                    None => fail!(
+                        "cannot set '{namespace}.{name}', because '{namespace}' is not a namespace()"
+                    ),
+                }
+            }
             Target::Unpack(targets) => {
                 let items = value.items()?;
                 if items.len() != targets.len() {
                     fail!("cannot unpack {} values into {} names", items.len(), targets.len());
                 }
-                targets.iter().zip(items).try_for_each(|(target, item)| self.assign(target, item, frame))?;
+                targets
+                    .iter()
+                    .zip(items)
+                    .try_for_each(|(target, item)| self.assign(target, item, frame))?;
             }
         }
         Ok(())

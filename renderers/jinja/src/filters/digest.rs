@@ -30,7 +30,12 @@ pub const FUNCTIONS: Registry = &[
     ("hashutil.base64_decodestring", decode),
     ("hashutil.base64_encodestring", |_, args| {
         let [text] = args.bind(["instr"])?;
-        Ok(text.bytes()?.chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect::<String>().into())
+        Ok(text
+            .bytes()?
+            .chunks(57)
+            .map(|line| BASE64_STANDARD.encode(line) + "\n")
+            .collect::<String>()
+            .into())
     }),
     ("hashutil.digest", |_, args| {
         let [text, algorithm] = args.bind(["instr", "checksum?"])?;
@@ -67,16 +72,24 @@ fn encode(_: &Vm, args: Args) -> Result<Obj> {
 
 /// As in Python, anything outside the alphabet is skipped. The result is text if it can be.
 fn decode(_: &Vm, args: Args) -> Result<Obj> {
-    let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true).with_decode_padding_mode(DecodePaddingMode::RequireCanonical);
+    let config = GeneralPurposeConfig::new()
+        .with_decode_allow_trailing_bits(true)
+        .with_decode_padding_mode(DecodePaddingMode::RequireCanonical);
     let mut text = args.bind(["instr"])?[0].bytes()?.to_vec();
     text.retain(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte));
-    text.truncate(text.iter().position(|byte| *byte == b'=').unwrap_or(text.len()).next_multiple_of(4));
-    let bytes = GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(text).map_err(|_| error!("the text is not Base64"))?;
-    Ok(String::from_utf8(bytes).map_or_else(|invalid| Obj::Bytes(invalid.into_bytes().into()), Obj::from))
+    text.truncate(
+        text.iter().position(|byte| *byte == b'=').unwrap_or(text.len()).next_multiple_of(4),
+    );
+    let bytes = GeneralPurpose::new(&base64::alphabet::STANDARD, config)
+        .decode(text)
+        .map_err(|_| error!("the text is not Base64"))?;
+    Ok(String::from_utf8(bytes)
+        .map_or_else(|invalid| Obj::Bytes(invalid.into_bytes().into()), Obj::from))
 }
 
 fn signature(message: &Obj, secret: &Obj) -> Result<Vec<u8>> {
-    let mac = Hmac::<sha2::Sha256>::new_from_slice(secret.bytes()?).expect("HMAC takes a key of any length");
+    let mac = Hmac::<sha2::Sha256>::new_from_slice(secret.bytes()?)
+        .expect("HMAC takes a key of any length");
     Ok(mac.chain_update(message.bytes()?).finalize().into_bytes().to_vec())
 }
 
@@ -87,11 +100,15 @@ fn compute(_: &Vm, args: Args) -> Result<Obj> {
 
 fn verify(_: &Vm, args: Args) -> Result<Obj> {
     let [message, secret, claimed] = args.bind(["string", "shared_secret", "challenge_hmac"])?;
-    Ok((BASE64_STANDARD.encode(signature(&message, &secret)?).as_bytes() == claimed.bytes()?).into())
+    Ok((BASE64_STANDARD.encode(signature(&message, &secret)?).as_bytes() == claimed.bytes()?)
+        .into())
 }
 
 fn uuid(_: &Vm, args: Args) -> Result<Obj> {
-    let mut bytes = sha1::Sha1::new().chain_update(NAMESPACE.to_be_bytes()).chain_update(args.one()?.bytes()?).finalize();
+    let mut bytes = sha1::Sha1::new()
+        .chain_update(NAMESPACE.to_be_bytes())
+        .chain_update(args.one()?.bytes()?)
+        .finalize();
     // Version 5, in the variant of RFC 4122.
     (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x50, bytes[8] & 0x3f | 0x80);
     Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&bytes[part])).join("-").into())

@@ -50,7 +50,8 @@ const GENERAL: Registry = &[
     }),
     ("method_call", |vm, mut args| {
         let [owner, name] = args.take(["obj", "f_name"])?;
-        vm.python_attribute(&owner, name.str()?)?.map_or(Ok(Obj::None), |method| vm.call(&method, args))
+        vm.python_attribute(&owner, name.str()?)?
+            .map_or(Ok(Obj::None), |method| vm.call(&method, args))
     }),
     ("json_query", jmespath::query),
     ("xml", xml::write),
@@ -81,7 +82,10 @@ fn default(vm: &Vm, args: Args) -> Result<Obj> {
 
 /// The items that pass a test which can fail.
 pub fn keep(items: Vec<Obj>, mut test: impl FnMut(&Obj) -> Result<bool>) -> Result<Vec<Obj>> {
-    items.into_iter().filter_map(|item| test(&item).map(|passes| passes.then_some(item)).transpose()).collect()
+    items
+        .into_iter()
+        .filter_map(|item| test(&item).map(|passes| passes.then_some(item)).transpose())
+        .collect()
 }
 
 pub fn any(items: &Obj, mut test: impl FnMut(&Obj) -> Result<bool>) -> Result<bool> {

@@ -19,14 +19,25 @@ pub const FILTERS: Registry = &[
     ("ipaddr", |_, args| addresses(args, None)),
     ("ipv4", |_, args| addresses(args, Some(4))),
     ("ipv6", |_, args| addresses(args, Some(6))),
-    ("ip_host", |_, args| describe(args, |net| format!("{}/{}", show(net.addr()), net.prefix_len()).into())),
-    ("network_size", |_, args| describe(args, |net| (BigInt::from(1) << (net.max_prefix_len() - net.prefix_len())).into())),
+    ("ip_host", |_, args| {
+        describe(args, |net| format!("{}/{}", show(net.addr()), net.prefix_len()).into())
+    }),
+    ("network_size", |_, args| {
+        describe(args, |net| (BigInt::from(1) << (net.max_prefix_len() - net.prefix_len())).into())
+    }),
     ("network_hosts", |_, args| {
         // In IPv6 only the first address is not a host's.
-        describe(args, |net| net.hosts().skip(usize::from(net.addr().is_ipv6() && net.prefix_len() < 127)).map(show).collect())
+        describe(args, |net| {
+            net.hosts()
+                .skip(usize::from(net.addr().is_ipv6() && net.prefix_len() < 127))
+                .map(show)
+                .collect()
+        })
     }),
     ("ipwrap", |_, args| match args.one()? {
-        several @ (Obj::List(_) | Obj::Tuple(_)) => several.items()?.into_iter().map(bracketed).collect(),
+        several @ (Obj::List(_) | Obj::Tuple(_)) => {
+            several.items()?.into_iter().map(bracketed).collect()
+        }
         one => bracketed(one),
     }),
     ("filter_by_networks", within_networks),
@@ -35,12 +46,20 @@ pub const FILTERS: Registry = &[
 pub const FUNCTIONS: Registry = &[
     ("network.calc_net", |_, args| {
         let [address, mask] = args.bind(["ip_addr", "netmask?"])?;
-        let text = if mask.is_none() { address } else { format!("{}/{}", address.text()?, mask.text()?).into() };
+        let text = if mask.is_none() {
+            address
+        } else {
+            format!("{}/{}", address.text()?, mask.text()?).into()
+        };
         Ok(require(&text, interface)?.trunc().to_string().into())
     }),
     ("network.convert_cidr", |_, args| {
         let net = require(&args.bind(["cidr"])?[0], interface)?;
-        let parts = [("network", net.network()), ("netmask", net.netmask()), ("broadcast", net.broadcast())];
+        let parts = [
+            ("network", net.network()),
+            ("netmask", net.netmask()),
+            ("broadcast", net.broadcast()),
+        ];
         Ok(Dict::from_names(parts.map(|(name, address)| (name, show(address).into()))).into())
     }),
     ("network.ip_in_subnet", |_, args| {
@@ -49,12 +68,20 @@ pub const FUNCTIONS: Registry = &[
         let inside = |given: &Obj| Ok(net.contains(&address(given)?));
         if given.as_str().is_some() { inside(&given) } else { any(&given, inside) }.map(Obj::from)
     }),
-    ("network.is_loopback", |_, args| Ok(address(&args.bind(["ip_addr"])?[0])?.is_loopback().into())),
-    ("network.is_private", |_, args| Ok(has_property(address(&args.bind(["ip_addr"])?[0])?, "private").into())),
+    ("network.is_loopback", |_, args| {
+        Ok(address(&args.bind(["ip_addr"])?[0])?.is_loopback().into())
+    }),
+    ("network.is_private", |_, args| {
+        Ok(has_property(address(&args.bind(["ip_addr"])?[0])?, "private").into())
+    }),
     ("network.reverse_ip", |_, args| {
         let (labels, zone): (Vec<String>, _) = match address(&args.bind(["ip_addr"])?[0])? {
-            IpAddr::V4(address) => (address.octets().iter().rev().map(u8::to_string).collect(), "in-addr"),
-            IpAddr::V6(address) => (hex(&address.octets()).chars().rev().map(String::from).collect(), "ip6"),
+            IpAddr::V4(address) => {
+                (address.octets().iter().rev().map(u8::to_string).collect(), "in-addr")
+            }
+            IpAddr::V6(address) => {
+                (hex(&address.octets()).chars().rev().map(String::from).collect(), "ip6")
+            }
         };
         Ok(format!("{}.{zone}.arpa", labels.join(".")).into())
     }),
@@ -63,15 +90,20 @@ pub const FUNCTIONS: Registry = &[
 const PRIVATE: &str = "0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/29 192.0.0.170/31 \
     192.0.2.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 \
     ::/127 100::/64 2001::/23 2001:db8::/32 fc00::/7 fe80::/10";
-const RESERVED: &str = "240.0.0.0/4 ::/3 4000::/2 8000::/2 c000::/3 e000::/4 f000::/5 f800::/6 fe00::/9";
+const RESERVED: &str =
+    "240.0.0.0/4 ::/3 4000::/2 8000::/2 c000::/3 e000::/4 f000::/5 f800::/6 fe00::/9";
 
 /// An option that Salt does not know rules nothing out.
 fn has_property(address: IpAddr, option: &str) -> bool {
-    let within = |address: IpAddr, ranges: &str| ranges.split(' ').filter_map(network).any(|range| range.contains(&address));
+    let within = |address: IpAddr, ranges: &str| {
+        ranges.split(' ').filter_map(network).any(|range| range.contains(&address))
+    };
     match option {
         "private" => within(address.to_canonical(), PRIVATE),
         "global" | "public" => !has_property(address, "private"),
-        "link-local" | "linklocal" | "link_local" | "ll" => within(address, "169.254.0.0/16 fe80::/10"),
+        "link-local" | "linklocal" | "link_local" | "ll" => {
+            within(address, "169.254.0.0/16 fe80::/10")
+        }
         "site-local" | "site_local" | "sl" => within(address, "fec0::/10"),
         "loopback" | "lo" => address.is_loopback(),
         "multicast" => address.is_multicast(),
@@ -84,7 +116,9 @@ fn has_property(address: IpAddr, option: &str) -> bool {
 /// Python writes an IPv4 address within an IPv6 one in hexadecimal.
 fn show(address: IpAddr) -> String {
     match address {
-        IpAddr::V6(full) if full.to_ipv4_mapped().is_some() => format!("::ffff:{:x}:{:x}", full.segments()[6], full.segments()[7]),
+        IpAddr::V6(full) if full.to_ipv4_mapped().is_some() => {
+            format!("::ffff:{:x}:{:x}", full.segments()[6], full.segments()[7])
+        }
         _ => address.to_string(),
     }
 }
@@ -99,15 +133,26 @@ fn address(text: &Obj) -> Result<IpAddr> {
 
 /// The address and its normal spelling, if it is of the wanted version and has every option.
 fn accepted(value: &Obj, options: &str, version: Option<i64>) -> Option<(IpNet, String)> {
-    let text = if let Obj::Int(number) = value { &std::net::Ipv4Addr::from(u32::try_from(*number).ok()?).to_string() } else { value.as_str()? };
-    let (bare, zone) = text.split_once('%').filter(|(bare, zone)| bare.contains(':') && !zone.is_empty()).unwrap_or((text, ""));
-    let net = interface(bare).filter(|net| version.is_none_or(|version| net.addr().is_ipv4() == (version == 4)))?;
+    let text = if let Obj::Int(number) = value {
+        &std::net::Ipv4Addr::from(u32::try_from(*number).ok()?).to_string()
+    } else {
+        value.as_str()?
+    };
+    let (bare, zone) = text
+        .split_once('%')
+        .filter(|(bare, zone)| bare.contains(':') && !zone.is_empty())
+        .unwrap_or((text, ""));
+    let net = interface(bare)
+        .filter(|net| version.is_none_or(|version| net.addr().is_ipv4() == (version == 4)))?;
     let suffix = match zone {
         "" if text.contains('/') => format!("/{}", net.prefix_len()),
         "" => String::new(),
         _ => format!("%{zone}"),
     };
-    options.split(',').all(|option| has_property(net.addr(), option.trim())).then(|| (net, show(net.addr()) + &suffix))
+    options
+        .split(',')
+        .all(|option| has_property(net.addr(), option.trim()))
+        .then(|| (net, show(net.addr()) + &suffix))
 }
 
 fn is_address(args: Args, version: Option<i64>) -> Result<Obj> {
@@ -116,12 +161,22 @@ fn is_address(args: Args, version: Option<i64>) -> Result<Obj> {
 }
 
 /// Converts one address, or those of a list with IPv4 first.
-fn convert(value: &Obj, options: &Obj, version: Option<i64>, change: impl Fn(IpNet, String) -> Obj) -> Result<Obj> {
+fn convert(
+    value: &Obj,
+    options: &Obj,
+    version: Option<i64>,
+    change: impl Fn(IpNet, String) -> Obj,
+) -> Result<Obj> {
     let options = options.str_or("")?;
     if !matches!(value, Obj::List(_) | Obj::Tuple(_) | Obj::Generator(_)) {
-        return Ok(value.as_str().and_then(|_| accepted(value, options, version)).map(|(net, text)| change(net, text)).into());
+        return Ok(value
+            .as_str()
+            .and_then(|_| accepted(value, options, version))
+            .map(|(net, text)| change(net, text))
+            .into());
     }
-    let mut found: Vec<_> = value.items()?.iter().filter_map(|item| accepted(item, options, version)).collect();
+    let mut found: Vec<_> =
+        value.items()?.iter().filter_map(|item| accepted(item, options, version)).collect();
     found.sort_by_key(|(net, _)| net.addr().is_ipv6());
     Ok(found.into_iter().map(|(net, text)| change(net, text)).collect())
 }
@@ -133,18 +188,24 @@ fn addresses(args: Args, version: Option<i64>) -> Result<Obj> {
 
 fn describe(args: Args, fact: fn(IpNet) -> Obj) -> Result<Obj> {
     let [value, options, version] = args.bind(["value", "options?", "version?"])?;
-    let facts = convert(&value, &options, version.given().map(Obj::int).transpose()?, |net, _| fact(net))?;
+    let facts =
+        convert(&value, &options, version.given().map(Obj::int).transpose()?, |net, _| fact(net))?;
     Ok(if facts.truth()? { facts } else { Obj::None })
 }
 
 fn bracketed(value: Obj) -> Result<Obj> {
-    Ok(if accepted(&value, "", Some(6)).is_some() { format!("[{}]", show(address(&value)?)).into() } else { value })
+    Ok(if accepted(&value, "", Some(6)).is_some() {
+        format!("[{}]", show(address(&value)?)).into()
+    } else {
+        value
+    })
 }
 
 fn within_networks(_: &Vm, args: Args) -> Result<Obj> {
     let [values, networks] = args.bind(["values", "networks"])?;
     let Some(networks) = networks.given() else { return Ok(values) };
-    let networks = networks.items()?.iter().map(|net| require(net, network)).collect::<Result<Vec<_>>>()?;
+    let networks =
+        networks.items()?.iter().map(|net| require(net, network)).collect::<Result<Vec<_>>>()?;
     // An address is listed once for each network that holds it.
     let filter = |addresses: &Obj| {
         let mut kept = Vec::new();
@@ -155,6 +216,7 @@ fn within_networks(_: &Vm, args: Args) -> Result<Obj> {
         Result::Ok(Obj::from(kept))
     };
     let Obj::Dict(by_interface) = &values else { return filter(&values) };
-    let pairs = by_interface.pairs().into_iter().map(|(name, addresses)| Ok((name, filter(&addresses)?)));
+    let pairs =
+        by_interface.pairs().into_iter().map(|(name, addresses)| Ok((name, filter(&addresses)?)));
     Ok(Dict::from_pairs(pairs.collect::<Result<Vec<_>>>()?)?.into())
 }

@@ -25,7 +25,9 @@ pub const FILTERS: Registry = &[
     }),
     ("to_num", |_, args| number_or_text(args.one()?)),
     ("str_to_num", |_, args| number_or_text(args.one()?)),
-    ("is_hex", |_, args| Ok(args.one()?.as_str().and_then(|text| parse_int(text, 16)).is_some().into())),
+    ("is_hex", |_, args| {
+        Ok(args.one()?.as_str().and_then(|text| parse_int(text, 16)).is_some().into())
+    }),
     ("human_to_bytes", human_to_bytes),
 ];
 
@@ -60,7 +62,9 @@ pub fn whole(value: &Obj, direction: fn(f64) -> f64) -> Result<Obj> {
 
 fn int(_: &Vm, args: Args) -> Result<Obj> {
     let [value, default, base] = args.bind(["value", "default?", "base?"])?;
-    if let Some(number) = Number::of(&value).filter(|_| !matches!(value, Obj::Float(number) if number.is_nan())) {
+    if let Some(number) =
+        Number::of(&value).filter(|_| !matches!(value, Obj::Float(number) if number.is_nan()))
+    {
         return number.whole().map(Obj::from);
     }
     let exact = value.as_str().and_then(|text| parse_int(text, base.int_or(10).ok()?));
@@ -70,7 +74,9 @@ fn int(_: &Vm, args: Args) -> Result<Obj> {
 
 pub fn number_or_text(value: Obj) -> Result<Obj> {
     match value.as_str() {
-        Some(text) => Ok(parse_int(text, 10).or_else(|| parse_float(text).map(Obj::Float)).unwrap_or(value)),
+        Some(text) => {
+            Ok(parse_int(text, 10).or_else(|| parse_float(text).map(Obj::Float)).unwrap_or(value))
+        }
         None => whole(&value, f64::trunc),
     }
 }
@@ -92,24 +98,40 @@ fn file_size(_: &Vm, args: Args) -> Result<Obj> {
     let (bytes, binary) = (require_float(&value)?, binary.truth()?);
     let base: f64 = if binary { 1024.0 } else { 1000.0 };
     if bytes < base {
-        return Ok(format!("{} Byte{}", Number::Float(bytes).whole()?, if bytes == 1.0 { "" } else { "s" }).into());
+        return Ok(format!(
+            "{} Byte{}",
+            Number::Float(bytes).whole()?,
+            if bytes == 1.0 { "" } else { "s" }
+        )
+        .into());
     }
     let power = (1..8).find(|power| bytes < base.powi(power + 1)).unwrap_or(8);
     let letter = &(if binary { " KMGTPEZY" } else { " kMGTPEZY" })[power as usize..][..1];
-    Ok(format!("{:.1} {letter}{}B", base * bytes / base.powi(power + 1), if binary { "i" } else { "" }).into())
+    Ok(format!(
+        "{:.1} {letter}{}B",
+        base * bytes / base.powi(power + 1),
+        if binary { "i" } else { "" }
+    )
+    .into())
 }
 
 /// What cannot be read as a size counts as zero.
 fn human_to_bytes(_: &Vm, args: Args) -> Result<Obj> {
     let [size, default_unit, metric] = args.bind(["size", "default_unit?", "handle_metric?"])?;
     let size = size.text()?;
-    let unit = text::trim(&size).trim_start_matches(|next: char| next.is_ascii_digit() || next == '.');
+    let unit =
+        text::trim(&size).trim_start_matches(|next: char| next.is_ascii_digit() || next == '.');
     let amount = number_or_text(text::trim(&size).strip_suffix(unit).into())?;
-    let unit = if text::trim(unit).is_empty() { default_unit.str_or("b")? } else { text::trim(unit) }.to_lowercase();
+    let unit =
+        if text::trim(unit).is_empty() { default_unit.str_or("b")? } else { text::trim(unit) }
+            .to_lowercase();
     let (letter, suffix) = text::split_at_char(&unit, 1);
-    let power = "bkmgtpezy".find(letter).filter(|power| suffix.is_empty() || (*power > 0 && ["b", "ib"].contains(&suffix)));
+    let power = "bkmgtpezy"
+        .find(letter)
+        .filter(|power| suffix.is_empty() || (*power > 0 && ["b", "ib"].contains(&suffix)));
     let Some(power) = power.filter(|_| amount.as_str().is_none()) else { return Ok(0.into()) };
     let base = if suffix == "b" && metric.truth()? { 1000 } else { 1024 };
-    let bytes = Operator::Multiply.apply(&amount, &Operator::Power.apply(&base.into(), &power.into())?)?;
+    let bytes =
+        Operator::Multiply.apply(&amount, &Operator::Power.apply(&base.into(), &power.into())?)?;
     whole(&bytes, f64::trunc).map_err(|_| error!("the size is too large"))
 }

@@ -16,11 +16,18 @@ pub const FILTERS: Registry = &[
         let items = args.one()?;
         match items.len()? {
             0 => Ok(vm.undefined_because("an empty sequence has no random item")),
-            length => sequence::index(&items, below(vm, length as u64)? as i64).ok_or_else(|| items.mismatch("a sequence")),
+            length => sequence::index(&items, below(vm, length as u64)? as i64)
+                .ok_or_else(|| items.mismatch("a sequence")),
         }
     }),
-    ("random_sample", |vm, args| args.bind(["value", "size", "seed?"]).and_then(|[items, size, seed]| sample(vm, &items, size.int()?, &seed))),
-    ("random_shuffle", |vm, args| args.bind(["value", "seed?"]).and_then(|[items, seed]| sample(vm, &items, items.len()? as i64, &seed))),
+    ("random_sample", |vm, args| {
+        args.bind(["value", "size", "seed?"])
+            .and_then(|[items, size, seed]| sample(vm, &items, size.int()?, &seed))
+    }),
+    ("random_shuffle", |vm, args| {
+        args.bind(["value", "seed?"])
+            .and_then(|[items, seed]| sample(vm, &items, items.len()? as i64, &seed))
+    }),
     ("random_str", |vm, args| {
         let size = args.one()?.size_or(32)?;
         Ok(BASE64_STANDARD.encode(bytes(vm, size)?)[..size].into())
@@ -45,7 +52,10 @@ fn below(vm: &Vm, bound: u64) -> Result<u64> {
 
 fn hash(vm: &Vm, args: Args) -> Result<Obj> {
     let [highest, algorithm] = args.bind(["size", "hash_type?"])?;
-    digest(algorithm.str_or("md5")?, below(vm, highest.int()?.unsigned_abs() + 1)?.to_string().as_bytes())
+    digest(
+        algorithm.str_or("md5")?,
+        below(vm, highest.int()?.unsigned_abs() + 1)?.to_string().as_bytes(),
+    )
 }
 
 /// Text as a seed fixes nothing in Salt either, because Python hashes it differently in each process.
@@ -61,15 +71,23 @@ fn sample(vm: &Vm, items: &Obj, size: i64, seed: &Obj) -> Result<Obj> {
 }
 
 pub fn lipsum(vm: &Vm, args: Args) -> Result<Obj> {
-    const WORDS: [&str; 12] = ["lorem", "ipsum", "dolor", "sit", "amet", "sed", "tempor", "ut", "labore", "et", "magna", "enim"];
+    const WORDS: [&str; 12] = [
+        "lorem", "ipsum", "dolor", "sit", "amet", "sed", "tempor", "ut", "labore", "et", "magna",
+        "enim",
+    ];
     let [count, html, least, most] = args.bind(["n?", "html?", "min?", "max?"])?;
     let (least, most, html) = (least.size_or(20)?, most.size_or(100)?, html.or(true).truth()?);
     let paragraph = |_| {
         let picks = bytes(vm, least + below(vm, most.saturating_sub(least) as u64)? as usize)?;
-        let words: Vec<_> = picks.iter().map(|pick| WORDS[usize::from(*pick) % WORDS.len()]).collect();
+        let words: Vec<_> =
+            picks.iter().map(|pick| WORDS[usize::from(*pick) % WORDS.len()]).collect();
         let sentence = text::capitalize(&words.join(" ")) + ".";
         Ok(if html { format!("<p>{sentence}</p>") } else { sentence })
     };
     let paragraphs = (0..count.size_or(5)?).map(paragraph).collect::<Result<Vec<_>>>()?;
-    Ok(if html { Obj::Markup(paragraphs.join("\n").into()) } else { paragraphs.join("\n\n").into() })
+    Ok(if html {
+        Obj::Markup(paragraphs.join("\n").into())
+    } else {
+        paragraphs.join("\n\n").into()
+    })
 }

@@ -12,13 +12,18 @@ use crate::python::{self, text};
 
 pub const FILTERS: Registry = &[
     ("traverse", |_, args| {
-        let [data, path, default, delimiter] = args.bind(["data", "key", "default?", "delimiter?"])?;
+        let [data, path, default, delimiter] =
+            args.bind(["data", "key", "default?", "delimiter?"])?;
         Ok(follow(&data, &path, &delimiter)?.unwrap_or(default.or(Obj::None)))
     }),
     ("to_bool", |_, args| {
         Ok(Obj::Bool(match args.one()? {
-            Obj::Str(text) | Obj::Markup(text) => matches!(&*text.to_lowercase(), "yes" | "1" | "true"),
-            number @ (Obj::Bool(_) | Obj::Int(_) | Obj::BigInt(_)) => Obj::Int(0).is_less(&number)?,
+            Obj::Str(text) | Obj::Markup(text) => {
+                matches!(&*text.to_lowercase(), "yes" | "1" | "true")
+            }
+            number @ (Obj::Bool(_) | Obj::Int(_) | Obj::BigInt(_)) => {
+                Obj::Int(0).is_less(&number)?
+            }
             other => !other.is_hashable() && other.truth()?,
         }))
     }),
@@ -32,7 +37,10 @@ pub const FILTERS: Registry = &[
             Obj::Dict(dict) => dict.pairs(),
             list => (0..).map(Obj::Int).zip(list.list()?.borrow().iter().cloned()).collect(),
         };
-        Ok(pairs.into_iter().map(|(key, value)| Dict::from_names([("key", key), ("value", value)])).collect())
+        Ok(pairs
+            .into_iter()
+            .map(|(key, value)| Dict::from_names([("key", key), ("value", value)]))
+            .collect())
     }),
     ("from_entries", from_entries),
     ("json_encode_dict", as_bytes),
@@ -46,7 +54,9 @@ pub const FILTERS: Registry = &[
 pub fn follow(data: &Obj, path: &Obj, delimiter: &Obj) -> Result<Option<Obj>> {
     match (data, path) {
         (Obj::Undefined(undefined), _) => Err(undefined.error()),
-        (_, Obj::Str(path) | Obj::Markup(path)) => Ok(traverse::traverse(data.clone(), path, delimiter.str_or(":")?)),
+        (_, Obj::Str(path) | Obj::Markup(path)) => {
+            Ok(traverse::traverse(data.clone(), path, delimiter.str_or(":")?))
+        }
         (_, Obj::Int(index)) => Ok(traverse::step(data, &(*index).into())),
         _ => {
             let keys = path.items()?.iter().map(Obj::to_value).collect::<Result<Vec<_>>>()?;
@@ -57,18 +67,25 @@ pub fn follow(data: &Obj, path: &Obj, delimiter: &Obj) -> Result<Option<Obj>> {
 
 /// Sets the value at a path, or calls a method on what is there. Missing dicts on the way are made.
 fn edit_at_path(vm: &Vm, args: Args, method: Option<&str>) -> Result<Obj> {
-    let [root, path, value, delimiter, ordered] = args.bind(["in_dict", "keys", "value", "delimiter?", "ordered_dict?"])?;
+    let [root, path, value, delimiter, ordered] =
+        args.bind(["in_dict", "keys", "value", "delimiter?", "ordered_dict?"])?;
     let (mut parent, ordered) = (root.dict()?.clone(), ordered.truth()?);
     let mut names: Vec<&str> = path.str()?.split(delimiter.str_or(":")?).collect();
     let last = names.pop().unwrap_or_default();
     for name in names {
-        let child = if let Some(Obj::Dict(child)) = parent.get_text(name) { child } else { Dict::new(ordered) };
+        let child = if let Some(Obj::Dict(child)) = parent.get_text(name) {
+            child
+        } else {
+            Dict::new(ordered)
+        };
         std::mem::replace(&mut parent, child.clone()).insert(name.into(), child.into())?;
     }
     let Some(name) = method else { return parent.insert(last.into(), value).map(|()| root) };
-    let empty = || if name == "update" { Dict::new(ordered).into() } else { Obj::from(Vec::<Obj>::new()) };
+    let empty =
+        || if name == "update" { Dict::new(ordered).into() } else { Obj::from(Vec::<Obj>::new()) };
     let target = parent.get_text(last).filter(|target| !target.is_none()).unwrap_or_else(empty);
-    let method = python::method(&target, name).ok_or_else(|| error!("cannot {name} the {} at '{last}'", target.type_name()))?;
+    let method = python::method(&target, name)
+        .ok_or_else(|| error!("cannot {name} the {} at '{last}'", target.type_name()))?;
     method.call_on(vm, target.clone(), Args::of([value]))?;
     parent.insert(last.into(), target).map(|()| root)
 }
@@ -92,10 +109,14 @@ fn from_entries(_: &Vm, args: Args) -> Result<Obj> {
     for entry in args.one()?.items()? {
         let fields = entry.dict()?.pairs();
         let field = |wanted| {
-            let named = fields.iter().rfind(|(name, _)| name.as_str().is_some_and(|name| name.eq_ignore_ascii_case(wanted)));
+            let named = fields.iter().rfind(|(name, _)| {
+                name.as_str().is_some_and(|name| name.eq_ignore_ascii_case(wanted))
+            });
             named.map_or(Obj::None, |(_, value)| value.clone())
         };
-        if let Some(key) = super::keep(vec![field("key"), field("name")], Obj::truth)?.into_iter().next() {
+        if let Some(key) =
+            super::keep(vec![field("key"), field("name")], Obj::truth)?.into_iter().next()
+        {
             out.insert(key, field("value"))?;
         }
     }
@@ -107,9 +128,15 @@ fn as_bytes(_: &Vm, args: Args) -> Result<Obj> {
     fn encoded(value: &Obj) -> Result<Obj> {
         Ok(match value {
             Obj::Str(text) | Obj::Markup(text) => Obj::Bytes(text.as_bytes().into()),
-            Obj::List(_) | Obj::Tuple(_) => value.items()?.iter().map(encoded).collect::<Result<_>>()?,
+            Obj::List(_) | Obj::Tuple(_) => {
+                value.items()?.iter().map(encoded).collect::<Result<_>>()?
+            }
             Obj::Dict(dict) => {
-                let pairs = dict.pairs().iter().map(|(key, item)| Ok((encoded(key)?, encoded(item)?))).collect::<Result<Vec<_>>>()?;
+                let pairs = dict
+                    .pairs()
+                    .iter()
+                    .map(|(key, item)| Ok((encoded(key)?, encoded(item)?)))
+                    .collect::<Result<Vec<_>>>()?;
                 Dict::from_pairs(pairs)?.into()
             }
             _ => value.clone(),
@@ -126,13 +153,19 @@ fn table_to_dict(_: &Vm, args: Args) -> Result<Obj> {
     let (rows, mut headings) = (Dict::new(false), Vec::new());
     for line in lines.items()? {
         let line = line.str()?;
-        let Some((_, (inner, _))) = line.split_once('|').and_then(|(edge, rest)| Some((edge, rest.rsplit_once('|')?))) else { continue };
+        let Some((_, (inner, _))) =
+            line.split_once('|').and_then(|(edge, rest)| Some((edge, rest.rsplit_once('|')?)))
+        else {
+            continue;
+        };
         let cells = inner.split('|').map(|cell| Obj::from(text::trim(cell)));
         if headings.is_empty() {
             headings = cells.collect();
             continue;
         }
-        let row = Dict::from_pairs(headings.iter().cloned().zip(cells.map(number_or_text).collect::<Result<Vec<_>>>()?))?;
+        let row = Dict::from_pairs(
+            headings.iter().cloned().zip(cells.map(number_or_text).collect::<Result<Vec<_>>>()?),
+        )?;
         rows.insert(row.get(&column)?.ok_or_else(|| missing(&column))?, row.into())?;
     }
     Ok(rows.into())

@@ -14,7 +14,8 @@ pub const FILTERS: Registry = &[
     ("quote", |_, args| {
         let value = args.one()?;
         let word = if value.truth()? { value.str()? } else { "" };
-        let is_safe = !word.is_empty() && word.chars().all(|next| next.is_ascii_alphanumeric() || "_@%+=:,./-".contains(next));
+        let is_safe = !word.is_empty()
+            && word.chars().all(|next| next.is_ascii_alphanumeric() || "_@%+=:,./-".contains(next));
         Ok(if is_safe { value } else { format!("'{}'", word.replace('\'', r#"'"'"'"#)).into() })
     }),
     ("skip", |_, args| args.one().map(|_| "".into())),
@@ -25,24 +26,38 @@ pub const FILTERS: Registry = &[
     ("to_camelcase", |_, args| {
         let [name, capital] = args.bind(["snake_input", "uppercamel?"])?;
         let capital = capital.truth()?;
-        let word = |(index, word): (usize, &str)| if index > 0 || capital { text::capitalize(word) } else { word.into() };
+        let word = |(index, word): (usize, &str)| {
+            if index > 0 || capital { text::capitalize(word) } else { word.into() }
+        };
         Ok(name.str()?.split('_').enumerate().map(word).collect::<String>().into())
     }),
     ("check_whitelist_blacklist", is_allowed),
     ("mac_str_to_bytes", |_, args| {
         let address = args.one()?;
         let address = address.str()?;
-        let digits = if address.len() == 17 { address.replace(address.get(2..3).unwrap_or(":"), "") } else { address.into() };
+        let digits = if address.len() == 17 {
+            address.replace(address.get(2..3).unwrap_or(":"), "")
+        } else {
+            address.into()
+        };
         let number = u64::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 12);
-        Ok(Obj::Bytes(number.ok_or_else(|| error!("the text is not a MAC address"))?.to_be_bytes()[2..].into()))
+        Ok(Obj::Bytes(
+            number.ok_or_else(|| error!("the text is not a MAC address"))?.to_be_bytes()[2..]
+                .into(),
+        ))
     }),
 ];
 
 /// Unlike Python's join, a later part that starts with a slash does not discard the earlier ones.
 fn path_join(_: &Vm, mut args: Args) -> Result<Obj> {
     args.keyword("use_posixpath");
-    let parts = args.rest()?.iter().map(|part| part.str().map(path::normalize)).collect::<Result<Vec<_>>>()?;
-    let joined = parts.into_iter().reduce(|base, next| path::join(&base, next.trim_start_matches('/')));
+    let parts = args
+        .rest()?
+        .iter()
+        .map(|part| part.str().map(path::normalize))
+        .collect::<Result<Vec<_>>>()?;
+    let joined =
+        parts.into_iter().reduce(|base, next| path::join(&base, next.trim_start_matches('/')));
     Ok(path::normalize(&joined.unwrap_or_default()).into())
 }
 
@@ -53,7 +68,8 @@ fn snake_case(_: &Vm, args: Args) -> Result<Obj> {
     }
     let is_small = |index: usize| letters.get(index).is_some_and(|letter| letter.is_lowercase());
     let converted = letters.iter().enumerate().flat_map(|(index, letter)| {
-        let starts_word = index > 0 && letter.is_uppercase() && (is_small(index - 1) || is_small(index + 1));
+        let starts_word =
+            index > 0 && letter.is_uppercase() && (is_small(index - 1) || is_small(index + 1));
         starts_word.then_some('_').into_iter().chain(letter.to_lowercase())
     });
     Ok(converted.collect::<String>().into())
@@ -68,6 +84,9 @@ fn is_allowed(vm: &Vm, args: Args) -> Result<Obj> {
         let found = as_regex.and_then(|regex| regex.search(text, 0).ok()?);
         Ok(glob::matches(pattern, text) || found.is_some_and(|groups| whole(&groups).start == 0))
     };
-    let listed = |patterns: &Obj| if patterns.as_str().is_some() { matches(patterns) } else { any(patterns, matches) };
-    Ok((!(refused.truth()? && listed(&refused)?) && (!allowed.truth()? || listed(&allowed)?)).into())
+    let listed = |patterns: &Obj| {
+        if patterns.as_str().is_some() { matches(patterns) } else { any(patterns, matches) }
+    };
+    Ok((!(refused.truth()? && listed(&refused)?) && (!allowed.truth()? || listed(&allowed)?))
+        .into())
 }

@@ -39,7 +39,12 @@ struct Selector<'a> {
 
 impl<'a> Selector<'a> {
     fn new(vm: &'a Vm, attribute: &Obj) -> Selector<'a> {
-        let step = |name: &str| name.parse::<u32>().ok().filter(|_| !name.starts_with('+')).map_or_else(|| name.into(), |index| Obj::Int(index.into()));
+        let step = |name: &str| {
+            name.parse::<u32>()
+                .ok()
+                .filter(|_| !name.starts_with('+'))
+                .map_or_else(|| name.into(), |index| Obj::Int(index.into()))
+        };
         let path = match attribute.as_str() {
             Some(dotted) => dotted.split('.').map(step).collect(),
             None => attribute.given().cloned().into_iter().collect(),
@@ -67,28 +72,37 @@ fn sort_key(value: Obj, case_sensitive: &Obj) -> Result<Obj> {
 }
 
 fn sort(vm: &Vm, args: Args) -> Result<Obj> {
-    let [items, reverse, case_sensitive, attribute] = args.bind(["value", "reverse?", "case_sensitive?", "attribute?"])?;
+    let [items, reverse, case_sensitive, attribute] =
+        args.bind(["value", "reverse?", "case_sensitive?", "attribute?"])?;
     let selectors: Vec<_> = match attribute.as_str() {
         Some(several) => several.split(',').map(|one| Selector::new(vm, &one.into())).collect(),
         None => vec![Selector::new(vm, &attribute)],
     };
-    let key = |item: &Obj| selectors.iter().map(|selector| sort_key(selector.of(item)?, &case_sensitive)).collect();
+    let key = |item: &Obj| {
+        selectors.iter().map(|selector| sort_key(selector.of(item)?, &case_sensitive)).collect()
+    };
     Ok(object::sort(items.items()?, reverse.truth()?, key)?.into())
 }
 
 fn dict_sort(_: &Vm, args: Args) -> Result<Obj> {
-    let [dict, case_sensitive, by, reverse] = args.bind(["value", "case_sensitive?", "by?", "reverse?"])?;
+    let [dict, case_sensitive, by, reverse] =
+        args.bind(["value", "case_sensitive?", "by?", "reverse?"])?;
     let by_value = match by.or("key").str()? {
         "key" => false,
         "value" => true,
         _ => fail!("dictsort() sorts by 'key' or by 'value'"),
     };
-    let key = |pair: &Obj| pair.pair().and_then(|(key, value)| sort_key(if by_value { value } else { key }, &case_sensitive));
-    Ok(object::sort(Obj::View(View::Items, dict.dict()?.clone()).items()?, reverse.truth()?, key)?.into())
+    let key = |pair: &Obj| {
+        pair.pair()
+            .and_then(|(key, value)| sort_key(if by_value { value } else { key }, &case_sensitive))
+    };
+    Ok(object::sort(Obj::View(View::Items, dict.dict()?.clone()).items()?, reverse.truth()?, key)?
+        .into())
 }
 
 fn group_by(vm: &Vm, args: Args) -> Result<Obj> {
-    let [items, attribute, default, case_sensitive] = args.bind(["value", "attribute", "default?", "case_sensitive?"])?;
+    let [items, attribute, default, case_sensitive] =
+        args.bind(["value", "attribute", "default?", "case_sensitive?"])?;
     let selector = Selector { default, ..Selector::new(vm, &attribute) };
     let key = |item: &Obj| sort_key(selector.of(item)?, &case_sensitive);
     let mut groups: Vec<Vec<Obj>> = Vec::new();
@@ -99,7 +113,10 @@ fn group_by(vm: &Vm, args: Args) -> Result<Obj> {
         }
     }
     let named = |group: Vec<Obj>| {
-        Ok(Obj::Tuple(Rc::new(Tuple { items: vec![selector.of(&group[0])?, group.into()], fields: &["grouper", "list"] })))
+        Ok(Obj::Tuple(Rc::new(Tuple {
+            items: vec![selector.of(&group[0])?, group.into()],
+            fields: &["grouper", "list"],
+        })))
     };
     groups.into_iter().map(named).collect()
 }
@@ -113,7 +130,11 @@ fn map(vm: &Vm, mut args: Args) -> Result<Obj> {
         Selector { default, ..Selector::new(vm, &attribute) }.of_each(&items)?
     } else {
         let filter = Family::Filter.get(args.positional.remove(0).str()?)?;
-        items.items()?.into_iter().map(|item| filter.call_on(vm, item, args.clone())).collect::<Result<_>>()?
+        items
+            .items()?
+            .into_iter()
+            .map(|item| filter.call_on(vm, item, args.clone()))
+            .collect::<Result<_>>()?
     }))
 }
 
@@ -124,10 +145,15 @@ fn select(vm: &Vm, mut args: Args, by_attribute: bool, wanted: bool) -> Result<O
     }
     let [attribute] = if by_attribute { args.take(["attribute"])? } else { [Obj::None] };
     let [name] = args.take(["test?"])?;
-    let (selector, test) = (Selector::new(vm, &attribute), name.given().map(|name| Family::Test.get(name.str()?)).transpose()?);
+    let (selector, test) = (
+        Selector::new(vm, &attribute),
+        name.given().map(|name| Family::Test.get(name.str()?)).transpose()?,
+    );
     let passes = |item: &Obj| {
         let subject = selector.of(item)?;
-        Ok(if let Some(test) = test { test.call_on(vm, subject, args.clone())? } else { subject }.truth()? == wanted)
+        Ok(if let Some(test) = test { test.call_on(vm, subject, args.clone())? } else { subject }
+            .truth()?
+            == wanted)
     };
     keep(items.items()?, passes).map(Obj::generator)
 }

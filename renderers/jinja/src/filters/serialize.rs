@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use hostctl_sdk::value::json;
 use hostctl_sdk::Value;
+use hostctl_sdk::value::json;
 use hostctl_yaml::{Bounds, Node, Style};
 
 use crate::builtin::{Args, Registry};
@@ -15,35 +15,66 @@ use crate::python::{pprint, text};
 pub const FILTERS: Registry = &[
     ("json", |_, args| {
         let [value, sort_keys, indent] = args.bind(["value", "sort_keys?", "indent?"])?;
-        let style = json::Style { indent: json_indent(&indent)?, sort_keys: sort_keys.or(true).truth()?, ..json::Style::default() };
+        let style = json::Style {
+            indent: json_indent(&indent)?,
+            sort_keys: sort_keys.or(true).truth()?,
+            ..json::Style::default()
+        };
         once_defined(&value, || Ok(Obj::Markup(write_json(&value, &style)?.into())))
     }),
     ("tojson", |_, mut args| {
         let [value, indent] = args.take(["val", "indent?"])?;
         let style = json_style(args, &indent, true)?;
-        let hide = |text: String, mark: char| text.replace(mark, &format!("\\u{:04x}", u32::from(mark)));
+        let hide =
+            |text: String, mark: char| text.replace(mark, &format!("\\u{:04x}", u32::from(mark)));
         once_defined(&value, || Ok("<>&'".chars().fold(write_json(&value, &style)?, hide).into()))
     }),
-    ("yaml", |_, args| args.bind(["value", "flow_style?"]).and_then(|[value, flow]| yaml(&value, &flow.or(true)))),
+    ("yaml", |_, args| {
+        args.bind(["value", "flow_style?"]).and_then(|[value, flow]| yaml(&value, &flow.or(true)))
+    }),
     ("dict_to_sls_yaml_params", |_, args| {
         let [value, flow] = args.bind(["value", "flow_style?"])?;
-        yaml(&value.dict()?.pairs().into_iter().map(|pair| Dict::from_pairs([pair])).collect::<Result<_>>()?, &flow.or(false))
+        yaml(
+            &value
+                .dict()?
+                .pairs()
+                .into_iter()
+                .map(|pair| Dict::from_pairs([pair]))
+                .collect::<Result<_>>()?,
+            &flow.or(false),
+        )
     }),
-    ("python", |_, args| args.one().and_then(|value| once_defined(&value, || Ok(Obj::Markup(pprint::pretty(&value)?.into()))))),
+    ("python", |_, args| {
+        args.one().and_then(|value| {
+            once_defined(&value, || Ok(Obj::Markup(pprint::pretty(&value)?.into())))
+        })
+    }),
     ("load_yaml", |vm, args| load(args, |text| read_yaml(vm, text))),
     ("load_json", |vm, args| load(args, |text| read_json(vm, text))),
-    ("load_text", |_, args| args.one().map(|value| value.downcast::<Module>().map_or(value.clone(), |module| module.text.clone().into()))),
+    ("load_text", |_, args| {
+        args.one().map(|value| {
+            value.downcast::<Module>().map_or(value.clone(), |module| module.text.clone().into())
+        })
+    }),
     ("yaml_dquote", |_, args| Ok(hostctl_yaml::quote(&args.one()?.text()?).into())),
     ("yaml_squote", |_, args| {
         // In single quotes, a run of line breaks reads back as one fewer.
         let text = args.one()?.text()?.replace('\'', "''");
         let lines = text.split_inclusive('\n').enumerate();
-        let doubled = lines.map(|(index, line)| if line.ends_with('\n') && (index == 0 || line != "\n") { format!("{line}\n") } else { line.into() });
+        let doubled = lines.map(|(index, line)| {
+            if line.ends_with('\n') && (index == 0 || line != "\n") {
+                format!("{line}\n")
+            } else {
+                line.into()
+            }
+        });
         Ok(format!("'{}'", doubled.collect::<String>()).into())
     }),
     ("yaml_encode", |_, args| match args.one()? {
         Obj::Str(text) | Obj::Markup(text) => Ok(hostctl_yaml::quote(&text).into()),
-        scalar @ (Obj::None | Obj::Bool(_) | Obj::Int(_) | Obj::BigInt(_) | Obj::Float(_)) => yaml(&scalar, &true.into())?.text().map(Obj::Str),
+        scalar @ (Obj::None | Obj::Bool(_) | Obj::Int(_) | Obj::BigInt(_) | Obj::Float(_)) => {
+            yaml(&scalar, &true.into())?.text().map(Obj::Str)
+        }
         other => Err(other.mismatch("a string, a number, a boolean or None")),
     }),
 ];
@@ -65,12 +96,20 @@ fn once_defined(value: &Obj, convert: impl FnOnce() -> Result<Obj>) -> Result<Ob
 }
 
 fn json_indent(indent: &Obj) -> Result<Option<String>> {
-    indent.given().map(|indent| indent.as_str().map_or_else(|| Ok(" ".repeat(indent.size_or(0)?)), |text| Ok(text.into()))).transpose()
+    indent
+        .given()
+        .map(|indent| {
+            indent
+                .as_str()
+                .map_or_else(|| Ok(" ".repeat(indent.size_or(0)?)), |text| Ok(text.into()))
+        })
+        .transpose()
 }
 
 /// The keyword arguments of Python's `json.dumps`.
 pub fn json_style(args: Args, indent: &Obj, ascii_by_default: bool) -> Result<json::Style> {
-    let [sort_keys, ascii_only, separators] = args.bind(["sort_keys?", "ensure_ascii?", "separators?"])?;
+    let [sort_keys, ascii_only, separators] =
+        args.bind(["sort_keys?", "ensure_ascii?", "separators?"])?;
     let texts = |(item, key): (Obj, Obj)| Ok((item.str()?.into(), key.str()?.into()));
     Ok(json::Style {
         indent: json_indent(indent)?,
@@ -94,13 +133,16 @@ fn yaml(value: &Obj, flow: &Obj) -> Result<Obj> {
 }
 
 pub fn write_yaml(value: &Obj, style: &Style, sorts: fn(&Dict) -> bool) -> Result<String> {
-    hostctl_yaml::dump_node(&node(value, sorts, &mut HashSet::new())?, style).map_err(|problem| error!("{problem}"))
+    hostctl_yaml::dump_node(&node(value, sorts, &mut HashSet::new())?, style)
+        .map_err(|problem| error!("{problem}"))
 }
 
 fn node(value: &Obj, sorts: fn(&Dict) -> bool, seen: &mut HashSet<usize>) -> Result<Node> {
     let identity = match value {
         Obj::Tuple(tuple) if tuple.items.is_empty() => return Ok(Node::List(0, vec![])),
-        Obj::List(_) | Obj::Tuple(_) | Obj::Dict(_) | Obj::Set(_) => value.identity().unwrap_or_default(),
+        Obj::List(_) | Obj::Tuple(_) | Obj::Dict(_) | Obj::Set(_) => {
+            value.identity().unwrap_or_default()
+        }
         Obj::Markup(_) => return Ok(Node::Unknown),
         _ => return Ok(value.to_value().map_or(Node::Unknown, Node::Scalar)),
     };
@@ -109,13 +151,23 @@ fn node(value: &Obj, sorts: fn(&Dict) -> bool, seen: &mut HashSet<usize>) -> Res
     }
     // Keys that cannot be compared stay in their order.
     let in_order = |dict: &Dict| match sorts(dict) {
-        true => object::sort(dict.pairs(), false, |(key, _)| Ok(key.clone())).unwrap_or_else(|_| dict.pairs()),
+        true => object::sort(dict.pairs(), false, |(key, _)| Ok(key.clone()))
+            .unwrap_or_else(|_| dict.pairs()),
         false => dict.pairs(),
     };
     let mut child = |item: &Obj| node(item, sorts, seen);
     Ok(match value {
-        Obj::Dict(dict) => Node::Map(identity, in_order(dict).iter().map(|(key, item)| Ok((child(key)?, child(item)?))).collect::<Result<_>>()?),
-        Obj::Set(members) => Node::Set(identity, in_order(members).iter().map(|(member, _)| child(member)).collect::<Result<_>>()?),
+        Obj::Dict(dict) => Node::Map(
+            identity,
+            in_order(dict)
+                .iter()
+                .map(|(key, item)| Ok((child(key)?, child(item)?)))
+                .collect::<Result<_>>()?,
+        ),
+        Obj::Set(members) => Node::Set(
+            identity,
+            in_order(members).iter().map(|(member, _)| child(member)).collect::<Result<_>>()?,
+        ),
         _ => Node::List(identity, value.items()?.iter().map(child).collect::<Result<_>>()?),
     })
 }
@@ -130,21 +182,32 @@ impl From<Unreadable> for Error {
 }
 
 pub fn read_yaml(vm: &Vm, text: &str) -> std::result::Result<Value, Unreadable> {
-    hostctl_yaml::load(text, Bounds { depth: vm.limits.depth, values: vm.limits.values })
-        .map_err(|invalid| Unreadable(format!("invalid YAML: {}", invalid.problem), invalid.line_in(text)))
+    hostctl_yaml::load(text, Bounds { depth: vm.limits.depth, values: vm.limits.values }).map_err(
+        |invalid| Unreadable(format!("invalid YAML: {}", invalid.problem), invalid.line_in(text)),
+    )
 }
 
 pub fn read_json(vm: &Vm, text: &str) -> std::result::Result<Value, Unreadable> {
     json::parse(text, vm.limits.depth).map_err(|invalid| {
-        Unreadable(format!("invalid JSON: {}", invalid.problem), 1 + text.bytes().take(invalid.offset).filter(|byte| *byte == b'\n').count())
+        Unreadable(
+            format!("invalid JSON: {}", invalid.problem),
+            1 + text.bytes().take(invalid.offset).filter(|byte| *byte == b'\n').count(),
+        )
     })
 }
 
-fn load(args: Args, read: impl FnOnce(&str) -> std::result::Result<Value, Unreadable>) -> Result<Obj> {
+fn load(
+    args: Args,
+    read: impl FnOnce(&str) -> std::result::Result<Value, Unreadable>,
+) -> Result<Obj> {
     let source = args.one()?;
-    let Some(module) = source.downcast::<Module>() else { return once_defined(&source, || Ok(read(source.str()?)?.into())) };
-    read(&module.text).map(Obj::from).map_err(|unreadable| match module.place_of_line(unreadable.1) {
-        Some(place) => Error::new(unreadable.0).locate(|| place).leave_frame(),
-        None => unreadable.into(),
+    let Some(module) = source.downcast::<Module>() else {
+        return once_defined(&source, || Ok(read(source.str()?)?.into()));
+    };
+    read(&module.text).map(Obj::from).map_err(|unreadable| {
+        match module.place_of_line(unreadable.1) {
+            Some(place) => Error::new(unreadable.0).locate(|| place).leave_frame(),
+            None => unreadable.into(),
+        }
     })
 }

@@ -6,7 +6,9 @@ use crate::eval::Vm;
 use crate::object::Obj;
 
 pub fn write(_: &Vm, args: Args) -> Result<Obj> {
-    let Some((tag, content)) = args.one()?.dict()?.pairs().pop().filter(|(_, content)| !matches!(content, Obj::List(_))) else {
+    let Some((tag, content)) =
+        args.one()?.dict()?.pairs().pop().filter(|(_, content)| !matches!(content, Obj::List(_)))
+    else {
         fail!("xml() needs a dict that holds one root element");
     };
     let mut out = String::from("<?xml version=\"1.0\" ?>\n");
@@ -22,11 +24,15 @@ fn element(tag: &str, content: &Obj, depth: usize, out: &mut String) -> Result<(
     let margin = " ".repeat(depth);
     let (mut attributes, mut inner) = (String::new(), String::new());
     match content {
-        Obj::List(_) => return content.items()?.iter().try_for_each(|item| element(tag, item, depth, out)),
+        Obj::List(_) => {
+            return content.items()?.iter().try_for_each(|item| element(tag, item, depth, out));
+        }
         Obj::Dict(dict) => {
             for (name, value) in dict.pairs() {
                 match value {
-                    Obj::Dict(_) | Obj::List(_) => element(name.str()?, &value, depth + 1, &mut inner)?,
+                    Obj::Dict(_) | Obj::List(_) => {
+                        element(name.str()?, &value, depth + 1, &mut inner)?
+                    }
                     _ => attributes += &format!(" {}=\"{}\"", name.str()?, escaped(&value)?),
                 }
             }

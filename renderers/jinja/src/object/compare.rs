@@ -16,8 +16,12 @@ impl Key {
     pub fn new(value: Obj) -> Result<Key> {
         match &value {
             Obj::Undefined(undefined) => undefined.tolerate()?,
-            Obj::Tuple(tuple) => tuple.items.iter().try_for_each(|item| Key::new(item.clone()).map(drop))?,
-            _ if !value.is_hashable() => fail!("a {} cannot be a key or a member of a set", value.type_name()),
+            Obj::Tuple(tuple) => {
+                tuple.items.iter().try_for_each(|item| Key::new(item.clone()).map(drop))?
+            }
+            _ if !value.is_hashable() => {
+                fail!("a {} cannot be a key or a member of a set", value.type_name())
+            }
             _ => {}
         }
         Ok(Key(value))
@@ -52,13 +56,19 @@ fn hash<H: Hasher>(value: &Obj, state: &mut H) {
         Obj::Bytes(bytes) => bytes.hash(state),
         Obj::Tuple(tuple) => tuple.items.iter().for_each(|item| hash(item, state)),
         // Equal numbers of different types are equal as floats too. Adding zero merges its two signs.
-        _ => Number::of(value).and_then(|number| number.float().ok()).map(|float| (float + 0.0).to_bits()).hash(state),
+        _ => Number::of(value)
+            .and_then(|number| number.float().ok())
+            .map(|float| (float + 0.0).to_bits())
+            .hash(state),
     }
 }
 
 impl Obj {
     pub fn is_hashable(&self) -> bool {
-        !matches!(self, Obj::List(_) | Obj::Dict(_) | Obj::Set(_) | Obj::View(View::Keys | View::Items, _))
+        !matches!(
+            self,
+            Obj::List(_) | Obj::Dict(_) | Obj::Set(_) | Obj::View(View::Keys | View::Items, _)
+        )
     }
 
     pub fn is_set_like(&self) -> bool {
@@ -76,7 +86,9 @@ impl Obj {
             (Obj::None | Obj::Absent, _) => other.is_none(),
             (Obj::Bytes(a), Obj::Bytes(b)) => a == b,
             _ if self.identity().is_some() && self.identity() == other.identity() => true,
-            (Obj::List(_), Obj::List(_)) | (Obj::Tuple(_), Obj::Tuple(_)) | (Obj::Range(_), Obj::Range(_)) => {
+            (Obj::List(_), Obj::List(_))
+            | (Obj::Tuple(_), Obj::Tuple(_))
+            | (Obj::Range(_), Obj::Range(_)) => {
                 self.len()? == other.len()? && first_difference(self, other)?.is_none()
             }
             (Obj::Dict(a), Obj::Dict(b)) => {
@@ -84,8 +96,12 @@ impl Obj {
                 let [ours, theirs] = [a, b].map(|dict| Obj::View(View::Items, dict.clone()));
                 ours.equals(&theirs)? && (!(a.ordered && b.ordered) || same_order())
             }
-            _ if self.is_set_like() && other.is_set_like() => self.len()? == other.len()? && self.is_subset(other)?,
-            _ => Number::of(self).zip(Number::of(other)).is_some_and(|(a, b)| a.compare(&b) == Some(Ordering::Equal)),
+            _ if self.is_set_like() && other.is_set_like() => {
+                self.len()? == other.len()? && self.is_subset(other)?
+            }
+            _ => Number::of(self)
+                .zip(Number::of(other))
+                .is_some_and(|(a, b)| a.compare(&b) == Some(Ordering::Equal)),
         })
     }
 
@@ -97,18 +113,24 @@ impl Obj {
     pub fn compare(&self, other: &Obj) -> Result<Option<Ordering>> {
         Ok(match (self, other) {
             (Obj::Str(a) | Obj::Markup(a), Obj::Str(b) | Obj::Markup(b)) => Some(a.cmp(b)),
-            (Obj::Undefined(undefined), _) | (_, Obj::Undefined(undefined)) => return Err(undefined.error()),
-            (Obj::Bytes(a), Obj::Bytes(b)) => Some(a.cmp(b)),
-            (Obj::List(_), Obj::List(_)) | (Obj::Tuple(_), Obj::Tuple(_)) => match first_difference(self, other)? {
-                Some((a, b)) => a.compare(&b)?,
-                None => Some(self.len()?.cmp(&other.len()?)),
-            },
-            _ if self.is_set_like() && other.is_set_like() => {
-                (self.is_subset(other)? || other.is_subset(self)?).then_some(self.len()?.cmp(&other.len()?))
+            (Obj::Undefined(undefined), _) | (_, Obj::Undefined(undefined)) => {
+                return Err(undefined.error());
             }
+            (Obj::Bytes(a), Obj::Bytes(b)) => Some(a.cmp(b)),
+            (Obj::List(_), Obj::List(_)) | (Obj::Tuple(_), Obj::Tuple(_)) => {
+                match first_difference(self, other)? {
+                    Some((a, b)) => a.compare(&b)?,
+                    None => Some(self.len()?.cmp(&other.len()?)),
+                }
+            }
+            _ if self.is_set_like() && other.is_set_like() => (self.is_subset(other)?
+                || other.is_subset(self)?)
+            .then_some(self.len()?.cmp(&other.len()?)),
             _ => match Number::of(self).zip(Number::of(other)) {
                 Some((a, b)) => a.compare(&b),
-                None => fail!("'{}' and '{}' cannot be ordered", self.type_name(), other.type_name()),
+                None => {
+                    fail!("'{}' and '{}' cannot be ordered", self.type_name(), other.type_name())
+                }
             },
         })
     }
@@ -120,9 +142,13 @@ impl Obj {
     pub fn contains(&self, wanted: &Obj) -> Result<bool> {
         match (self, wanted) {
             (Obj::Str(text) | Obj::Markup(text), _) => Ok(text.contains(wanted.str()?)),
-            (Obj::Bytes(bytes), Obj::Bytes(part)) => Ok(part.is_empty() || bytes.windows(part.len()).any(|at| at == &**part)),
+            (Obj::Bytes(bytes), Obj::Bytes(part)) => {
+                Ok(part.is_empty() || bytes.windows(part.len()).any(|at| at == &**part))
+            }
             (Obj::Bytes(_), Obj::Str(_)) => Err(error!("a string cannot be looked for in bytes")),
-            (Obj::Dict(dict) | Obj::Set(dict) | Obj::View(View::Keys, dict), _) => Ok(dict.get(wanted)?.is_some()),
+            (Obj::Dict(dict) | Obj::Set(dict) | Obj::View(View::Keys, dict), _) => {
+                Ok(dict.get(wanted)?.is_some())
+            }
             (Obj::View(View::Items, dict), Obj::Tuple(pair)) if pair.items.len() == 2 => {
                 dict.get(&pair.items[0])?.map_or(Ok(false), |value| value.equals(&pair.items[1]))
             }
@@ -154,7 +180,8 @@ fn first_difference(a: &Obj, b: &Obj) -> Result<Option<(Obj, Obj)>> {
 
 /// A stable sort by a computed key, as Python's `sorted`.
 pub fn sort<T>(items: Vec<T>, reverse: bool, key: impl Fn(&T) -> Result<Obj>) -> Result<Vec<T>> {
-    let mut keyed = items.into_iter().map(|item| Ok((key(&item)?, item))).collect::<Result<Vec<_>>>()?;
+    let mut keyed =
+        items.into_iter().map(|item| Ok((key(&item)?, item))).collect::<Result<Vec<_>>>()?;
     if reverse {
         keyed.reverse();
     }

@@ -84,10 +84,14 @@ impl Obj {
             Value::Float(number) => number.into(),
             Value::Str(text) => text.into(),
             Value::Bytes(bytes) => Obj::Bytes(bytes.into()),
-            Value::List(items) => items.into_iter().map(|item| Obj::from_value(item, ordered)).collect(),
+            Value::List(items) => {
+                items.into_iter().map(|item| Obj::from_value(item, ordered)).collect()
+            }
             Value::Map(map) => {
                 let key = |key: Value| Key::new(key.into()).expect("a value's keys are scalars");
-                let entries = map.into_iter().map(|(name, value)| (key(name), Obj::from_value(value, ordered)));
+                let entries = map
+                    .into_iter()
+                    .map(|(name, value)| (key(name), Obj::from_value(value, ordered)));
                 Dict::with_entries(entries.collect(), ordered).into()
             }
         }
@@ -112,7 +116,11 @@ impl Obj {
             Obj::Float(number) => (*number).into(),
             Obj::Str(text) | Obj::Markup(text) => (**text).into(),
             Obj::Bytes(bytes) => Value::Bytes(bytes.to_vec()),
-            Obj::List(_) | Obj::Tuple(_) => self.items()?.iter().map(|item| item.to_value_within(parents)).collect::<Result<_>>()?,
+            Obj::List(_) | Obj::Tuple(_) => self
+                .items()?
+                .iter()
+                .map(|item| item.to_value_within(parents))
+                .collect::<Result<_>>()?,
             Obj::Dict(dict) => {
                 let entry = |(key, value): (Obj, Obj)| match key {
                     Obj::Tuple(_) => Err(key.mismatch("a string or a number as a key")),
@@ -149,7 +157,9 @@ impl Obj {
                 copy.entries_mut().values_mut().for_each(|value| *value = value.copy_with(copies));
                 copy.into()
             }
-            Obj::Tuple(tuple) => Obj::tuple(tuple.items.iter().map(|item| item.copy_with(copies)).collect::<Vec<_>>()),
+            Obj::Tuple(tuple) => Obj::tuple(
+                tuple.items.iter().map(|item| item.copy_with(copies)).collect::<Vec<_>>(),
+            ),
             Obj::Set(members) => Obj::Set(members.copy()),
             _ => self.clone(),
         }

@@ -39,12 +39,18 @@ impl Cursor {
             Obj::Bytes(bytes) => bytes.get(index).map(|byte| Obj::Int((*byte).into())),
             Obj::Range(range) => range.get(index).map(Obj::Int),
             Obj::Generator(items) => items.borrow_mut().pop_front(),
-            Obj::Str(text) | Obj::Markup(text) => text.get(index..).and_then(|rest| rest.chars().next()).map(|character| {
-                step = character.len_utf8();
-                Obj::Str(Rc::from(&text[index..index + step]))
-            }),
-            Obj::View(_, dict) if dict.len() != self.size => fail!("the dict changed size during the loop over it"),
-            Obj::View(view, dict) => dict.entries().get_index(index).map(|(key, value)| view.of(key, value)),
+            Obj::Str(text) | Obj::Markup(text) => {
+                text.get(index..).and_then(|rest| rest.chars().next()).map(|character| {
+                    step = character.len_utf8();
+                    Obj::Str(Rc::from(&text[index..index + step]))
+                })
+            }
+            Obj::View(_, dict) if dict.len() != self.size => {
+                fail!("the dict changed size during the loop over it")
+            }
+            Obj::View(view, dict) => {
+                dict.entries().get_index(index).map(|(key, value)| view.of(key, value))
+            }
             _ => None,
         };
         if item.is_none() {

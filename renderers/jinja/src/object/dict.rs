@@ -66,7 +66,10 @@ impl Dict {
     }
 
     pub fn from_names<N: Into<Rc<str>>>(pairs: impl IntoIterator<Item = (N, Obj)>) -> Rc<Dict> {
-        Dict::with_entries(pairs.into_iter().map(|(name, value)| (Key::text(name.into()), value)).collect(), false)
+        Dict::with_entries(
+            pairs.into_iter().map(|(name, value)| (Key::text(name.into()), value)).collect(),
+            false,
+        )
     }
 
     pub fn on_demand(table: Table, host: &'static dyn Host) -> Rc<Dict> {

@@ -43,8 +43,12 @@ impl Obj {
         if let Obj::Markup(safe) = self {
             return Ok(safe.clone());
         }
-        let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&#34;"), ('\'', "&#39;")];
-        Ok(entities.iter().fold(self.text()?.to_string(), |text, (from, to)| text.replace(*from, to)).into())
+        let entities =
+            [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&#34;"), ('\'', "&#39;")];
+        Ok(entities
+            .iter()
+            .fold(self.text()?.to_string(), |text, (from, to)| text.replace(*from, to))
+            .into())
     }
 
     /// A short string or a number can be named in an error. Anything larger may be a stray secret.
@@ -76,16 +80,21 @@ impl Printer {
             Obj::Undefined(_) => "Undefined".into(),
             Obj::Bool(flag) => if *flag { "True" } else { "False" }.into(),
             Obj::Int(number) => number.to_string(),
-            Obj::BigInt(number) if number.bits() > MAX_PRINTED_BITS => fail!("an integer is too long to print"),
+            Obj::BigInt(number) if number.bits() > MAX_PRINTED_BITS => {
+                fail!("an integer is too long to print")
+            }
             Obj::BigInt(number) => number.to_string(),
             Obj::Float(number) => float_repr(*number),
             Obj::Str(text) => str_repr(text),
             Obj::Markup(text) => format!("Markup({})", str_repr(text)),
             Obj::Bytes(bytes) => bytes_repr(bytes),
-            Obj::Range(range) if range.step == 1 => format!("range({}, {})", range.start, range.stop),
+            Obj::Range(range) if range.step == 1 => {
+                format!("range({}, {})", range.start, range.stop)
+            }
             Obj::Range(range) => format!("range({}, {}, {})", range.start, range.stop, range.step),
             Obj::Generator(_) => {
-                return Err(error!("a generator cannot be turned into text").with_help(Some("add `| list`".into())));
+                return Err(error!("a generator cannot be turned into text")
+                    .with_help(Some("add `| list`".into())));
             }
             Obj::Custom(object) => object.text()?,
             Obj::View(view, dict) => {
@@ -93,7 +102,9 @@ impl Printer {
                 let items = Obj::from(value.items()?).repr()?;
                 format!("{}dict_{name}({items})", if dict.ordered { "o" } else { "" })
             }
-            Obj::List(_) | Obj::Tuple(_) | Obj::Dict(_) | Obj::Set(_) => return self.container(value),
+            Obj::List(_) | Obj::Tuple(_) | Obj::Dict(_) | Obj::Set(_) => {
+                return self.container(value);
+            }
         };
         self.out.push_str(&text);
         Ok(())
@@ -108,10 +119,14 @@ impl Printer {
         match value {
             Obj::Dict(dict) if self.as_yaml || !dict.ordered => self.dict(dict)?,
             Obj::Dict(dict) if dict.len() == 0 => self.out.push_str("OrderedDict()"),
-            Obj::Dict(dict) => self.sequence("OrderedDict([", &Obj::View(View::Items, dict.clone()), "])")?,
+            Obj::Dict(dict) => {
+                self.sequence("OrderedDict([", &Obj::View(View::Items, dict.clone()), "])")?
+            }
             Obj::Set(members) if members.len() == 0 => self.out.push_str("set()"),
             Obj::Set(_) => self.sequence("{", value, "}")?,
-            Obj::Tuple(tuple) => self.sequence("(", value, if tuple.items.len() == 1 { ",)" } else { ")" })?,
+            Obj::Tuple(tuple) => {
+                self.sequence("(", value, if tuple.items.len() == 1 { ",)" } else { ")" })?
+            }
             _ => self.sequence("[", value, "]")?,
         }
         self.parents.pop();
@@ -136,12 +151,16 @@ impl Printer {
             self.out.push_str(": ");
             match value {
                 Obj::Str(text) if self.as_yaml && text.contains(['\n', '\r', '\t']) => {
-                    let style = Style { quote: Some(Quote::Double), width: Some(-1), ..Style::default() };
-                    let quoted = hostctl_yaml::dump(&(**text).into(), &style).map_err(|problem| error!("{problem}"))?;
+                    let style =
+                        Style { quote: Some(Quote::Double), width: Some(-1), ..Style::default() };
+                    let quoted = hostctl_yaml::dump(&(**text).into(), &style)
+                        .map_err(|problem| error!("{problem}"))?;
                     self.out.push_str(quoted.trim_end_matches(['\n', '.']));
                 }
                 // Only the outermost dict prints its values with `str`, which an undefined one refuses.
-                Obj::Undefined(_) if self.as_yaml && self.parents.len() == 1 => self.out.push_str(&value.text()?),
+                Obj::Undefined(_) if self.as_yaml && self.parents.len() == 1 => {
+                    self.out.push_str(&value.text()?)
+                }
                 _ => self.value(value)?,
             }
         }

@@ -79,7 +79,9 @@ pub trait Custom: Any {
 
     /// Python prints most objects with their address, which no template can want.
     fn text(&self) -> Result<String> {
-        let help = self.is_callable().then(|| "add () to call it; to read a key of this name, write ['name']".into());
+        let help = self
+            .is_callable()
+            .then(|| "add () to call it; to read a key of this name, write ['name']".into());
         Err(error!("a {} cannot be turned into text", self.type_name()).with_help(help))
     }
 }
@@ -253,7 +255,11 @@ impl Obj {
 
     /// `text` as the same kind of string as this one.
     pub fn same_kind(&self, text: impl Into<Rc<str>>) -> Obj {
-        if matches!(self, Obj::Markup(_)) { Obj::Markup(text.into()) } else { Obj::Str(text.into()) }
+        if matches!(self, Obj::Markup(_)) {
+            Obj::Markup(text.into())
+        } else {
+            Obj::Str(text.into())
+        }
     }
 
     /// Where a shared object lives, which is what Python's `is` compares.

@@ -27,18 +27,20 @@ impl Undefined {
     #[cold]
     pub fn error(&self) -> Error {
         match &self.reason {
-            Reason::Variable(name, scope) => {
-                error!("'{name}' is undefined").with_help(hostctl_data::suggestion(name, scope.names()))
-            }
+            Reason::Variable(name, scope) => error!("'{name}' is undefined")
+                .with_help(hostctl_data::suggestion(name, scope.names())),
             Reason::Member { owner, name } => {
                 let known = match owner {
-                    Obj::Dict(dict) => dict.keys().iter().filter_map(|key| key.as_str().map(Rc::from)).collect(),
+                    Obj::Dict(dict) => {
+                        dict.keys().iter().filter_map(|key| key.as_str().map(Rc::from)).collect()
+                    }
                     Obj::Custom(object) => object.attribute_names(),
                     _ => vec![],
                 };
                 let help = name.as_str().and_then(|name| hostctl_data::suggestion(name, known));
                 let what = if name.as_str().is_some() { "attribute" } else { "element" };
-                error!("'{} object' has no {what} {}", owner.type_name(), name.as_key_in_error()).with_help(help)
+                error!("'{} object' has no {what} {}", owner.type_name(), name.as_key_in_error())
+                    .with_help(help)
             }
             Reason::Other(message) => Error::new(message),
         }

@@ -34,7 +34,9 @@ impl Operator {
         }
         Ok(match (self, left, right) {
             (Modulo, Obj::Str(_) | Obj::Markup(_), _) => percent::format(left, right)?,
-            (_, Obj::Undefined(undefined), _) | (_, _, Obj::Undefined(undefined)) => return Err(undefined.error()),
+            (_, Obj::Undefined(undefined), _) | (_, _, Obj::Undefined(undefined)) => {
+                return Err(undefined.error());
+            }
             (Add, Obj::Str(a), Obj::Str(b)) => [&**a, b].concat().into(),
             (Add, Obj::Str(_) | Obj::Markup(_), Obj::Str(_) | Obj::Markup(_)) => {
                 Obj::Markup([left.escaped()?, right.escaped()?].concat().into())
@@ -42,10 +44,16 @@ impl Operator {
             (Add, Obj::Bytes(a), Obj::Bytes(b)) => Obj::Bytes([&**a, b].concat().into()),
             (Add, Obj::List(_), Obj::List(_)) => [left.items()?, right.items()?].concat().into(),
             (Add, Obj::Tuple(a), Obj::Tuple(b)) => Obj::tuple([&*a.items, &b.items].concat()),
-            (Multiply, Obj::Int(_) | Obj::Bool(_), _) => return repeat(right, left).unwrap_or_else(|| Err(self.unsupported(left, right))),
-            (Multiply, _, Obj::Int(_) | Obj::Bool(_)) => return repeat(left, right).unwrap_or_else(|| Err(self.unsupported(left, right))),
+            (Multiply, Obj::Int(_) | Obj::Bool(_), _) => {
+                return repeat(right, left).unwrap_or_else(|| Err(self.unsupported(left, right)));
+            }
+            (Multiply, _, Obj::Int(_) | Obj::Bool(_)) => {
+                return repeat(left, right).unwrap_or_else(|| Err(self.unsupported(left, right)));
+            }
             (Subtract, Obj::Set(_), Obj::Set(_)) => super::set_methods::difference(left, right)?,
-            (Subtract, Obj::View(..), _) | (Subtract, _, Obj::View(..)) if left.is_set_like() || right.is_set_like() => {
+            (Subtract, Obj::View(..), _) | (Subtract, _, Obj::View(..))
+                if left.is_set_like() || right.is_set_like() =>
+            {
                 super::set_methods::difference(left, right)?
             }
             _ => return Err(self.unsupported(left, right)),
@@ -60,7 +68,9 @@ impl Operator {
     }
 
     fn on_numbers(self, left: Number, right: Number) -> Result<Obj> {
-        if matches!(self, Divide | FloorDivide | Modulo) && right.compare(&Number::Int(0)).is_some_and(|order| order.is_eq()) {
+        if matches!(self, Divide | FloorDivide | Modulo)
+            && right.compare(&Number::Int(0)).is_some_and(|order| order.is_eq())
+        {
             fail!("division by zero");
         }
         if let (Number::Int(a), Number::Int(b)) = (left, right) {
@@ -68,7 +78,9 @@ impl Operator {
                 Add => a.checked_add(b),
                 Subtract => a.checked_sub(b),
                 Multiply => a.checked_mul(b),
-                FloorDivide | Modulo if b > 0 => Some(if self == Modulo { a.rem_euclid(b) } else { a.div_euclid(b) }),
+                FloorDivide | Modulo if b > 0 => {
+                    Some(if self == Modulo { a.rem_euclid(b) } else { a.div_euclid(b) })
+                }
                 _ => None,
             };
             if let Some(result) = small {
@@ -87,8 +99,13 @@ impl Operator {
             Modulo => a.mod_floor(&b).into(),
             Divide => ratio(&a, &b)?.into(),
             Power if b.is_negative() => self.on_floats(left.float()?, right.float()?)?.into(),
-            Power if a.bits() <= 1 => a.pow(if b.is_zero() { 0 } else { 1 + u32::from(b.is_even()) }).into(),
-            Power => match b.to_u32().filter(|exponent| a.bits() * u64::from(*exponent) <= MAX_POWER_BITS) {
+            Power if a.bits() <= 1 => {
+                a.pow(if b.is_zero() { 0 } else { 1 + u32::from(b.is_even()) }).into()
+            }
+            Power => match b
+                .to_u32()
+                .filter(|exponent| a.bits() * u64::from(*exponent) <= MAX_POWER_BITS)
+            {
                 Some(exponent) => a.pow(exponent).into(),
                 None => fail!("the result of '**' would have more than {MAX_POWER_BITS} bits"),
             },
@@ -130,7 +147,8 @@ fn repeat(sequence: &Obj, count: &Obj) -> Option<Result<Obj>> {
     if length.checked_mul(count).is_none_or(|total| total > i32::MAX as usize / 4) {
         return Some(Err(error!("the result of '*' is too large")));
     }
-    let repeated = |items: &[Obj]| items.iter().cycle().take(length * count).cloned().collect::<Vec<_>>();
+    let repeated =
+        |items: &[Obj]| items.iter().cycle().take(length * count).cloned().collect::<Vec<_>>();
     Some(Ok(match sequence {
         Obj::Str(text) | Obj::Markup(text) => sequence.same_kind(text.repeat(count)),
         Obj::Bytes(bytes) => Obj::Bytes(Rc::from(bytes.repeat(count))),

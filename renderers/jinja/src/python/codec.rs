@@ -5,7 +5,8 @@ use crate::error::{Result, error, fail};
 use crate::eval::Vm;
 use crate::object::Obj;
 
-pub const BYTES_METHODS: Registry = &[("decode", decode), ("hex", |_, args| Ok(hex(args.one()?.bytes()?).into()))];
+pub const BYTES_METHODS: Registry =
+    &[("decode", decode), ("hex", |_, args| Ok(hex(args.one()?.bytes()?).into()))];
 
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -22,7 +23,10 @@ fn encoding(name: &Obj) -> Result<Encoding> {
         "utf8" => Ok(Encoding::Utf8),
         "ascii" | "usascii" => Ok(Encoding::Narrow(0x7f)),
         "latin1" | "iso88591" => Ok(Encoding::Narrow(0xff)),
-        _ => Err(error!("the encoding {} is not supported; utf-8, ascii and latin-1 are", name.as_key_in_error())),
+        _ => Err(error!(
+            "the encoding {} is not supported; utf-8, ascii and latin-1 are",
+            name.as_key_in_error()
+        )),
     }
 }
 

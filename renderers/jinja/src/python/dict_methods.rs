@@ -13,7 +13,9 @@ pub const METHODS: Registry = &[
     ("items", |_, args| view(args, View::Items)),
     ("keys", |_, args| view(args, View::Keys)),
     ("values", |_, args| view(args, View::Values)),
-    ("update", |_, mut args| fill(args.positional.remove(0).dict()?.clone(), args).map(|_| Obj::None)),
+    ("update", |_, mut args| {
+        fill(args.positional.remove(0).dict()?.clone(), args).map(|_| Obj::None)
+    }),
     ("copy", |_, args| Ok(args.one()?.dict()?.copy().into())),
     ("pop", |_, args| {
         let [dict, key, default] = args.bind(["self", "key", "default?"])?;
@@ -33,13 +35,19 @@ pub const METHODS: Registry = &[
     }),
     ("fromkeys", |_, args| {
         let [_, keys, value] = args.bind(["self", "iterable", "value?"])?;
-        Ok(Dict::from_pairs(keys.items()?.into_iter().map(|key| (key, value.clone().or(Obj::None))))?.into())
+        Ok(Dict::from_pairs(
+            keys.items()?.into_iter().map(|key| (key, value.clone().or(Obj::None))),
+        )?
+        .into())
     }),
 ];
 
 pub const OF_ORDERED: Registry = &[("move_to_end", |_, args| {
     let [dict, key, last] = args.bind(["self", "key", "last?"])?;
-    let (hashed, to) = (Key::new(key.clone())?, if last.or(true).truth()? { dict.len()?.saturating_sub(1) } else { 0 });
+    let (hashed, to) = (
+        Key::new(key.clone())?,
+        if last.or(true).truth()? { dict.len()?.saturating_sub(1) } else { 0 },
+    );
     let mut entries = dict.dict()?.entries_mut();
     let from = entries.get_index_of(&hashed).ok_or_else(|| missing(&key))?;
     entries.move_index(from, to);
@@ -57,7 +65,11 @@ fn view(args: Args, view: View) -> Result<Obj> {
 fn pop_item(_: &Vm, args: Args) -> Result<Obj> {
     let [dict, last] = args.bind(["self", "last?"])?;
     let at = if last.or(true).truth()? { dict.len()?.saturating_sub(1) } else { 0 };
-    let (key, value) = dict.dict()?.entries_mut().shift_remove_index(at).ok_or_else(|| error!("popitem() on an empty dict"))?;
+    let (key, value) = dict
+        .dict()?
+        .entries_mut()
+        .shift_remove_index(at)
+        .ok_or_else(|| error!("popitem() on an empty dict"))?;
     Ok(View::Items.of(&key, &value))
 }
 
@@ -70,7 +82,9 @@ pub fn fill(dict: Rc<Dict>, mut args: Args) -> Result<Rc<Dict>> {
         [Obj::Undefined(undefined)] => return Err(undefined.error()),
         [source] => source.items()?.iter().map(Obj::pair).collect::<Result<_>>()?,
     };
-    for (key, value) in pairs.into_iter().chain(keywords.into_iter().map(|(name, value)| (name.into(), value))) {
+    for (key, value) in
+        pairs.into_iter().chain(keywords.into_iter().map(|(name, value)| (name.into(), value)))
+    {
         dict.insert(key, value)?;
     }
     Ok(dict)

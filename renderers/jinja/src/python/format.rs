@@ -23,7 +23,8 @@ pub fn method_with_map(vm: &Vm, args: Args) -> Result<Obj> {
 
 fn run(vm: &Vm, template: &Obj, positional: &[Obj], names: Rc<Dict>) -> Result<Obj> {
     let escapes = matches!(template, Obj::Markup(_));
-    let mut formatter = Formatter { vm, positional, names, escapes, numbered: false, unnumbered: 0 };
+    let mut formatter =
+        Formatter { vm, positional, names, escapes, numbered: false, unnumbered: 0 };
     Ok(template.same_kind(formatter.expand(template.str()?, 2)?))
 }
 
@@ -53,7 +54,9 @@ impl Formatter<'_> {
                 open += i32::from(character == '{') - i32::from(character == '}');
                 open == 0
             };
-            let Some((field, after)) = after.split_once(closes).filter(|_| brace == "{" && depth > 0) else {
+            let Some((field, after)) =
+                after.split_once(closes).filter(|_| brace == "{" && depth > 0)
+            else {
                 fail!("the format string has an unmatched '{brace}'");
             };
             out.push_str(&self.field(field, depth)?);
@@ -71,8 +74,13 @@ impl Formatter<'_> {
         let (name, mut rest) = field.split_at(field.find(ends_name).unwrap_or(field.len()));
         let mut value = self.value(name)?;
         if take_one_of(&mut rest, "!").is_some() {
-            let conversion = take_one_of(&mut rest, "sra").filter(|_| rest.is_empty() || rest.starts_with(':'));
-            value = converted(&value, conversion.ok_or_else(|| error!("the format string has an unknown '!' conversion"))?)?;
+            let conversion =
+                take_one_of(&mut rest, "sra").filter(|_| rest.is_empty() || rest.starts_with(':'));
+            value = converted(
+                &value,
+                conversion
+                    .ok_or_else(|| error!("the format string has an unknown '!' conversion"))?,
+            )?;
         }
         let text = laid_out(&value, &self.expand(rest.get(1..).unwrap_or(""), depth - 1)?)?;
         Ok(if self.escapes { value.same_kind(text).escaped()?.to_string() } else { text })
@@ -89,7 +97,11 @@ impl Formatter<'_> {
             fail!("the format string mixes numbered and unnumbered fields");
         }
         let mut value = match if path.is_empty() { Some(self.unnumbered - 1) } else { number } {
-            Some(index) => self.positional.get(index).cloned().ok_or_else(|| error!("format() has no argument {index}"))?,
+            Some(index) => self
+                .positional
+                .get(index)
+                .cloned()
+                .ok_or_else(|| error!("format() has no argument {index}"))?,
             None => self.names.get_text(first).ok_or_else(|| missing(&first.into()))?,
         };
         while !rest.is_empty() {
@@ -99,8 +111,11 @@ impl Formatter<'_> {
                 value = self.vm.attribute(&value, &name.into())?;
             } else {
                 let bracketed = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
-                (name, rest) = bracketed.ok_or_else(|| error!("the format string has a malformed field name"))?;
-                value = self.vm.item(&value, &name.parse::<usize>().map_or_else(|_| name.into(), Obj::from))?;
+                (name, rest) = bracketed
+                    .ok_or_else(|| error!("the format string has a malformed field name"))?;
+                value = self
+                    .vm
+                    .item(&value, &name.parse::<usize>().map_or_else(|_| name.into(), Obj::from))?;
             }
         }
         Ok(value)
@@ -114,13 +129,20 @@ pub fn converted(value: &Obj, conversion: char) -> Result<Obj> {
     }
     let mut out = String::new();
     for character in value.repr()?.chars() {
-        if conversion == 'a' && !character.is_ascii() { push_escape(&mut out, character) } else { out.push(character) }
+        if conversion == 'a' && !character.is_ascii() {
+            push_escape(&mut out, character)
+        } else {
+            out.push(character)
+        }
     }
     Ok(out.into())
 }
 
 pub fn character(code: i64) -> Result<char> {
-    u32::try_from(code).ok().and_then(char::from_u32).ok_or_else(|| error!("the number is not a character's code"))
+    u32::try_from(code)
+        .ok()
+        .and_then(char::from_u32)
+        .ok_or_else(|| error!("the number is not a character's code"))
 }
 
 /// Python's `format(value, options)`.
@@ -129,18 +151,27 @@ pub fn laid_out(value: &Obj, options: &str) -> Result<String> {
         return Ok(value.text()?.to_string());
     }
     let number = Number::of(value);
-    let unsuitable = || value.mismatch(&format!("a value that suits the format '{}'", options.escape_debug()));
-    let spec = parse(options, number.is_some()).ok_or_else(|| error!("the format string has a malformed ':' part"))?;
+    let unsuitable =
+        || value.mismatch(&format!("a value that suits the format '{}'", options.escape_debug()));
+    let spec = parse(options, number.is_some())
+        .ok_or_else(|| error!("the format string has a malformed ':' part"))?;
     let plain = spec.sign.is_none() && spec.grouping.is_none() && !spec.alternate;
     match (number, spec.kind) {
-        (None, None | Some('s')) if plain && spec.align != Some('=') => Ok(spec.text(value.as_str().ok_or_else(unsuitable)?)),
-        (Some(number), Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%')) => spec.float(number.float()?),
+        (None, None | Some('s')) if plain && spec.align != Some('=') => {
+            Ok(spec.text(value.as_str().ok_or_else(unsuitable)?))
+        }
+        (Some(number), Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%')) => {
+            spec.float(number.float()?)
+        }
         (Some(_), Some('n')) if spec.grouping.is_some() => Err(unsuitable()),
         (Some(Number::Float(number)), None | Some('n')) => spec.float(number),
         (Some(Number::Float(_)) | None, _) => Err(unsuitable()),
         _ if spec.precision.is_some() => Err(unsuitable()),
-        (Some(_), Some('c')) if plain => Ok(Spec { align: spec.align.or(Some('>')), ..spec }.text(&character(value.int()?)?.to_string())),
-        (Some(number), Some('b' | 'o' | 'x' | 'X')) if spec.grouping != Some(',') => spec.integer(number),
+        (Some(_), Some('c')) if plain => Ok(Spec { align: spec.align.or(Some('>')), ..spec }
+            .text(&character(value.int()?)?.to_string())),
+        (Some(number), Some('b' | 'o' | 'x' | 'X')) if spec.grouping != Some(',') => {
+            spec.integer(number)
+        }
         (Some(number), None | Some('d' | 'n')) => spec.integer(number),
         _ => Err(unsuitable()),
     }

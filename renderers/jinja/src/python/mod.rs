@@ -37,13 +37,18 @@ pub fn method(owner: &Obj, name: &str) -> Option<Builtin> {
 /// A field, or a method bound to its owner.
 pub fn attribute(owner: &Obj, name: &str) -> Option<Obj> {
     match (owner, name) {
-        (Obj::Tuple(tuple), _) if tuple.fields.contains(&name) => {
-            tuple.fields.iter().zip(&tuple.items).find(|(field, _)| **field == name).map(|(_, item)| item.clone())
-        }
+        (Obj::Tuple(tuple), _) if tuple.fields.contains(&name) => tuple
+            .fields
+            .iter()
+            .zip(&tuple.items)
+            .find(|(field, _)| **field == name)
+            .map(|(_, item)| item.clone()),
         (Obj::Range(range), "start") => Some(range.start.into()),
         (Obj::Range(range), "stop") => Some(range.stop.into()),
         (Obj::Range(range), "step") => Some(range.step.into()),
-        (Obj::Int(_) | Obj::BigInt(_), "real" | "numerator") | (Obj::Float(_), "real") => Some(owner.clone()),
+        (Obj::Int(_) | Obj::BigInt(_), "real" | "numerator") | (Obj::Float(_), "real") => {
+            Some(owner.clone())
+        }
         _ => {
             let (method, owner) = (method(owner, name)?, owner.clone());
             Some(Obj::function(move |vm, args| method.call_on(vm, owner.clone(), args)))

@@ -12,11 +12,16 @@ use crate::object::Obj;
 
 pub const INT_METHODS: Registry = &[
     ("bit_length", |_, args| Ok((Number::require(&args.one()?)?.whole()?.bits() as usize).into())),
-    ("bit_count", |_, args| Ok((Number::require(&args.one()?)?.whole()?.magnitude().count_ones() as usize).into())),
+    ("bit_count", |_, args| {
+        Ok((Number::require(&args.one()?)?.whole()?.magnitude().count_ones() as usize).into())
+    }),
 ];
 
 pub const FLOAT_METHODS: Registry =
-    &[("is_integer", |_, args| Ok((Number::require(&args.one()?)?.float()?.fract() == 0.0).into()))];
+    &[(
+        "is_integer",
+        |_, args| Ok((Number::require(&args.one()?)?.float()?.fract() == 0.0).into()),
+    )];
 
 #[derive(Clone, Copy)]
 pub enum Number<'a> {
@@ -48,9 +53,10 @@ impl<'a> Number<'a> {
         match self {
             Number::Int(number) => Ok(number as f64),
             Number::Float(number) => Ok(number),
-            Number::Big(number) => {
-                number.to_f64().filter(|float| float.is_finite()).ok_or_else(|| error!("an integer is too large for a float"))
-            }
+            Number::Big(number) => number
+                .to_f64()
+                .filter(|float| float.is_finite())
+                .ok_or_else(|| error!("an integer is too large for a float")),
         }
     }
 
@@ -59,7 +65,9 @@ impl<'a> Number<'a> {
         match self {
             Number::Int(number) => Ok(number.into()),
             Number::Big(number) => Ok(number.clone()),
-            Number::Float(number) => BigInt::from_f64(number).ok_or_else(|| error!("infinity and NaN are not integers")),
+            Number::Float(number) => {
+                BigInt::from_f64(number).ok_or_else(|| error!("infinity and NaN are not integers"))
+            }
         }
     }
 
@@ -69,7 +77,9 @@ impl<'a> Number<'a> {
             (Number::Int(a), Number::Int(b)) => Some(a.cmp(&b)),
             (Number::Float(a), Number::Float(b)) => a.partial_cmp(&b),
             (Number::Float(a), _) if !a.is_finite() => a.partial_cmp(&0.0),
-            (Number::Float(a), b) => Some(self.whole().ok()?.cmp(&b.whole().ok()?).then(a.fract().partial_cmp(&0.0)?)),
+            (Number::Float(a), b) => {
+                Some(self.whole().ok()?.cmp(&b.whole().ok()?).then(a.fract().partial_cmp(&0.0)?))
+            }
             (_, Number::Float(_)) => other.compare(&self).map(Ordering::reverse),
             (a, b) => Some(a.whole().ok()?.cmp(&b.whole().ok()?)),
         }
@@ -87,7 +97,10 @@ impl<'a> Number<'a> {
             Number::Float(number) => {
                 // Doubling leaves room to mark a fraction, which breaks a tie.
                 let marked = self.whole()?.abs() * 2 + u8::from(number.fract() != 0.0);
-                Number::Big(&(nearest_multiple(&marked, &(unit * 2)) / 2)).float()?.copysign(number).into()
+                Number::Big(&(nearest_multiple(&marked, &(unit * 2)) / 2))
+                    .float()?
+                    .copysign(number)
+                    .into()
             }
             _ => nearest_multiple(&self.whole()?, &unit).into(),
         })
@@ -104,7 +117,9 @@ fn nearest_multiple(number: &BigInt, unit: &BigInt) -> BigInt {
 /// The text without its underscores, each of which must stand between two digits.
 fn without_underscores(text: &str, radix: u32) -> Option<String> {
     let is_digit = |character: char| character.is_digit(radix);
-    let placed = |(at, _): (usize, &str)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+    let placed = |(at, _): (usize, &str)| {
+        text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit)
+    };
     text.match_indices('_').all(placed).then(|| text.replace('_', ""))
 }
 
@@ -117,12 +132,19 @@ pub fn parse_int(text: &str, base: i64) -> Option<Obj> {
         Some((digits.strip_prefix('_').unwrap_or(digits), radix))
     });
     let (digits, radix) = match prefixed {
-        None if base == 0 && unsigned.starts_with('0') && !unsigned.trim_matches(['0', '_']).is_empty() => return None,
+        None if base == 0
+            && unsigned.starts_with('0')
+            && !unsigned.trim_matches(['0', '_']).is_empty() =>
+        {
+            return None;
+        }
         found => found.unwrap_or((unsigned, if base == 0 { 10 } else { base })),
     };
     let radix = u32::try_from(radix).ok().filter(|radix| (2..=36).contains(radix))?;
-    let digits = without_underscores(digits, radix).filter(|digits| digits.chars().all(|digit| digit.is_digit(radix)))?;
-    python::parse_int(&format!("{}{digits}", if text.starts_with('-') { "-" } else { "" }), radix).map(Obj::from)
+    let digits = without_underscores(digits, radix)
+        .filter(|digits| digits.chars().all(|digit| digit.is_digit(radix)))?;
+    python::parse_int(&format!("{}{digits}", if text.starts_with('-') { "-" } else { "" }), radix)
+        .map(Obj::from)
 }
 
 pub fn parse_float(text: &str) -> Option<f64> {

@@ -25,7 +25,12 @@ fn with_sorted_keys(value: &Obj) -> Result<Obj> {
                 Ok(Obj::tuple([rank.into(), key.clone()]))
             };
             let pairs = object::sort(dict.pairs(), false, by_type)?.into_iter();
-            Dict::from_pairs(pairs.map(|(key, item)| Ok((key, with_sorted_keys(&item)?))).collect::<Result<Vec<_>>>()?)?.into()
+            Dict::from_pairs(
+                pairs
+                    .map(|(key, item)| Ok((key, with_sorted_keys(&item)?)))
+                    .collect::<Result<Vec<_>>>()?,
+            )?
+            .into()
         }
         _ => value.clone(),
     })
@@ -41,7 +46,10 @@ fn layout(value: &Obj, indent: usize, trailer: usize) -> Result<String> {
         Obj::Str(text) => return Ok(long_string(text, indent, trailer)),
         Obj::Dict(dict) if dict.ordered => {
             let pairs = Obj::from(Obj::View(View::Items, dict.clone()).items()?);
-            return Ok(format!("OrderedDict({})", layout(&with_sorted_keys(&pairs)?, indent + "OrderedDict(".len(), trailer + 1)?));
+            return Ok(format!(
+                "OrderedDict({})",
+                layout(&with_sorted_keys(&pairs)?, indent + "OrderedDict(".len(), trailer + 1)?
+            ));
         }
         Obj::Dict(_) | Obj::Set(_) => ("{", "}"),
         Obj::List(_) => ("[", "]"),
@@ -49,7 +57,11 @@ fn layout(value: &Obj, indent: usize, trailer: usize) -> Result<String> {
         _ => return Ok(flat),
     };
     let entries: Vec<(String, Obj)> = match value {
-        Obj::Dict(dict) => dict.pairs().into_iter().map(|(key, item)| Ok((key.repr()? + ": ", item))).collect::<Result<_>>()?,
+        Obj::Dict(dict) => dict
+            .pairs()
+            .into_iter()
+            .map(|(key, item)| Ok((key.repr()? + ": ", item)))
+            .collect::<Result<_>>()?,
         _ => value.items()?.into_iter().map(|item| (String::new(), item)).collect(),
     };
     let line = |(index, (label, item)): (usize, &(String, Obj))| {
@@ -66,7 +78,9 @@ fn long_string(whole: &str, indent: usize, trailer: usize) -> String {
     let (mut literals, mut done) = (Vec::new(), 0);
     for line in text::lines(whole, true) {
         let mut start = 0;
-        let word_starts = line.char_indices().filter(|(at, next)| line[..*at].ends_with(is_space) && !is_space(*next));
+        let word_starts = line
+            .char_indices()
+            .filter(|(at, next)| line[..*at].ends_with(is_space) && !is_space(*next));
         let ends: Vec<usize> = word_starts.map(|(at, _)| at).chain([line.len()]).collect();
         for pair in ends.windows(2) {
             let after = if done + pair[1] == whole.len() { trailer + brackets } else { 0 };

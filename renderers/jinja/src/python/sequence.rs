@@ -11,19 +11,28 @@ use crate::object::{Obj, Range};
 pub const METHODS: Registry = &[
     ("count", |_, args| {
         let [items, wanted] = args.bind(["self", "value"])?;
-        items.items()?.iter().try_fold(0, |count, item| Ok(count + usize::from(item.equals(&wanted)?))).map(Obj::from)
+        items
+            .items()?
+            .iter()
+            .try_fold(0, |count, item| Ok(count + usize::from(item.equals(&wanted)?)))
+            .map(Obj::from)
     }),
     ("index", |_, args| {
         let [items, wanted, start, stop] = args.bind(["self", "value", "start?", "stop?"])?;
-        let skipped = selection(items.len()?, &[start.clone(), Obj::None, Obj::None])?.start as usize;
+        let skipped =
+            selection(items.len()?, &[start.clone(), Obj::None, Obj::None])?.start as usize;
         let position = slice(&items, [start, stop, Obj::None])?.position(&wanted)?;
-        position.map(|position| (skipped + position).into()).ok_or_else(|| error!("index() did not find the value"))
+        position
+            .map(|position| (skipped + position).into())
+            .ok_or_else(|| error!("index() did not find the value"))
     }),
 ];
 
 /// Where an index, which may count from the end, falls in a sequence.
 pub fn resolve(index: i64, length: usize) -> Option<usize> {
-    usize::try_from(if index < 0 { index + length as i64 } else { index }).ok().filter(|index| *index < length)
+    usize::try_from(if index < 0 { index + length as i64 } else { index })
+        .ok()
+        .filter(|index| *index < length)
 }
 
 pub fn index(owner: &Obj, index: i64) -> Option<Obj> {
@@ -31,7 +40,9 @@ pub fn index(owner: &Obj, index: i64) -> Option<Obj> {
     match owner {
         Obj::List(items) => Some(items.borrow()[at].clone()),
         Obj::Tuple(tuple) => Some(tuple.items[at].clone()),
-        Obj::Str(text) | Obj::Markup(text) => Some(owner.same_kind(text.chars().nth(at)?.to_string())),
+        Obj::Str(text) | Obj::Markup(text) => {
+            Some(owner.same_kind(text.chars().nth(at)?.to_string()))
+        }
         Obj::Bytes(bytes) => Some(Obj::Int(bytes[at].into())),
         Obj::Range(range) => range.get(at).map(Obj::Int),
         _ => None,
@@ -72,7 +83,11 @@ pub fn slice(owner: &Obj, bounds: [Obj; 3]) -> Result<Obj> {
         Obj::Range(range) => {
             let part = selection(range.len(), &bounds)?;
             let at = |index: i64| range.start.saturating_add(index.saturating_mul(range.step));
-            Obj::Range(Rc::new(Range { start: at(part.start), stop: at(part.stop), step: range.step.saturating_mul(part.step) }))
+            Obj::Range(Rc::new(Range {
+                start: at(part.start),
+                stop: at(part.stop),
+                step: range.step.saturating_mul(part.step),
+            }))
         }
         _ => return Err(owner.mismatch("a list or a string to slice")),
     })

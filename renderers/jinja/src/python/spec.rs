@@ -30,7 +30,10 @@ impl Spec {
     }
 
     fn pad(&self, prefix: &str, body: &str, default_align: char) -> String {
-        let (gap, fill) = (text::shortfall(body, self.width.saturating_sub(prefix.len())), self.fill.unwrap_or(' '));
+        let (gap, fill) = (
+            text::shortfall(body, self.width.saturating_sub(prefix.len())),
+            self.fill.unwrap_or(' '),
+        );
         let left = match self.align.unwrap_or(default_align) {
             '=' => return prefix.to_owned() + &text::pad(body, fill, gap, 0),
             '<' => 0,
@@ -50,7 +53,8 @@ impl Spec {
         };
         let whole = number.whole()?;
         let digits = whole.magnitude().to_str_radix(radix);
-        let digits = text::pad(&digits, '0', text::shortfall(&digits, self.precision.unwrap_or(0)), 0);
+        let digits =
+            text::pad(&digits, '0', text::shortfall(&digits, self.precision.unwrap_or(0)), 0);
         let prefix = if self.alternate { prefix } else { "" };
         Ok(self.number(whole.is_negative(), prefix, &digits, "", if radix == 10 { 3 } else { 4 }))
     }
@@ -59,7 +63,8 @@ impl Spec {
         if self.precision.is_some_and(|precision| precision > MAX_PRECISION) {
             fail!("a precision can be at most {MAX_PRECISION}");
         }
-        let (kind, places) = (self.kind.map(|kind| kind.to_ascii_lowercase()), self.precision.unwrap_or(6));
+        let (kind, places) =
+            (self.kind.map(|kind| kind.to_ascii_lowercase()), self.precision.unwrap_or(6));
         let size = number.abs() * if kind == Some('%') { 100.0 } else { 1.0 };
         let mut body = match kind {
             _ if !size.is_finite() => float_repr(size),
@@ -73,7 +78,13 @@ impl Spec {
             body.insert(digits, '.');
         }
         body.extend(kind.filter(|kind| *kind == '%'));
-        Ok(self.number(number.is_sign_negative() && !number.is_nan(), "", &body[..digits], &body[digits..], 3))
+        Ok(self.number(
+            number.is_sign_negative() && !number.is_nan(),
+            "",
+            &body[..digits],
+            &body[digits..],
+            3,
+        ))
     }
 
     /// Fixed or scientific, whichever suits the size, without needless zeros.
@@ -90,24 +101,48 @@ impl Spec {
             return text;
         }
         let short = mantissa.trim_end_matches('0').trim_end_matches('.');
-        format!("{short}{}", if keeps_point && suffix.is_empty() && !short.contains('.') { ".0" } else { suffix })
+        format!(
+            "{short}{}",
+            if keeps_point && suffix.is_empty() && !short.contains('.') { ".0" } else { suffix }
+        )
     }
 
-    fn number(&self, negative: bool, prefix: &str, digits: &str, rest: &str, group: usize) -> String {
+    fn number(
+        &self,
+        negative: bool,
+        prefix: &str,
+        digits: &str,
+        rest: &str,
+        group: usize,
+    ) -> String {
         let sign = if negative { Some('-') } else { self.sign.filter(|sign| *sign != '-') };
         let prefix: String = sign.into_iter().chain(prefix.chars()).collect();
         let mut body = digits.to_owned();
         if let Some(mark) = self.grouping.filter(|_| !digits.is_empty()) {
             // Leading zeros are grouped too.
             let zero_padded = self.fill == Some('0') && self.align == Some('=');
-            let room = if zero_padded { self.width.saturating_sub(prefix.len() + rest.len()) } else { 0 };
+            let room =
+                if zero_padded { self.width.saturating_sub(prefix.len() + rest.len()) } else { 0 };
             let count = digits.len().max(room - room.saturating_sub(1) / (group + 1));
             body.clear();
-            for (index, digit) in text::pad(digits, '0', count - digits.len(), 0).chars().enumerate() {
-                body.extend((index > 0 && (count - index).is_multiple_of(group)).then_some(mark).into_iter().chain([digit]));
+            for (index, digit) in
+                text::pad(digits, '0', count - digits.len(), 0).chars().enumerate()
+            {
+                body.extend(
+                    (index > 0 && (count - index).is_multiple_of(group))
+                        .then_some(mark)
+                        .into_iter()
+                        .chain([digit]),
+                );
             }
         }
-        let cased = |text: &str| if self.kind.is_some_and(char::is_uppercase) { text.to_uppercase() } else { text.into() };
+        let cased = |text: &str| {
+            if self.kind.is_some_and(char::is_uppercase) {
+                text.to_uppercase()
+            } else {
+                text.into()
+            }
+        };
         self.pad(&cased(&prefix), &cased(&(body + rest)), '>')
     }
 }
@@ -126,7 +161,8 @@ pub fn take_one_of(rest: &mut &str, options: &str) -> Option<char> {
 }
 
 pub fn take_number(rest: &mut &str) -> Option<usize> {
-    let (digits, after) = rest.split_at(rest.find(|character: char| !character.is_ascii_digit()).unwrap_or(rest.len()));
+    let (digits, after) = rest
+        .split_at(rest.find(|character: char| !character.is_ascii_digit()).unwrap_or(rest.len()));
     *rest = after;
     (!digits.is_empty()).then(|| digits.parse().unwrap_or(usize::MAX))
 }

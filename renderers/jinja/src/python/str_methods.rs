@@ -22,7 +22,10 @@ pub const METHODS: Registry = &[
     ("rsplit", |_, args| split(args, true)),
     ("splitlines", |_, args| {
         let [this, keep_ends] = args.bind(["self", "keepends?"])?;
-        Ok(text::lines(this.str()?, keep_ends.truth()?).into_iter().map(|line| this.same_kind(line)).collect())
+        Ok(text::lines(this.str()?, keep_ends.truth()?)
+            .into_iter()
+            .map(|line| this.same_kind(line))
+            .collect())
     }),
     ("partition", |_, args| partition(args, false)),
     ("rpartition", |_, args| partition(args, true)),
@@ -30,8 +33,16 @@ pub const METHODS: Registry = &[
     ("removesuffix", |_, args| remove_affix(args, |text, suffix| text.strip_suffix(suffix))),
     ("find", |_, args| Ok(find(args, false)?.map_or(Obj::Int(-1), Obj::from))),
     ("rfind", |_, args| Ok(find(args, true)?.map_or(Obj::Int(-1), Obj::from))),
-    ("index", |_, args| find(args, false)?.map(Obj::from).ok_or_else(|| error!("index() did not find the substring"))),
-    ("rindex", |_, args| find(args, true)?.map(Obj::from).ok_or_else(|| error!("rindex() did not find the substring"))),
+    ("index", |_, args| {
+        find(args, false)?
+            .map(Obj::from)
+            .ok_or_else(|| error!("index() did not find the substring"))
+    }),
+    ("rindex", |_, args| {
+        find(args, true)?
+            .map(Obj::from)
+            .ok_or_else(|| error!("rindex() did not find the substring"))
+    }),
     ("count", |_, args| {
         let (wanted, window) = window(args)?;
         let wanted = wanted.str()?;
@@ -39,11 +50,17 @@ pub const METHODS: Registry = &[
     }),
     ("capitalize", |_, args| convert(args, text::capitalize)),
     ("title", |_, args| convert(args, text::title)),
-    ("casefold", |_, args| convert(args, |text| text.to_uppercase().chars().flat_map(char::to_lowercase).collect())),
+    ("casefold", |_, args| {
+        convert(args, |text| text.to_uppercase().chars().flat_map(char::to_lowercase).collect())
+    }),
     ("swapcase", |_, args| convert(args, swap_case)),
     ("center", |_, args| justify(args, text::center)),
-    ("ljust", |_, args| justify(args, |text, width, fill| text::pad(text, fill, 0, text::shortfall(text, width)))),
-    ("rjust", |_, args| justify(args, |text, width, fill| text::pad(text, fill, text::shortfall(text, width), 0))),
+    ("ljust", |_, args| {
+        justify(args, |text, width, fill| text::pad(text, fill, 0, text::shortfall(text, width)))
+    }),
+    ("rjust", |_, args| {
+        justify(args, |text, width, fill| text::pad(text, fill, text::shortfall(text, width), 0))
+    }),
     ("zfill", |_, args| justify(args, zero_fill)),
     ("expandtabs", expand_tabs),
     ("encode", codec::encode),
@@ -52,17 +69,27 @@ pub const METHODS: Registry = &[
     ("translate", translate),
     ("isalnum", |_, args| consists_of(args, char::is_alphanumeric)),
     ("isalpha", |_, args| consists_of(args, char::is_alphabetic)),
-    ("isdecimal", |_, args| consists_of(args, |digit| digit.is_ascii_digit() || (digit > 'ÿ' && digit.is_numeric()))),
-    ("isdigit", |_, args| consists_of(args, |digit| digit.is_numeric() && !('¼'..='¾').contains(&digit))),
+    ("isdecimal", |_, args| {
+        consists_of(args, |digit| digit.is_ascii_digit() || (digit > 'ÿ' && digit.is_numeric()))
+    }),
+    ("isdigit", |_, args| {
+        consists_of(args, |digit| digit.is_numeric() && !('¼'..='¾').contains(&digit))
+    }),
     ("isnumeric", |_, args| consists_of(args, char::is_numeric)),
     ("isspace", |_, args| consists_of(args, is_space)),
     ("isascii", |_, args| holds(args, str::is_ascii)),
     ("islower", |_, args| holds(args, text::is_lower)),
     ("isupper", |_, args| holds(args, text::is_upper)),
-    ("istitle", |_, args| holds(args, |text| text.contains(text::is_cased) && text::title(text) == text)),
-    ("isprintable", |_, args| holds(args, |text| text.chars().all(hostctl_sdk::value::python::is_printable))),
+    ("istitle", |_, args| {
+        holds(args, |text| text.contains(text::is_cased) && text::title(text) == text)
+    }),
+    ("isprintable", |_, args| {
+        holds(args, |text| text.chars().all(hostctl_sdk::value::python::is_printable))
+    }),
     ("isidentifier", |_, args| {
-        holds(args, |text| text.starts_with(|first: char| !first.is_numeric()) && text.chars().all(text::is_word))
+        holds(args, |text| {
+            text.starts_with(|first: char| !first.is_numeric()) && text.chars().all(text::is_word)
+        })
     }),
 ];
 
@@ -81,12 +108,17 @@ fn consists_of(args: Args, test: fn(char) -> bool) -> Result<Obj> {
 
 /// Text that is about to become part of `this`, which escapes it if it is markup.
 fn addition(this: &Obj, added: &Obj) -> Result<Rc<str>> {
-    if matches!(this, Obj::Markup(_)) { added.escaped() } else { added.str().and_then(|_| added.text()) }
+    if matches!(this, Obj::Markup(_)) {
+        added.escaped()
+    } else {
+        added.str().and_then(|_| added.text())
+    }
 }
 
 fn join(_: &Vm, args: Args) -> Result<Obj> {
     let [this, items] = args.bind(["self", "iterable"])?;
-    let parts = items.items()?.iter().map(|item| addition(&this, item)).collect::<Result<Vec<_>>>()?;
+    let parts =
+        items.items()?.iter().map(|item| addition(&this, item)).collect::<Result<Vec<_>>>()?;
     Ok(this.same_kind(parts.join(this.str()?)))
 }
 
@@ -97,19 +129,30 @@ fn replace(_: &Vm, args: Args) -> Result<Obj> {
 }
 
 fn separator(given: &Obj) -> Result<&str> {
-    Some(given.str()?).filter(|separator| !separator.is_empty()).ok_or_else(|| error!("the separator is empty"))
+    Some(given.str()?)
+        .filter(|separator| !separator.is_empty())
+        .ok_or_else(|| error!("the separator is empty"))
 }
 
 fn split(args: Args, from_end: bool) -> Result<Obj> {
     let [this, on, limit] = args.bind(["self", "sep?", "maxsplit?"])?;
-    let (mut rest, limit) = (this.str()?, usize::try_from(limit.or(-1).int()?).unwrap_or(usize::MAX - 1));
+    let (mut rest, limit) =
+        (this.str()?, usize::try_from(limit.or(-1).int()?).unwrap_or(usize::MAX - 1));
     let mut parts = Vec::new();
     match on.given().map(separator).transpose()? {
         Some(on) if from_end => parts.extend(rest.rsplitn(limit + 1, on)),
         Some(on) => parts.extend(rest.splitn(limit + 1, on)),
         None => loop {
-            rest = if from_end { rest.trim_end_matches(is_space) } else { rest.trim_start_matches(is_space) };
-            let cut = if from_end { rest.rsplit_once(is_space).map(|(a, b)| (b, a)) } else { rest.split_once(is_space) };
+            rest = if from_end {
+                rest.trim_end_matches(is_space)
+            } else {
+                rest.trim_start_matches(is_space)
+            };
+            let cut = if from_end {
+                rest.rsplit_once(is_space).map(|(a, b)| (b, a))
+            } else {
+                rest.split_once(is_space)
+            };
             let Some((word, others)) = cut.filter(|_| parts.len() < limit) else {
                 parts.extend(Some(rest).filter(|rest| !rest.is_empty()));
                 break;
@@ -138,7 +181,8 @@ fn partition(args: Args, from_end: bool) -> Result<Obj> {
 fn strip(args: Args, start: bool, end: bool) -> Result<Obj> {
     let [this, characters] = args.bind(["self", "chars?"])?;
     let characters = characters.given().map(Obj::str).transpose()?;
-    let goes = |character| characters.map_or(is_space(character), |listed| listed.contains(character));
+    let goes =
+        |character| characters.map_or(is_space(character), |listed| listed.contains(character));
     let text = if start { this.str()?.trim_start_matches(goes) } else { this.str()? };
     Ok(this.same_kind(if end { text.trim_end_matches(goes) } else { text }))
 }
@@ -165,7 +209,11 @@ fn window(args: Args) -> Result<(Obj, Option<Window>)> {
 
 fn has_affix(args: Args, test: fn(&str, &str) -> bool) -> Result<Obj> {
     let (wanted, window) = window(args)?;
-    let options = if let Obj::Tuple(tuple) = &wanted { &tuple.items[..] } else { std::slice::from_ref(&wanted) };
+    let options = if let Obj::Tuple(tuple) = &wanted {
+        &tuple.items[..]
+    } else {
+        std::slice::from_ref(&wanted)
+    };
     for option in options {
         let affix = option.str()?;
         if window.as_ref().is_some_and(|(_, text)| test(text, affix)) {
@@ -185,13 +233,21 @@ fn find(args: Args, from_end: bool) -> Result<Option<usize>> {
 }
 
 fn swap_case(text: &str) -> String {
-    let swap = |letter: char| if letter.is_uppercase() { letter.to_lowercase().to_string() } else { letter.to_uppercase().to_string() };
+    let swap = |letter: char| {
+        if letter.is_uppercase() {
+            letter.to_lowercase().to_string()
+        } else {
+            letter.to_uppercase().to_string()
+        }
+    };
     text.chars().map(swap).collect()
 }
 
 fn justify(args: Args, pad: fn(&str, usize, char) -> String) -> Result<Obj> {
     let [this, width, fill] = args.bind(["self", "width", "fillchar?"])?;
-    let Ok(fill) = fill.or(" ").str()?.parse() else { fail!("the fill must be exactly one character") };
+    let Ok(fill) = fill.or(" ").str()?.parse() else {
+        fail!("the fill must be exactly one character")
+    };
     Ok(this.same_kind(pad(this.str()?, width.int().and_then(|_| width.size_or(0))?, fill)))
 }
 
@@ -212,11 +268,15 @@ fn code_point(character: char) -> Obj {
 fn make_table(_: &Vm, args: Args) -> Result<Obj> {
     let [_, from, to, removed] = args.bind(["self", "x", "y?", "z?"])?;
     let pairs: Vec<_> = if to.is_absent() {
-        let key = |key: Obj| key.as_str().and_then(|key| key.parse().ok()).map_or(key.clone(), code_point);
+        let key = |key: Obj| {
+            key.as_str().and_then(|key| key.parse().ok()).map_or(key.clone(), code_point)
+        };
         from.dict()?.pairs().into_iter().map(|(from, to)| (key(from), to)).collect()
     } else if from.len()? == to.len()? {
         let swapped = from.str()?.chars().map(code_point).zip(to.str()?.chars().map(code_point));
-        swapped.chain(removed.str_or("")?.chars().map(|character| (code_point(character), Obj::None))).collect()
+        swapped
+            .chain(removed.str_or("")?.chars().map(|character| (code_point(character), Obj::None)))
+            .collect()
     } else {
         fail!("maketrans() needs two strings of one length");
     };

@@ -59,7 +59,10 @@ pub fn title(text: &str) -> String {
 }
 
 pub fn pad(text: &str, fill: char, left: usize, right: usize) -> String {
-    std::iter::repeat_n(fill, left).chain(text.chars()).chain(std::iter::repeat_n(fill, right)).collect()
+    std::iter::repeat_n(fill, left)
+        .chain(text.chars())
+        .chain(std::iter::repeat_n(fill, right))
+        .collect()
 }
 
 /// How many characters `text` is short of `width`.

@@ -20,7 +20,9 @@ impl Wrapper {
                 room -= piece.chars().count();
                 line.push(piece);
             }
-            if let Some(long) = pieces.pop_if(|piece| piece.chars().count() > self.width && (self.break_long_words || line.is_empty())) {
+            if let Some(long) = pieces.pop_if(|piece| {
+                piece.chars().count() > self.width && (self.break_long_words || line.is_empty())
+            }) {
                 let head = if self.break_long_words { self.head_of(long, room) } else { long };
                 line.push(head);
                 pieces.extend(Some(&long[head.len()..]).filter(|tail| !tail.is_empty()));
@@ -34,7 +36,11 @@ impl Wrapper {
     fn head_of<'a>(&self, word: &'a str, room: usize) -> &'a str {
         let head = split_at_char(word, room).0;
         match head.rfind('-') {
-            Some(hyphen) if self.break_on_hyphens && !head[..hyphen].trim_matches('-').is_empty() => &head[..=hyphen],
+            Some(hyphen)
+                if self.break_on_hyphens && !head[..hyphen].trim_matches('-').is_empty() =>
+            {
+                &head[..=hyphen]
+            }
             _ => head,
         }
     }
@@ -45,7 +51,9 @@ impl Wrapper {
         let (mut pieces, mut start) = (Vec::new(), 0);
         for (at, next) in text.char_indices().skip(1) {
             let (before, after) = text.split_at(at);
-            if before.ends_with(is_blank) != is_blank(next) || (self.break_on_hyphens && breaks_at_dash(before, after)) {
+            if before.ends_with(is_blank) != is_blank(next)
+                || (self.break_on_hyphens && breaks_at_dash(before, after))
+            {
                 pieces.push(&text[start..at]);
                 start = at;
             }
@@ -58,13 +66,23 @@ impl Wrapper {
 /// A line may end after a hyphen within a word, and on either side of a `--` between words.
 fn breaks_at_dash(before: &str, after: &str) -> bool {
     fn has_two_letters(mut characters: impl Iterator<Item = char>) -> bool {
-        let is_letter = |character: Option<char>| character.is_some_and(|letter| is_word(letter) && !letter.is_numeric());
-        is_letter(characters.next()) && is_letter(characters.next().and_then(|next| if next == '-' { characters.next() } else { Some(next) }))
+        let is_letter = |character: Option<char>| {
+            character.is_some_and(|letter| is_word(letter) && !letter.is_numeric())
+        };
+        is_letter(characters.next())
+            && is_letter(
+                characters
+                    .next()
+                    .and_then(|next| if next == '-' { characters.next() } else { Some(next) }),
+            )
     }
     let (left, right) = (before.trim_end_matches('-'), after.trim_start_matches('-'));
     match (before.len() - left.len(), after.len() - right.len()) {
         (1, 0) => has_two_letters(left.chars().rev()) && has_two_letters(right.chars()),
-        (0, 2..) | (2.., 0) => left.ends_with(|last| is_word(last) || "!\"'&.,?".contains(last)) && right.starts_with(is_word),
+        (0, 2..) | (2.., 0) => {
+            left.ends_with(|last| is_word(last) || "!\"'&.,?".contains(last))
+                && right.starts_with(is_word)
+        }
         _ => false,
     }
 }
@@ -72,7 +90,8 @@ fn breaks_at_dash(before: &str, after: &str) -> bool {
 pub fn expand_tabs(text: &str, size: usize) -> String {
     let (mut out, mut column) = (String::new(), 0);
     for character in text.chars() {
-        let (shown, count) = if character == '\t' { (' ', size - column % size.max(1)) } else { (character, 1) };
+        let (shown, count) =
+            if character == '\t' { (' ', size - column % size.max(1)) } else { (character, 1) };
         out.extend(std::iter::repeat_n(shown, count));
         column = if matches!(character, '\n' | '\r') { 0 } else { column + count };
     }

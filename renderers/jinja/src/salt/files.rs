@@ -22,20 +22,42 @@ pub const FUNCTIONS: Registry = &[
     ("cp.list_master", |vm, args| Ok(listing(vm, args)?.1.into_iter().collect())),
     ("cp.list_master_dirs", |vm, args| {
         let (prefix, files) = listing(vm, args)?;
-        let directories = files.iter().flat_map(|file| file.match_indices('/').map(|(slash, _)| &file[..slash]));
-        Ok(directories.filter(|directory| directory.starts_with(&prefix)).collect::<BTreeSet<_>>().into_iter().collect())
+        let directories =
+            files.iter().flat_map(|file| file.match_indices('/').map(|(slash, _)| &file[..slash]));
+        Ok(directories
+            .filter(|directory| directory.starts_with(&prefix))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect())
     }),
     ("cp.list_states", |vm, args| {
-        let name = |file: &String| Some(file.strip_suffix("/init.sls").or(file.strip_suffix(".sls"))?.replace('/', "."));
-        Ok(listing(vm, args)?.1.iter().filter_map(name).collect::<BTreeSet<_>>().into_iter().collect())
+        let name = |file: &String| {
+            Some(file.strip_suffix("/init.sls").or(file.strip_suffix(".sls"))?.replace('/', "."))
+        };
+        Ok(listing(vm, args)?
+            .1
+            .iter()
+            .filter_map(name)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect())
     }),
     ("defaults.get", formula_default),
-    ("jinja.import_yaml", |vm, args| as_json(vm, &read_yaml(vm, &vm.import_module(&args.one()?)?.text)?.into())),
-    ("jinja.import_json", |vm, args| Ok(read_json(vm, &vm.import_module(&args.one()?)?.text)?.into())),
+    ("jinja.import_yaml", |vm, args| {
+        as_json(vm, &read_yaml(vm, &vm.import_module(&args.one()?)?.text)?.into())
+    }),
+    ("jinja.import_json", |vm, args| {
+        Ok(read_json(vm, &vm.import_module(&args.one()?)?.text)?.into())
+    }),
     ("jinja.load_map", |vm, args| {
         let [file, name] = args.bind(["path", "value"])?;
         let value = vm.import_module(&file)?.export(name.str()?);
-        as_json(vm, &value.ok_or_else(|| error!("{} does not define {}", file.as_key_in_error(), name.as_key_in_error()))?)
+        as_json(
+            vm,
+            &value.ok_or_else(|| {
+                error!("{} does not define {}", file.as_key_in_error(), name.as_key_in_error())
+            })?,
+        )
     }),
 ];
 
@@ -46,14 +68,26 @@ fn as_json(vm: &Vm, value: &Obj) -> Result<Obj> {
 
 fn listing(vm: &Vm, args: Args) -> Result<(String, Vec<String>)> {
     let [environment, prefix] = args.bind(["saltenv?", "prefix?"])?;
-    let environment = if environment.truth()? { environment } else { vm.opts.get_text("saltenv").into() };
+    let environment =
+        if environment.truth()? { environment } else { vm.opts.get_text("saltenv").into() };
     let prefix = prefix.str_or("")?.trim_matches('/');
     Ok((prefix.into(), vm.host.paths(Some(environment.str_or("base")?), prefix)?))
 }
 
-fn has_path(vm: &Vm, wanted: &str, environment: &Obj, as_file: bool, as_directory: bool) -> Result<bool> {
-    let is_match = |rest: &str| (as_file && rest.is_empty()) || (as_directory && rest.starts_with('/'));
-    Ok(vm.host.paths(Some(environment.str_or("base")?), wanted)?.iter().any(|file| is_match(&file[wanted.len()..])))
+fn has_path(
+    vm: &Vm,
+    wanted: &str,
+    environment: &Obj,
+    as_file: bool,
+    as_directory: bool,
+) -> Result<bool> {
+    let is_match =
+        |rest: &str| (as_file && rest.is_empty()) || (as_directory && rest.starts_with('/'));
+    Ok(vm
+        .host
+        .paths(Some(environment.str_or("base")?), wanted)?
+        .iter()
+        .any(|file| is_match(&file[wanted.len()..])))
 }
 
 fn exists(vm: &Vm, args: Args, as_file: bool, as_directory: bool) -> Result<Obj> {
@@ -68,9 +102,12 @@ fn find_upwards(vm: &Vm, args: Args) -> Result<Obj> {
     if !start.is_empty() && !has_path(vm, &start, &environment, true, true)? {
         fail!("slsutil.findup() starts at '{start}', which is not in the tree");
     }
-    for directory in std::iter::successors(Some(&*start), |inner| (!inner.is_empty()).then(|| path::dirname(inner))) {
+    for directory in std::iter::successors(Some(&*start), |inner| {
+        (!inner.is_empty()).then(|| path::dirname(inner))
+    }) {
         for name in &names {
-            let candidate = path::normalize(&path::join(directory, name.str()?.trim_start_matches('/')));
+            let candidate =
+                path::normalize(&path::join(directory, name.str()?.trim_start_matches('/')));
             if has_path(vm, &candidate, &environment, true, true)? {
                 return Ok(candidate.into());
             }
@@ -92,7 +129,12 @@ fn render(vm: &Vm, mut args: Args) -> Result<Obj> {
         }
         _ => fail!("slsutil.renderer() takes either 'path' or 'string'"),
     };
-    let output = vm.host.render(pipeline.str_or("jinja|yaml")?, Some(environment), source, &super::keywords(&args)?)?;
+    let output = vm.host.render(
+        pipeline.str_or("jinja|yaml")?,
+        Some(environment),
+        source,
+        &super::keywords(&args)?,
+    )?;
     Ok(Obj::from_value(output.into(), true))
 }
 
@@ -102,10 +144,20 @@ fn formula_default(vm: &Vm, args: Args) -> Result<Obj> {
     let (formula, rest) = key.str()?.split_once(':').unwrap_or((key.str()?, ""));
     let mut defaults = Obj::None;
     for (extension, read) in [("json", read_json as fn(&Vm, &str) -> _), ("yaml", read_yaml)] {
-        if let Some(bytes) = vm.host.read_file(Some("base"), &format!("{formula}/defaults.{extension}"))? {
-            let text = String::from_utf8(bytes).map_err(|problem| error!("{formula}/defaults.{extension} is not UTF-8 text: {problem}"))?;
-            defaults = Some(read(vm, text.trim_start_matches('\u{feff}'))?).filter(|data| data.is_truthy()).map_or_else(|| Dict::new(false).into(), Obj::from);
+        if let Some(bytes) =
+            vm.host.read_file(Some("base"), &format!("{formula}/defaults.{extension}"))?
+        {
+            let text = String::from_utf8(bytes).map_err(|problem| {
+                error!("{formula}/defaults.{extension} is not UTF-8 text: {problem}")
+            })?;
+            defaults = Some(read(vm, text.trim_start_matches('\u{feff}'))?)
+                .filter(|data| data.is_truthy())
+                .map_or_else(|| Dict::new(false).into(), Obj::from);
         }
     }
-    if rest.is_empty() { Ok(defaults) } else { Ok(follow(&defaults, &rest.into(), &Obj::None)?.unwrap_or(default.or(""))) }
+    if rest.is_empty() {
+        Ok(defaults)
+    } else {
+        Ok(follow(&defaults, &rest.into(), &Obj::None)?.unwrap_or(default.or("")))
+    }
 }

@@ -10,19 +10,30 @@ use crate::object::{Dict, Obj};
 
 pub const FUNCTIONS: Registry = &[
     ("defaults.merge", |_, args| {
-        let [target, source, join_lists, in_place, convert_none] = args.bind(["dest", "src", "merge_lists?", "in_place?", "convert_none?"])?;
+        let [target, source, join_lists, in_place, convert_none] =
+            args.bind(["dest", "src", "merge_lists?", "in_place?", "convert_none?"])?;
         let convert_none = convert_none.or(true).truth()?;
-        let target = if in_place.or(true).truth()? { target } else { or_empty(target, convert_none).deep_copy() };
-        update(target.dict()?, or_empty(source, convert_none).dict()?, join_lists.truth()?).map(|()| target)
+        let target = if in_place.or(true).truth()? {
+            target
+        } else {
+            or_empty(target, convert_none).deep_copy()
+        };
+        update(target.dict()?, or_empty(source, convert_none).dict()?, join_lists.truth()?)
+            .map(|()| target)
     }),
     ("defaults.update", apply_defaults),
     ("defaults.deepcopy", |_, args| Ok(args.bind(["source"])?[0].deep_copy())),
     ("slsutil.update", |_, args| {
-        let [target, source, recursive, join_lists] = args.bind(["dest", "upd", "recursive_update?", "merge_lists?"])?;
+        let [target, source, recursive, join_lists] =
+            args.bind(["dest", "upd", "recursive_update?", "merge_lists?"])?;
         if recursive.or(true).truth()? {
             update(target.dict()?, source.dict()?, join_lists.truth()?)?;
         } else {
-            source.dict()?.pairs().into_iter().try_for_each(|(key, value)| target.dict()?.insert(key, value))?;
+            source
+                .dict()?
+                .pairs()
+                .into_iter()
+                .try_for_each(|(key, value)| target.dict()?.insert(key, value))?;
         }
         Ok(target)
     }),
@@ -45,7 +56,9 @@ pub fn update(target: &Dict, source: &Dict, join_lists: bool) -> Result<()> {
     for (key, new) in source.pairs() {
         match (target.get(&key)?, &new) {
             (Some(Obj::Dict(old)), Obj::Dict(new)) => update(&old, new, join_lists)?,
-            (Some(old @ Obj::List(_)), Obj::List(_)) if join_lists => target.insert(key, joined(&old, &new)?)?,
+            (Some(old @ Obj::List(_)), Obj::List(_)) if join_lists => {
+                target.insert(key, joined(&old, &new)?)?
+            }
             _ => target.insert(key, new)?,
         }
     }
@@ -57,7 +70,12 @@ pub fn joined(old: &Obj, new: &Obj) -> Result<Obj> {
     Ok([old.deep_copy().items()?, crate::filters::lists::only_in_first(new, old)?].concat().into())
 }
 
-pub fn merged(lower: &Rc<Dict>, upper: &Dict, strategy: &str, join_lists: bool) -> Result<Rc<Dict>> {
+pub fn merged(
+    lower: &Rc<Dict>,
+    upper: &Dict,
+    strategy: &str,
+    join_lists: bool,
+) -> Result<Rc<Dict>> {
     for (key, new) in if strategy == "overwrite" { upper.pairs() } else { vec![] } {
         if lower.get(&key)?.is_some() {
             lower.insert(key, new)?;
@@ -66,30 +84,42 @@ pub fn merged(lower: &Rc<Dict>, upper: &Dict, strategy: &str, join_lists: bool) 
     match strategy {
         "aggregate" => fail!("the merge strategy 'aggregate' is not supported"),
         "list" => {
-            let pair = |(key, old): (Obj, Obj)| Ok((key.clone(), upper.get(&key)?.map_or(old.clone(), |new| vec![old, new].into())));
+            let pair = |(key, old): (Obj, Obj)| {
+                Ok((key.clone(), upper.get(&key)?.map_or(old.clone(), |new| vec![old, new].into())))
+            };
             Dict::from_pairs(lower.pairs().into_iter().map(pair).collect::<Result<Vec<_>>>()?)
         }
         _ => {
             let copy = Obj::from(lower.clone()).deep_copy().dict()?.clone();
-            update(&copy, upper, join_lists && ["smart", "recurse", "overwrite"].contains(&strategy)).map(|()| copy)
+            update(
+                &copy,
+                upper,
+                join_lists && ["smart", "recurse", "overwrite"].contains(&strategy),
+            )
+            .map(|()| copy)
         }
     }
 }
 
 fn merge_all(lowest: Obj, layers: Vec<Obj>, options: Args) -> Result<Obj> {
-    let [strategy, renderer, join_lists] = options.bind(["strategy?", "renderer?", "merge_lists?"])?;
+    let [strategy, renderer, join_lists] =
+        options.bind(["strategy?", "renderer?", "merge_lists?"])?;
     let strategy = match strategy.or("smart").as_str() {
         Some("smart") if renderer.str_or("")?.contains("yamlex") => "aggregate".into(),
         named => named.unwrap_or("none").to_owned(),
     };
-    layers.iter().try_fold(lowest, |lower, upper| Ok(merged(lower.dict()?, upper.dict()?, &strategy, join_lists.truth()?)?.into()))
+    layers.iter().try_fold(lowest, |lower, upper| {
+        Ok(merged(lower.dict()?, upper.dict()?, &strategy, join_lists.truth()?)?.into())
+    })
 }
 
 /// Lays each value of a dict over its own copy of the defaults.
 fn apply_defaults(_: &Vm, args: Args) -> Result<Obj> {
-    let [nodes, defaults, join_lists, in_place, convert_none] = args.bind(["dest", "defaults", "merge_lists?", "in_place?", "convert_none?"])?;
+    let [nodes, defaults, join_lists, in_place, convert_none] =
+        args.bind(["dest", "defaults", "merge_lists?", "in_place?", "convert_none?"])?;
     let (join_lists, convert_none) = (join_lists.or(true).truth()?, convert_none.or(true).truth()?);
-    let nodes = if in_place.or(true).truth()? { nodes } else { or_empty(nodes, convert_none).deep_copy() };
+    let nodes =
+        if in_place.or(true).truth()? { nodes } else { or_empty(nodes, convert_none).deep_copy() };
     for (name, node) in nodes.dict()?.pairs() {
         let filled = or_empty(defaults.deep_copy(), convert_none);
         update(filled.dict()?, or_empty(node, convert_none).dict()?, join_lists)?;

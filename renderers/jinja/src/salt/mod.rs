@@ -44,7 +44,11 @@ impl Custom for Functions {
         }
         Ok(Some(Obj::function(|vm, args| {
             let [name, default] = args.bind(["key", "default?"])?;
-            Ok(if has_function(vm, name.str()?)? { Obj::custom(Member(name.str()?.into())) } else { default.or(Obj::None) })
+            Ok(if has_function(vm, name.str()?)? {
+                Obj::custom(Member(name.str()?.into()))
+            } else {
+                default.or(Obj::None)
+            })
         })))
     }
 }
@@ -74,14 +78,17 @@ impl Custom for Member {
 }
 
 pub fn has_function(vm: &Vm, name: &str) -> Result<bool> {
-    let is_ours = Family::SaltFunction.names().any(|known| known == name || known.split('.').next() == Some(name));
+    let is_ours = Family::SaltFunction
+        .names()
+        .any(|known| known == name || known.split('.').next() == Some(name));
     Ok(is_ours || call_host(vm, "|has_function", Args::of([name.into()]))?.truth()?)
 }
 
 pub fn call_host(vm: &Vm, name: &str, args: Args) -> Result<Obj> {
     let positional = args.positional.iter().map(Obj::to_value).collect::<Result<Vec<Value>>>()?;
     vm.host.call(name, positional, keywords(&args)?).map(Obj::from).map_err(|mut refusal| {
-        refusal.help = refusal.help.or_else(|| hostctl_data::suggestion(name, Family::SaltFunction.names()));
+        refusal.help =
+            refusal.help.or_else(|| hostctl_data::suggestion(name, Family::SaltFunction.names()));
         Error::from(refusal)
     })
 }

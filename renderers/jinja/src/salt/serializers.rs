@@ -8,7 +8,8 @@ use crate::eval::Vm;
 use crate::filters::serialize::{json_style, read_json, read_yaml, write_json, write_yaml};
 use crate::object::{Dict, Obj};
 
-pub const FUNCTIONS: Registry = &[("slsutil.serialize", serialize), ("slsutil.deserialize", deserialize)];
+pub const FUNCTIONS: Registry =
+    &[("slsutil.serialize", serialize), ("slsutil.deserialize", deserialize)];
 
 fn unsupported(name: &Obj) -> Error {
     error!("the serializer {} is not supported", name.as_key_in_error())
@@ -37,18 +38,24 @@ fn deserialize(vm: &Vm, args: Args) -> Result<Obj> {
 }
 
 fn yaml(data: &Obj, options: Args) -> Result<String> {
-    let [flow, quote, indent, width, unicode, canonical, start, end, sort_keys] = options.bind([
-        "default_flow_style?",
-        "default_style?",
-        "indent?",
-        "width?",
-        "allow_unicode?",
-        "canonical?",
-        "explicit_start?",
-        "explicit_end?",
-        "sort_keys?",
-    ])?;
-    let size = |given: &Obj| given.given().map(|size| Result::Ok(size.int()?.clamp(-1, i32::MAX.into()) as i32)).transpose();
+    let [flow, quote, indent, width, unicode, canonical, start, end, sort_keys] =
+        options.bind([
+            "default_flow_style?",
+            "default_style?",
+            "indent?",
+            "width?",
+            "allow_unicode?",
+            "canonical?",
+            "explicit_start?",
+            "explicit_end?",
+            "sort_keys?",
+        ])?;
+    let size = |given: &Obj| {
+        given
+            .given()
+            .map(|size| Result::Ok(size.int()?.clamp(-1, i32::MAX.into()) as i32))
+            .transpose()
+    };
     let style = Style {
         flow: flow.given().map(Obj::truth).transpose()?,
         indent: size(&indent)?,
@@ -66,7 +73,8 @@ fn yaml(data: &Obj, options: Args) -> Result<String> {
         explicit_start: start.truth()?,
         explicit_end: end.truth()?,
     };
-    let text = write_yaml(data, &style, if sort_keys.or(true).truth()? { |_| true } else { |_| false })?;
+    let text =
+        write_yaml(data, &style, if sort_keys.or(true).truth()? { |_| true } else { |_| false })?;
     Ok(text.strip_suffix("\n...\n").or(text.strip_suffix('\n')).unwrap_or(&text).into())
 }
 
@@ -77,7 +85,11 @@ fn ini(sections: &Dict) -> Result<String> {
         out += &format!("[{}]\n", name.text()?);
         for (key, value) in options.dict()?.pairs() {
             let value = value.given().ok_or_else(|| value.mismatch("a value for each option"))?;
-            out += &format!("{} = {}\n", key.text()?.to_lowercase(), value.text()?.replace('\n', "\n\t"));
+            out += &format!(
+                "{} = {}\n",
+                key.text()?.to_lowercase(),
+                value.text()?.replace('\n', "\n\t")
+            );
         }
         out.push('\n');
     }

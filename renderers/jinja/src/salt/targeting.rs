@@ -7,7 +7,8 @@ use crate::error::{Result, fail};
 use crate::eval::Vm;
 use crate::object::{Dict, Obj};
 
-pub const FUNCTIONS: Registry = &[("match.filter_by", filter_by), ("match.search_by", search_by), ("match.ifelse", ifelse)];
+pub const FUNCTIONS: Registry =
+    &[("match.filter_by", filter_by), ("match.search_by", search_by), ("match.ifelse", ifelse)];
 
 fn matches(vm: &Vm, target: &Obj, matcher: &Obj, minion: &Obj) -> Result<bool> {
     let arguments: Vec<Obj> = [target].into_iter().chain(minion.given()).cloned().collect();
@@ -42,9 +43,12 @@ pub fn ifelse(vm: &Vm, mut args: Args) -> Result<Obj> {
     let Some(default) = values.pop().filter(|_| values.len().is_multiple_of(2)) else {
         fail!("ifelse() takes an odd number of arguments");
     };
-    let [matcher, minion, overrides, join_lists] = args.bind(["tgt_type?", "minion_id?", "merge?", "merge_lists?"])?;
+    let [matcher, minion, overrides, join_lists] =
+        args.bind(["tgt_type?", "minion_id?", "merge?", "merge_lists?"])?;
     let target = |given: &Obj| if let Obj::Bool(true) = given { "*".into() } else { given.clone() };
-    for (target, choice) in Dict::from_pairs(values.chunks(2).map(|pair| (target(&pair[0]), pair[1].clone())))?.pairs() {
+    for (target, choice) in
+        Dict::from_pairs(values.chunks(2).map(|pair| (target(&pair[0]), pair[1].clone())))?.pairs()
+    {
         if !matches!(target, Obj::Bool(false)) && matches(vm, &target, &matcher, &minion)? {
             return overridden(choice, overrides, join_lists.truth()?);
         }

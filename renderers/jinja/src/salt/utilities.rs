@@ -22,7 +22,12 @@ pub const FUNCTIONS: Registry = &[
     ("file.basename", |_, args| Ok(path::split(args.bind(["path"])?[0].str()?).1.into())),
     ("file.dirname", |_, args| Ok(path::dirname(args.bind(["path"])?[0].str()?).into())),
     ("file.normpath", |_, args| Ok(path::normalize(args.bind(["path"])?[0].str()?).into())),
-    ("file.join", |_, args| args.rest()?.iter().try_fold(String::new(), |base, next| Ok(path::join(&base, next.str()?))).map(Obj::from)),
+    ("file.join", |_, args| {
+        args.rest()?
+            .iter()
+            .try_fold(String::new(), |base, next| Ok(path::join(&base, next.str()?)))
+            .map(Obj::from)
+    }),
     ("slsutil.boolstr", |_, args| {
         let [value, yes, no] = args.bind(["value", "true?", "false?"])?;
         Ok(if value.truth()? { yes.or("true") } else { no.or("false") })
@@ -59,8 +64,11 @@ const OUR_RELEASE: &str = "3008";
 
 fn release(args: Args) -> Result<Option<String>> {
     let name = args.bind(["name"])?[0].str()?.to_lowercase();
-    let dated = DATED_RELEASES.split(' ').find_map(|entry| entry.strip_prefix(&name)?.strip_prefix('='));
-    Ok(dated.map(String::from).or_else(|| Some((3000 + NUMBERED_RELEASES.split(' ').position(|known| known == name)?).to_string())))
+    let dated =
+        DATED_RELEASES.split(' ').find_map(|entry| entry.strip_prefix(&name)?.strip_prefix('='));
+    Ok(dated.map(String::from).or_else(|| {
+        Some((3000 + NUMBERED_RELEASES.split(' ').position(|known| known == name)?).to_string())
+    }))
 }
 
 fn ours_is(args: Args, wanted: Ordering) -> Result<Obj> {
@@ -68,27 +76,46 @@ fn ours_is(args: Args, wanted: Ordering) -> Result<Obj> {
 }
 
 fn banner(_: &Vm, args: Args) -> Result<Obj> {
-    let [width, mark, border, start, end, title, body, newline] =
-        args.bind(["width?", "commentchar?", "borderchar?", "blockstart?", "blockend?", "title?", "text?", "newline?"])?;
+    let [width, mark, border, start, end, title, body, newline] = args.bind([
+        "width?",
+        "commentchar?",
+        "borderchar?",
+        "blockstart?",
+        "blockend?",
+        "title?",
+        "text?",
+        "newline?",
+    ])?;
     let (title, body) = title.as_str().zip(body.as_str()).ok_or_else(|| {
-        error!("slsutil.banner() without 'title' and 'text' is not supported").with_help(Some("give both arguments".into()))
+        error!("slsutil.banner() without 'title' and 'text' is not supported")
+            .with_help(Some("give both arguments".into()))
     })?;
     let (width, mark) = (width.size_or(72)?, mark.str_or("#")?);
     let (left, right) = (mark.trim_end(), mark.trim());
     let between = text::shortfall(&[left, right].concat(), width);
-    let room = between.checked_sub(2).filter(|room| *room > 0).ok_or_else(|| error!("the banner is too narrow for any text"))?;
+    let room = between
+        .checked_sub(2)
+        .filter(|room| *room > 0)
+        .ok_or_else(|| error!("the banner is too narrow for any text"))?;
     let wrapped = |text: &str| {
         let spaced = expand_tabs(text, 8).replace(|next| ('\n'..='\r').contains(&next), " ");
-        Wrapper { width: room, break_long_words: true, break_on_hyphens: true }.wrap(&spaced).into_iter()
+        Wrapper { width: room, break_long_words: true, break_on_hyphens: true }
+            .wrap(&spaced)
+            .into_iter()
     };
-    let rule = [mark, &text::split_at_char(border.str_or("#")?, 1).0.repeat(between), right].concat();
+    let rule =
+        [mark, &text::split_at_char(border.str_or("#")?, 1).0.repeat(between), right].concat();
     let gap = [mark, &" ".repeat(text::shortfall(&mark.repeat(2), width)), mark].concat();
     let mut lines = Vec::from_iter(start.as_str().map(String::from));
     lines.extend([rule.clone(), gap.clone()]);
-    lines.extend(wrapped(title).map(|line| format!("{left} {} {right}", text::center(&line, room, ' '))));
+    lines.extend(
+        wrapped(title).map(|line| format!("{left} {} {right}", text::center(&line, room, ' '))),
+    );
     lines.push(gap);
     lines.extend(wrapped(body).map(|line| format!("{left} {line:room$} {right}")));
     lines.push(rule);
-    lines.extend(end.as_str().map(String::from).into_iter().chain(newline.truth()?.then(String::new)));
+    lines.extend(
+        end.as_str().map(String::from).into_iter().chain(newline.truth()?.then(String::new)),
+    );
     Ok(lines.join("\n").into())
 }

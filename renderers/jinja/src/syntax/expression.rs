@@ -2,7 +2,9 @@
 
 use super::Parser;
 use super::tokens::Kind;
-use super::tree::{Application, Arguments, Comparison, Expression, ExpressionKind as E, Function, Target};
+use super::tree::{
+    Application, Arguments, Comparison, Expression, ExpressionKind as E, Function, Target,
+};
 use crate::builtin::Family;
 use crate::error::{Result, fail};
 use crate::object::Obj;
@@ -25,7 +27,10 @@ fn constant(name: &str) -> Option<Obj> {
 
 impl<'a> Parser<'a> {
     /// One item, or a tuple of them that needs no brackets.
-    pub(super) fn items(&mut self, item: fn(&mut Self) -> Result<Expression>) -> Result<Expression> {
+    pub(super) fn items(
+        &mut self,
+        item: fn(&mut Self) -> Result<Expression>,
+    ) -> Result<Expression> {
         let line = self.line();
         let first = item(self)?;
         if !self.at(",") {
@@ -77,7 +82,11 @@ impl<'a> Parser<'a> {
 
     fn negation(&mut self) -> Result<Expression> {
         let line = self.line();
-        if self.accept("not") { Ok(node(E::Not(self.nested(Self::negation)?), line)) } else { self.comparison() }
+        if self.accept("not") {
+            Ok(node(E::Not(self.nested(Self::negation)?), line))
+        } else {
+            self.comparison()
+        }
     }
 
     fn comparison(&mut self) -> Result<Expression> {
@@ -94,7 +103,13 @@ impl<'a> Parser<'a> {
                 ">=" => Comparison::GreaterOrEqual,
                 "in" => Comparison::In,
                 "not" if self.ahead(1).word() == "in" => Comparison::NotIn,
-                _ => return Ok(if links.is_empty() { first } else { node(E::Compare(first, links), line) }),
+                _ => {
+                    return Ok(if links.is_empty() {
+                        first
+                    } else {
+                        node(E::Compare(first, links), line)
+                    });
+                }
             };
             self.position += 1 + usize::from(comparison == Comparison::NotIn);
             links.push((comparison, self.arithmetic(0)?));
@@ -135,7 +150,13 @@ impl<'a> Parser<'a> {
         let mut value = match self.peek().word() {
             sign @ ("-" | "+") => {
                 self.advance();
-                node(E::Sign { negative: sign == "-", operand: self.nested(|parser| parser.unary(false))? }, line)
+                node(
+                    E::Sign {
+                        negative: sign == "-",
+                        operand: self.nested(|parser| parser.unary(false))?,
+                    },
+                    line,
+                )
             }
             _ => self.primary()?,
         };
@@ -157,7 +178,9 @@ impl<'a> Parser<'a> {
         let lexeme = self.advance();
         let kind = match (&lexeme.kind, lexeme.text) {
             (Kind::Name, name) => {
-                self.state.special_names.extend(SPECIAL_NAMES.iter().find(|special| **special == name));
+                self.state
+                    .special_names
+                    .extend(SPECIAL_NAMES.iter().find(|special| **special == name));
                 constant(name).map_or_else(|| E::Variable(name.into()), E::Constant)
             }
             (Kind::Literal(Obj::Str(first)), _) => {
@@ -192,7 +215,9 @@ impl<'a> Parser<'a> {
         while matches!(self.peek().word(), "." | "[" | "(") {
             let lexeme = self.advance();
             let kind = match (lexeme.text, &self.peek().kind) {
-                (".", Kind::Literal(index @ Obj::Int(_))) => E::Item(value, node(E::Constant(index.clone()), self.advance().line)),
+                (".", Kind::Literal(index @ Obj::Int(_))) => {
+                    E::Item(value, node(E::Constant(index.clone()), self.advance().line))
+                }
                 (".", _) => E::Attribute(value, self.name()?.into()),
                 ("[", _) => self.subscript(value)?,
                 _ => E::Call(value, self.arguments()?),
@@ -203,7 +228,11 @@ impl<'a> Parser<'a> {
     }
 
     fn subscript(&mut self, value: Expression) -> Result<E> {
-        let bound = |parser: &mut Self| (!matches!(parser.peek().word(), ":" | "]")).then(|| parser.items(Self::expression)).transpose();
+        let bound = |parser: &mut Self| {
+            (!matches!(parser.peek().word(), ":" | "]"))
+                .then(|| parser.items(Self::expression))
+                .transpose()
+        };
         let kind = match bound(self)? {
             Some(index) if !self.at(":") => E::Item(value, index),
             start => {
@@ -257,7 +286,10 @@ impl<'a> Parser<'a> {
 
     pub(super) fn filter(&mut self) -> Result<Application> {
         let function = self.function(Family::Filter)?;
-        Ok(Application { function, arguments: if self.accept("(") { self.arguments()? } else { Arguments::default() } })
+        Ok(Application {
+            function,
+            arguments: if self.accept("(") { self.arguments()? } else { Arguments::default() },
+        })
     }
 
     /// A test may take one argument without brackets: `x is divisibleby 3`.
@@ -303,6 +335,10 @@ impl<'a> Parser<'a> {
             return self.expect(")").map(|()| inner);
         }
         let name = self.variable_name()?.into();
-        Ok(if self.accept(".") { Target::Attribute { namespace: name, name: self.name()?.into() } } else { Target::Name(name) })
+        Ok(if self.accept(".") {
+            Target::Attribute { namespace: name, name: self.name()?.into() }
+        } else {
+            Target::Name(name)
+        })
     }
 }

@@ -25,7 +25,12 @@ pub struct Dialect {
     pub max_depth: usize,
 }
 
-pub fn parse(source: &str, path: Option<Name>, first_line: u32, dialect: &Dialect) -> Result<Template> {
+pub fn parse(
+    source: &str,
+    path: Option<Name>,
+    first_line: u32,
+    dialect: &Dialect,
+) -> Result<Template> {
     let normalized;
     let source = if source.contains('\r') {
         normalized = source.replace("\r\n", "\n").replace('\r', "\n");
@@ -34,9 +39,12 @@ pub fn parse(source: &str, path: Option<Name>, first_line: u32, dialect: &Dialec
         source
     };
     let locate = |problem: Error, line| problem.locate(|| tree::place(path.as_deref(), line));
-    let lexemes = tokens::lexemes(source, dialect.syntax.clone(), first_line).map_err(|(problem, line)| locate(problem, line))?;
+    let lexemes = tokens::lexemes(source, dialect.syntax.clone(), first_line)
+        .map_err(|(problem, line)| locate(problem, line))?;
     let mut parser = Parser { lexemes: &lexemes, position: 0, dialect, state: State::default() };
-    let body = parser.template().map_err(|problem| locate(problem, parser.state.error_line.unwrap_or(parser.line())))?;
+    let body = parser
+        .template()
+        .map_err(|problem| locate(problem, parser.state.error_line.unwrap_or(parser.line())))?;
     Ok(Template { body, blocks: parser.state.blocks, path })
 }
 
@@ -132,7 +140,10 @@ impl<'a> Parser<'a> {
 
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.state.depth >= self.dialect.max_depth {
-            fail!("the template is nested more than {} deep (limits.depth)", self.dialect.max_depth);
+            fail!(
+                "the template is nested more than {} deep (limits.depth)",
+                self.dialect.max_depth
+            );
         }
         self.state.depth += 1;
         let result = read(self);
@@ -141,7 +152,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads items separated by commas, up to and including `close`.
-    fn separated<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    fn separated<T>(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut items = Vec::new();
         while !self.accept(close) {
             items.push(item(self)?);

@@ -8,16 +8,37 @@ use minijinja::machinery::Token;
 use super::Parser;
 use super::tokens::Kind;
 use super::tree::{
-    Application, Arguments, Block, Expression, ExpressionKind, For, Function, Imported, Macro, Name, Statement,
-    StatementKind as S,
+    Application, Arguments, Block, Expression, ExpressionKind, For, Function, Imported, Macro,
+    Name, Statement, StatementKind as S,
 };
 use crate::builtin::Family;
 use crate::error::{Result, error, fail};
 
 pub const TAGS: [&str; 24] = [
-    "autoescape", "block", "break", "call", "continue", "do", "extends", "filter", "for", "from", "if", "import",
-    "import_json", "import_text", "import_yaml", "include", "load_json", "load_text", "load_yaml", "macro", "print",
-    "profile", "set", "with",
+    "autoescape",
+    "block",
+    "break",
+    "call",
+    "continue",
+    "do",
+    "extends",
+    "filter",
+    "for",
+    "from",
+    "if",
+    "import",
+    "import_json",
+    "import_text",
+    "import_yaml",
+    "include",
+    "load_json",
+    "load_text",
+    "load_yaml",
+    "macro",
+    "print",
+    "profile",
+    "set",
+    "with",
 ];
 
 /// A tag whose body is being read.
@@ -38,17 +59,27 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads up to a tag named in `closers`, and stops at its name.
-    fn statements(&mut self, opener: Option<Opener<'_>>, closers: &[&str]) -> Result<Vec<Statement>> {
+    fn statements(
+        &mut self,
+        opener: Option<Opener<'_>>,
+        closers: &[&str],
+    ) -> Result<Vec<Statement>> {
         let mut body = Vec::new();
         loop {
             let lexeme = self.advance();
             let kind = match (&lexeme.kind, opener) {
                 (Kind::Text { trimmed_by }, _) => {
                     let newline = self.dialect.newline.as_str();
-                    let text = if newline == "\n" { lexeme.text.into() } else { lexeme.text.replace('\n', newline).into() };
+                    let text = if newline == "\n" {
+                        lexeme.text.into()
+                    } else {
+                        lexeme.text.replace('\n', newline).into()
+                    };
                     S::Text { text, trimmed_by: *trimmed_by }
                 }
-                (Kind::Delimiter(Token::VariableStart), _) => S::Print(vec![self.items(Self::expression)?]),
+                (Kind::Delimiter(Token::VariableStart), _) => {
+                    S::Print(vec![self.items(Self::expression)?])
+                }
                 (Kind::End, None) => return Ok(body),
                 (Kind::End, Some(Opener { tag, line })) => {
                     self.state.error_line = Some(line);
@@ -65,15 +96,26 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn misplaced_tag(&mut self, opener: Option<Opener<'_>>, closers: &[&str]) -> Result<crate::error::Error> {
+    fn misplaced_tag(
+        &mut self,
+        opener: Option<Opener<'_>>,
+        closers: &[&str],
+    ) -> Result<crate::error::Error> {
         let name = self.name()?;
         let help = hostctl_data::suggestion(name, TAGS.iter().chain(closers));
-        let open = opener.map(|Opener { tag, line }| format!("; the '{tag}' on line {line} still needs its '{}'", closers[0]));
-        Ok(error!("syntax error: unexpected tag '{name}'{}", open.unwrap_or_default()).with_help(help))
+        let open = opener.map(|Opener { tag, line }| {
+            format!("; the '{tag}' on line {line} still needs its '{}'", closers[0])
+        });
+        Ok(error!("syntax error: unexpected tag '{name}'{}", open.unwrap_or_default())
+            .with_help(help))
     }
 
     /// The rest of an opening tag, and its body. Also gives the name of the tag that closed it.
-    fn branch(&mut self, opener: Opener<'_>, closers: &[&str]) -> Result<(Vec<Statement>, &'a str)> {
+    fn branch(
+        &mut self,
+        opener: Opener<'_>,
+        closers: &[&str],
+    ) -> Result<(Vec<Statement>, &'a str)> {
         self.accept(":");
         self.end_tag()?;
         Ok((self.statements(Some(opener), closers)?, self.advance().text))
@@ -101,21 +143,34 @@ impl<'a> Parser<'a> {
         Ok(match opener.tag {
             "if" => self.conditional(opener)?,
             "for" => S::For(Rc::new(self.for_loop(opener)?)),
-            "break" | "continue" if !self.state.in_loop => fail!("syntax error: '{}' is outside a loop", opener.tag),
+            "break" | "continue" if !self.state.in_loop => {
+                fail!("syntax error: '{}' is outside a loop", opener.tag)
+            }
             "break" => S::Break,
             "continue" => S::Continue,
             "do" => S::Do(self.items(Self::expression)?),
             "print" => S::Print(self.until_tag_end(Self::expression)?),
             "set" => self.set(opener)?,
             "with" => {
-                let binding = |parser: &mut Self| Ok((parser.target()?, parser.expect("=").and_then(|()| parser.expression())?));
-                S::With { bindings: self.until_tag_end(binding)?, body: self.body(opener, "endwith")? }
+                let binding = |parser: &mut Self| {
+                    Ok((parser.target()?, parser.expect("=").and_then(|()| parser.expression())?))
+                };
+                S::With {
+                    bindings: self.until_tag_end(binding)?,
+                    body: self.body(opener, "endwith")?,
+                }
             }
             "filter" => {
                 let first = self.filter()?;
-                S::Filter { filters: self.more_filters(vec![first])?, body: self.body(opener, "endfilter")? }
+                S::Filter {
+                    filters: self.more_filters(vec![first])?,
+                    body: self.body(opener, "endfilter")?,
+                }
             }
-            "autoescape" => S::Autoescape { enabled: self.expression()?, body: self.body(opener, "endautoescape")? },
+            "autoescape" => S::Autoescape {
+                enabled: self.expression()?,
+                body: self.body(opener, "endautoescape")?,
+            },
             "macro" => {
                 let (name, parameters) = (self.variable_name()?, self.parameters()?);
                 S::Macro(self.macro_body(name, parameters, opener, "endmacro")?)
@@ -172,7 +227,8 @@ impl<'a> Parser<'a> {
         let conditional = replace(&mut self.state.conditional, false);
         let condition = self.accept("if").then(|| self.expression()).transpose()?;
         let recursive = self.accept("recursive");
-        let (in_loop, names_before) = (replace(&mut self.state.in_loop, true), self.state.special_names.len());
+        let (in_loop, names_before) =
+            (replace(&mut self.state.in_loop, true), self.state.special_names.len());
         let (body, closer) = self.branch(opener, &["endfor", "else"])?;
         self.state.in_loop = in_loop;
         let uses_loop = recursive || self.state.special_names[names_before..].contains(&"loop");
@@ -186,7 +242,11 @@ impl<'a> Parser<'a> {
         Ok(if self.accept("=") {
             S::Set { target, value: self.items(Self::expression)? }
         } else {
-            S::SetBlock { target, filters: self.more_filters(vec![])?, body: self.body(opener, "endset")? }
+            S::SetBlock {
+                target,
+                filters: self.more_filters(vec![])?,
+                body: self.body(opener, "endset")?,
+            }
         })
     }
 
@@ -201,11 +261,18 @@ impl<'a> Parser<'a> {
         self.expect("(")?;
         let conditional = replace(&mut self.state.conditional, false);
         let parameters = self.separated(")", |parser| {
-            Ok((Name::from(parser.variable_name()?), parser.accept("=").then(|| parser.expression()).transpose()?))
+            Ok((
+                Name::from(parser.variable_name()?),
+                parser.accept("=").then(|| parser.expression()).transpose()?,
+            ))
         })?;
         self.state.conditional = conditional;
-        if let Some([_, (name, _)]) = parameters.array_windows().find(|[first, next]| first.1.is_some() && next.1.is_none()) {
-            fail!("syntax error: '{name}' needs a default, because the parameter before it has one");
+        if let Some([_, (name, _)]) =
+            parameters.array_windows().find(|[first, next]| first.1.is_some() && next.1.is_none())
+        {
+            fail!(
+                "syntax error: '{name}' needs a default, because the parameter before it has one"
+            );
         }
         Ok(parameters)
     }
@@ -219,10 +286,19 @@ impl<'a> Parser<'a> {
     ) -> Result<Rc<Macro>> {
         let names_before = self.state.special_names.len();
         let body = self.detached_body(opener, closer)?;
-        let [uses_varargs, uses_kwargs, uses_caller] = ["varargs", "kwargs", "caller"].map(|special| {
-            self.state.special_names[names_before..].contains(&special) && parameters.iter().all(|(name, _)| **name != *special)
-        });
-        Ok(Rc::new(Macro { name: name.into(), parameters, body, uses_varargs, uses_kwargs, uses_caller }))
+        let [uses_varargs, uses_kwargs, uses_caller] =
+            ["varargs", "kwargs", "caller"].map(|special| {
+                self.state.special_names[names_before..].contains(&special)
+                    && parameters.iter().all(|(name, _)| **name != *special)
+            });
+        Ok(Rc::new(Macro {
+            name: name.into(),
+            parameters,
+            body,
+            uses_varargs,
+            uses_kwargs,
+            uses_caller,
+        }))
     }
 
     fn call_block(&mut self, opener: Opener<'_>) -> Result<S> {
@@ -230,11 +306,16 @@ impl<'a> Parser<'a> {
         let ExpressionKind::Call(callee, arguments) = *self.expression()?.kind else {
             fail!("syntax error: 'call' must be followed by a call");
         };
-        Ok(S::CallBlock { callee, arguments, caller: self.macro_body("caller", parameters, opener, "endcall")? })
+        Ok(S::CallBlock {
+            callee,
+            arguments,
+            caller: self.macro_body("caller", parameters, opener, "endcall")?,
+        })
     }
 
     fn block(&mut self, opener: Opener<'_>) -> Result<S> {
-        let (name, scoped, required) = (self.name()?, self.accept("scoped"), self.accept("required"));
+        let (name, scoped, required) =
+            (self.name()?, self.accept("scoped"), self.accept("required"));
         let names_before = self.state.special_names.len();
         let body = self.detached_body(opener, "endblock")?;
         self.accept(name);
@@ -249,7 +330,10 @@ impl<'a> Parser<'a> {
     }
 
     fn context_choice(&mut self) -> Option<bool> {
-        [("with", true), ("without", false)].into_iter().find(|(word, _)| self.accept_pair(word, "context")).map(|(_, with)| with)
+        [("with", true), ("without", false)]
+            .into_iter()
+            .find(|(word, _)| self.accept_pair(word, "context"))
+            .map(|(_, with)| with)
     }
 
     fn import(&mut self, format: Option<&str>) -> Result<S> {

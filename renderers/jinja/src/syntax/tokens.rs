@@ -8,7 +8,9 @@ use crate::error::{Error, Result, error, fail};
 use crate::object::Obj;
 
 pub enum Kind<'a> {
-    Text { trimmed_by: Option<u32> },
+    Text {
+        trimmed_by: Option<u32>,
+    },
     Name,
     /// An operator or a bracket; the lexeme's text says which.
     Symbol,
@@ -24,7 +26,11 @@ pub struct Lexeme<'a> {
 }
 
 /// On failure, also gives the line.
-pub fn lexemes(source: &str, syntax: SyntaxConfig, first_line: u32) -> std::result::Result<Vec<Lexeme<'_>>, (Error, u32)> {
+pub fn lexemes(
+    source: &str,
+    syntax: SyntaxConfig,
+    first_line: u32,
+) -> std::result::Result<Vec<Lexeme<'_>>, (Error, u32)> {
     let mut all = Vec::with_capacity(source.len() / 6);
     // The lexer's own line numbers stop at 65,535.
     let (mut line, mut counted, mut previous_end) = (first_line, 0, 0);
@@ -42,9 +48,15 @@ pub fn lexemes(source: &str, syntax: SyntaxConfig, first_line: u32) -> std::resu
             Token::TemplateData(text) => {
                 let skipped = &source[previous_end.min(start)..start];
                 let trimmed_breaks = breaks(&skipped[skipped.trim_end().len()..]);
-                (Kind::Text { trimmed_by: (trimmed_breaks > 0).then(|| line - trimmed_breaks) }, text)
+                (
+                    Kind::Text { trimmed_by: (trimmed_breaks > 0).then(|| line - trimmed_breaks) },
+                    text,
+                )
             }
-            other => (kind(other, &source[start..end]).map_err(|problem| (problem, line))?, &source[start..end]),
+            other => (
+                kind(other, &source[start..end]).map_err(|problem| (problem, line))?,
+                &source[start..end],
+            ),
         };
         all.push(Lexeme { kind, text, line });
         previous_end = end;
@@ -65,11 +77,17 @@ fn kind<'a>(token: Token<'a>, text: &str) -> Result<Kind<'a>> {
         Token::Int(1..) if text.starts_with('0') && text.as_bytes()[1].is_ascii_digit() => {
             fail!("syntax error: a number cannot start with 0; quote it, or write 0o for octal")
         }
-        Token::Int(number) => Kind::Literal(i64::try_from(number).map_or_else(|_| BigInt::from(number).into(), Obj::Int)),
+        Token::Int(number) => Kind::Literal(
+            i64::try_from(number).map_or_else(|_| BigInt::from(number).into(), Obj::Int),
+        ),
         Token::Int128(number) => Kind::Literal(BigInt::from(*number).into()),
-        Token::Float(_) if text.ends_with('.') => fail!("syntax error: a digit must follow a decimal point"),
+        Token::Float(_) if text.ends_with('.') => {
+            fail!("syntax error: a digit must follow a decimal point")
+        }
         Token::Float(number) => Kind::Literal(Obj::Float(number)),
-        Token::VariableStart | Token::VariableEnd | Token::BlockStart | Token::BlockEnd => Kind::Delimiter(token),
+        Token::VariableStart | Token::VariableEnd | Token::BlockStart | Token::BlockEnd => {
+            Kind::Delimiter(token)
+        }
         _ => Kind::Symbol,
     })
 }
@@ -80,10 +98,12 @@ fn unescape(content: &str) -> Result<String> {
     while let Some((before, escape)) = rest.split_once('\\') {
         out.push_str(before);
         let code = |digits: Option<&str>, radix| {
-            let character = digits.and_then(|digits| char::from_u32(u32::from_str_radix(digits, radix).ok()?));
+            let character =
+                digits.and_then(|digits| char::from_u32(u32::from_str_radix(digits, radix).ok()?));
             character.ok_or_else(|| error!("syntax error: invalid escape in a string"))
         };
-        let octal_digits = escape.bytes().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count();
+        let octal_digits =
+            escape.bytes().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count();
         let (character, length) = match escape.chars().next().unwrap_or_default() {
             '\n' => (None, 1),
             'x' => (Some(code(escape.get(1..3), 16)?), 3),

@@ -28,26 +28,60 @@ pub struct Statement {
 
 pub enum StatementKind {
     /// `trimmed_by` is the line of a tag that removed a line break just before the text.
-    Text { text: Box<str>, trimmed_by: Option<u32> },
+    Text {
+        text: Box<str>,
+        trimmed_by: Option<u32>,
+    },
     Print(Vec<Expression>),
-    If { branches: Vec<(Expression, Vec<Statement>)>, otherwise: Vec<Statement> },
+    If {
+        branches: Vec<(Expression, Vec<Statement>)>,
+        otherwise: Vec<Statement>,
+    },
     For(Rc<For>),
     Break,
     Continue,
     Do(Expression),
-    Set { target: Target, value: Expression },
-    SetBlock { target: Target, filters: Vec<Application>, body: Vec<Statement> },
-    With { bindings: Vec<(Target, Expression)>, body: Vec<Statement> },
-    Filter { filters: Vec<Application>, body: Vec<Statement> },
-    Autoescape { enabled: Expression, body: Vec<Statement> },
+    Set {
+        target: Target,
+        value: Expression,
+    },
+    SetBlock {
+        target: Target,
+        filters: Vec<Application>,
+        body: Vec<Statement>,
+    },
+    With {
+        bindings: Vec<(Target, Expression)>,
+        body: Vec<Statement>,
+    },
+    Filter {
+        filters: Vec<Application>,
+        body: Vec<Statement>,
+    },
+    Autoescape {
+        enabled: Expression,
+        body: Vec<Statement>,
+    },
     /// Statements that share the scope around them.
     Group(Vec<Statement>),
     Macro(Rc<Macro>),
-    CallBlock { callee: Expression, arguments: Arguments, caller: Rc<Macro> },
+    CallBlock {
+        callee: Expression,
+        arguments: Arguments,
+        caller: Rc<Macro>,
+    },
     Block(Rc<Block>),
     Extends(Expression),
-    Include { template: Expression, ignore_missing: bool, with_context: bool },
-    Import { template: Expression, with_context: bool, binding: Imported },
+    Include {
+        template: Expression,
+        ignore_missing: bool,
+        with_context: bool,
+    },
+    Import {
+        template: Expression,
+        with_context: bool,
+        binding: Imported,
+    },
 }
 
 pub enum Imported {
@@ -110,13 +144,20 @@ pub enum ExpressionKind {
     /// A filter or a test.
     Apply(Expression, Application),
     Not(Expression),
-    Sign { negative: bool, operand: Expression },
+    Sign {
+        negative: bool,
+        operand: Expression,
+    },
     Arithmetic(Operator, Expression, Expression),
     Concat(Vec<Expression>),
     Compare(Expression, Vec<(Comparison, Expression)>),
     And(Expression, Expression),
     Or(Expression, Expression),
-    Choice { condition: Expression, then: Expression, otherwise: Option<Expression> },
+    Choice {
+        condition: Expression,
+        then: Expression,
+        otherwise: Option<Expression>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,0 +1,100 @@
+//! Data for stdout, and messages for stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use hostctl_value::{Map, Value, json};
+use hostctl_yaml::Style;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Yaml,
+    Json,
+    /// Salt's indented layout
+    #[value(alias = "highstate")]
+    Nested,
+}
+
+impl Format {
+    pub fn write(self, mut data: Value) -> Result<String> {
+        Ok(match self {
+            Format::Yaml => hostctl_yaml::dump(
+                &data,
+                &Style { flow: Some(false), width: Some(-1), ..Style::default() },
+            )?,
+            Format::Json => {
+                spell_out_bytes(&mut data);
+                json::write(
+                    &data,
+                    &json::Style { indent: Some("    ".into()), ..json::Style::default() },
+                )? + "\n"
+            }
+            Format::Nested => {
+                let mut text = String::new();
+                nested(&data, 0, "", &mut text);
+                text
+            }
+        })
+    }
+}
+
+/// JSON has no bytes. Salt prints Python's literal for them.
+fn spell_out_bytes(value: &mut Value) {
+    match value {
+        Value::Bytes(_) => *value = value.to_string().into(),
+        Value::List(items) => items.iter_mut().for_each(spell_out_bytes),
+        Value::Map(map) => map.iter_mut().for_each(|(_, value)| spell_out_bytes(value)),
+        _ => {}
+    }
+}
+
+fn nested(value: &Value, indent: usize, bullet: &str, out: &mut String) {
+    match value {
+        Value::List(items) => {
+            for item in items {
+                if !item.is_scalar() {
+                    lines("|_", indent, "", out);
+                }
+                nested(item, if item.is_scalar() { indent } else { indent + 2 }, "- ", out);
+            }
+        }
+        Value::Map(map) => {
+            if indent > 0 {
+                lines("----------", indent, "", out);
+            }
+            for (key, value) in map {
+                lines(&format!("{key}:"), indent, "", out);
+                nested(value, indent + 4, "", out);
+            }
+        }
+        scalar => lines(&scalar.to_string(), indent, bullet, out),
+    }
+}
+
+fn lines(text: &str, indent: usize, bullet: &str, out: &mut String) {
+    for (index, line) in text.lines().enumerate() {
+        let lead = if index == 0 { bullet } else { "" };
+        // Data must not steer the terminal.
+        let line = line.replace(|character: char| character.is_control() && character != '\t', "?");
+        out.push_str(&format!("{lead:>width$}{line}\n", width = indent + bullet.len()));
+    }
+}
+
+/// One text as it is, or several as a YAML stream with each one's name in a comment.
+pub fn bare_texts(texts: &Map) -> String {
+    let heading = |name: &Value| {
+        if texts.len() > 1 {
+            format!("--- # {}\n", name.to_string().escape_debug())
+        } else {
+            String::new()
+        }
+    };
+    texts.iter().map(|(name, text)| format!("{}{text}", heading(name))).collect()
+}
+
+/// With stderr closed there is nobody to tell.
+pub fn say(level: &str, message: impl Display) {
+    _ = writeln!(io::stderr(), "{level}: {message}");
+}

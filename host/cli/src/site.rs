@@ -1,0 +1,64 @@
+//! The flags that say where a site's config and trees are.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use hostctl_config::{Config, Grant};
+use hostctl_value::{Map, Value, map};
+
+#[derive(Args)]
+pub struct SiteOptions {
+    /// Directory of Salt's `minion` or `master` file [default: none; the trees are ./states or ./salt, and ./pillar]
+    #[arg(short, long, value_name = "DIR")]
+    config_dir: Option<PathBuf>,
+
+    /// State directory, in place of the config's; repeat it for layers
+    #[arg(long, value_name = "DIR")]
+    pub file_root: Vec<PathBuf>,
+
+    /// Pillar directory, in place of the config's; repeat it for layers
+    #[arg(long, value_name = "DIR")]
+    pillar_root: Vec<PathBuf>,
+
+    /// Use only this state environment
+    #[arg(long, value_name = "NAME")]
+    saltenv: Option<String>,
+
+    /// Use only this pillar environment
+    #[arg(long, value_name = "NAME")]
+    pillarenv: Option<String>,
+
+    /// Let templates look at this machine (probes), or run commands and read files on it (commands)
+    #[arg(long, value_name = "probes|commands", value_delimiter = ',', value_parser = grant)]
+    allow: Vec<Grant>,
+}
+
+fn grant(name: &str) -> Result<Grant, &'static str> {
+    Grant::named(name).ok_or("it must be probes or commands")
+}
+
+impl SiteOptions {
+    pub fn load(&self) -> Result<Config> {
+        let mut overrides = Map::new();
+        for (key, directories) in
+            [("file_roots", &self.file_root), ("pillar_roots", &self.pillar_root)]
+        {
+            if !directories.is_empty() {
+                overrides.insert(key, map! { "base" => directories.iter().map(|path| existing(path)).collect::<Result<Value>>()? });
+            }
+        }
+        for (key, name) in [("saltenv", &self.saltenv), ("pillarenv", &self.pillarenv)] {
+            overrides.extend(name.as_ref().map(|name| (key, name)));
+        }
+        let mut config = Config::load(self.config_dir.as_deref(), overrides)?;
+        config.grants.extend(&self.allow);
+        Ok(config)
+    }
+}
+
+/// A configured directory may be missing, as in Salt. One typed just now is a slip.
+fn existing(directory: &Path) -> Result<&str> {
+    ensure!(directory.is_dir(), "there is no directory {}", directory.display());
+    directory.to_str().with_context(|| format!("the name {} is not UTF-8", directory.display()))
+}

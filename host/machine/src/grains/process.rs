@@ -1,0 +1,51 @@
+//! Grains about this process, and the Salt release whose answers hostctl gives.
+
+use std::env;
+
+use hostctl_value::{Map, Value, map};
+use rustix::process::{getegid, geteuid};
+
+use super::QUERY_TIME;
+use crate::{accounts, commands};
+
+pub fn grains() -> Map {
+    let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+    let name = |database, id: u32| {
+        Some(
+            accounts::entries(database, &[&id.to_string()], QUERY_TIME)
+                .ok()?
+                .first()?
+                .field(0)
+                .to_owned(),
+        )
+    };
+    let path = env::var("PATH").unwrap_or_default();
+    map! {
+        "cwd" => env::current_dir().ok().map(|directory| directory.display().to_string()),
+        "systempath" => path.split(':').collect::<Value>(),
+        "path" => path,
+        "shell" => commands::default_shell(),
+        "locale_info" => locale(),
+        "pid" => std::process::id(),
+        "uid" => uid,
+        "gid" => gid,
+        "username" => name("passwd", uid),
+        "groupname" => name("group", gid),
+        "saltversion" => "3008.4",
+        "saltversioninfo" => vec![3008, 4],
+    }
+}
+
+fn locale() -> Map {
+    let setting = ["LC_ALL", "LC_CTYPE", "LANG"]
+        .into_iter()
+        .find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()));
+    let (language, encoding) =
+        setting.as_deref().and_then(|setting| setting.split_once('.')).unwrap_or(("C", "UTF-8"));
+    map! {
+        "defaultlanguage" => if language == "C" { "en_US" } else { language },
+        "defaultencoding" => encoding,
+        "detectedencoding" => encoding.to_lowercase(),
+        "timezone" => jiff::ZonedDateTime::now().strftime("%Z").to_string(),
+    }
+}
