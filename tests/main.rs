@@ -1,0 +1,14 @@
+//! End-to-end tests of the real binary and real Wasm. docs/development.md says which belongs where.
+
+mod cases;
+mod command_line;
+mod config;
+mod errors;
+mod isolation;
+mod limits;
+mod machine;
+mod manual;
+mod sandbox;
+mod saved_files;
+mod support;
+mod templates;

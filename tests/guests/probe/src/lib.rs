@@ -13,11 +13,17 @@ pub fn render(request: RenderRequest, host: &'static dyn Host) -> Result<Rendere
     let (action, subject) = request.arguments.split_once(' ').unwrap_or((&request.arguments, ""));
     let number = subject.parse().unwrap_or(0);
     Ok(match action {
-        "count" => Rendered::data(map! { "renders" => RENDERS.fetch_add(1, Ordering::Relaxed) + 1 }),
+        "count" => {
+            Rendered::data(map! { "renders" => RENDERS.fetch_add(1, Ordering::Relaxed) + 1 })
+        }
         "read" => Rendered::data(host.read_file(None, subject)?.map(Value::Bytes)),
         "write" => Rendered::text("x".repeat(number)),
-        "nest" => Rendered::data((0..number).fold(Value::Null, |inner, _| Value::List(vec![inner]))),
-        "render" => Rendered::data(host.render("probe render", None, Source::Text("again"), &Map::new())?),
+        "nest" => {
+            Rendered::data((0..number).fold(Value::Null, |inner, _| Value::List(vec![inner])))
+        }
+        "render" => {
+            Rendered::data(host.render("probe render", None, Source::Text("again"), &Map::new())?)
+        }
         "recurse" => Rendered::data(recurse(0)),
         "trap" => std::process::abort(),
         "panic" => panic!("{}", request.text()?),

@@ -1,0 +1,169 @@
+//! The sandbox's own promises, tested with a guest that misbehaves on request (`guests/probe`).
+
+use std::thread;
+
+use hostctl_config::Limits;
+use hostctl_roots::{Kind, Layout, Root, Roots};
+use hostctl_sandbox::{
+    Answer, Extent, Functions, Location, Minion, Outcome, Problem, Read, Render, Sandbox, Table,
+};
+use hostctl_value::{Map, Value, map};
+
+use crate::support::Site;
+
+const THREADS: usize = 8;
+
+struct Clock;
+
+impl Functions for Clock {
+    fn call(&self, _: &str, _: Vec<Value>, _: Map) -> Result<Answer, Problem> {
+        Ok(Answer::volatile("now"))
+    }
+}
+
+struct Bench {
+    site: Site,
+    roots: Roots,
+    sandbox: Sandbox,
+    stack: usize,
+}
+
+impl Bench {
+    fn new(files: &[(&str, &str)], limits: Map) -> Bench {
+        let (site, limits) = (Site::with(files), Limits::from_settings(&limits).unwrap());
+        let [states, pillar] =
+            ["states", "pillar"].map(|name| vec![("base".into(), vec![site.path(name)])]);
+        let roots =
+            Roots::open(&Layout { states, pillar, max_file_size: 1 << 20, ..Layout::default() })
+                .unwrap();
+        let mut sandbox = Sandbox::new(limits, THREADS).unwrap();
+        if files.iter().any(|(_, text)| text.starts_with("#!probe")) {
+            sandbox.add_renderer("probe", include_bytes!("guests/probe.wasm")).unwrap();
+        }
+        Bench { site, roots, sandbox, stack: Sandbox::stack_size(&limits) }
+    }
+
+    fn render<K: Kind>(&self, root: &Root<K>, path: &str) -> Result<Outcome, Problem> {
+        let minion =
+            Minion { grains: map! { "os" => "Debian", "unread" => 1 }.into(), ..Minion::default() };
+        let render = Render::new(&self.sandbox, root, minion, Box::new(Clock));
+        render.file(&Location::file("base", path), "jinja|yaml", &Map::new(), Extent::Data)
+    }
+
+    fn data<K: Kind>(&self, root: &Root<K>, path: &str) -> Value {
+        self.render(root, path).unwrap().output.into()
+    }
+
+    fn on_threads(&self, count: usize, work: impl Fn(usize) + Sync) {
+        let work = &work;
+        thread::scope(|scope| {
+            for index in 0..count {
+                thread::Builder::new()
+                    .stack_size(self.stack)
+                    .spawn_scoped(scope, move || work(index))
+                    .unwrap();
+            }
+        });
+    }
+}
+
+#[test]
+fn a_guests_global_is_fresh_in_each_render_and_each_stage() {
+    let bench = Bench::new(
+        &[("states/a.sls", "#!probe count"), ("pillar/a.sls", "#!probe count|probe count")],
+        Map::new(),
+    );
+    bench.on_threads(THREADS, |_| {
+        for _ in 0..20 {
+            assert_eq!(bench.data(&bench.roots.states, "a.sls"), map! { "renders" => 1 }.into());
+            assert_eq!(bench.data(&bench.roots.pillar, "a.sls"), map! { "renders" => 1 }.into());
+        }
+    });
+}
+
+#[test]
+fn same_named_files_of_both_roots_never_mix_across_threads() {
+    let top = "{% extends 'lib.sls' %}{% block body %}{{ super() }}\ntop: ROOT\n{% import_yaml 'data.yaml' as d %}data: {{ d }}{% endblock %}";
+    let files = [
+        ("top.sls", top),
+        ("lib.sls", "{% block body %}lib: ROOT{% endblock %}"),
+        ("data.yaml", "ROOT"),
+    ];
+    let files = ["states", "pillar"].map(|root| {
+        files.map(|(name, text)| (format!("{root}/{name}"), text.replace("ROOT", root)))
+    });
+    let bench = Bench::new(
+        &files.iter().flatten().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>(),
+        Map::new(),
+    );
+    bench.on_threads(THREADS, |index| {
+        let mut random = fastrand::Rng::with_seed(index as u64);
+        for _ in 0..300 {
+            let (root, data) = match random.bool() {
+                true => ("states", bench.data(&bench.roots.states, "top.sls")),
+                false => ("pillar", bench.data(&bench.roots.pillar, "top.sls")),
+            };
+            assert_eq!(data, map! { "lib" => root, "top" => root, "data" => root }.into());
+        }
+    });
+}
+
+#[test]
+fn a_guest_that_misbehaves_fails_only_its_own_render() {
+    let misdeeds = [
+        ("spin", "limits.time_seconds"),
+        ("hoard", "limits.memory_mb"),
+        ("write 2000000", "limits.output_mb"),
+        ("nest 300", "limits.depth"),
+        ("render", "limits.nesting"),
+        ("chatter", "limits.host_calls"),
+        ("recurse", "ran out of stack"),
+        ("trap", "crashed"),
+        ("panic", "cannot process this input"),
+        ("read ../pillar/a.sls", "outside the state root"),
+        ("read /etc/passwd", "outside the state root"),
+    ];
+    let limits =
+        map! { "time_seconds" => 0.5, "memory_mb" => 64, "output_mb" => 1, "host_calls" => 1000 };
+    let bench = Bench::new(&[("states/good.sls", "#!probe count"), ("pillar/a.sls", "")], limits);
+    bench.on_threads(1, |_| {
+        for (index, (misdeed, cause)) in misdeeds.into_iter().enumerate() {
+            let path = format!("bad{index}.sls");
+            bench.site.write(&format!("states/{path}"), format!("#!probe {misdeed}\nhunter-7731"));
+            let problem = bench
+                .render(&bench.roots.states, &path)
+                .err()
+                .unwrap_or_else(|| panic!("{misdeed} succeeded"));
+            assert!(
+                problem.message.contains(cause) && !problem.message.contains("hunter"),
+                "{misdeed}: {problem}"
+            );
+            assert_eq!(problem.trace.last().unwrap().path, path);
+            assert_eq!(bench.data(&bench.roots.states, "good.sls"), map! { "renders" => 1 }.into());
+        }
+    });
+}
+
+#[test]
+fn the_read_set_holds_what_was_asked_for_even_if_missing() {
+    let template = "{% include 'gone' ignore missing %}a: {{ grains.os }}{{ pillar.get('absent', '') }}{{ salt['cp.list_master'](prefix='x') }}";
+    let bench = Bench::new(
+        &[("states/a.sls", template), ("states/clock.sls", "a: {{ none | strftime }}")],
+        Map::new(),
+    );
+    bench.on_threads(1, |_| {
+        let mut read_set = bench.render(&bench.roots.states, "a.sls").unwrap().reads;
+        read_set.reads.retain(
+            |read| !matches!(read, Read::Lookup { table: Table::Opts, path } if !path.is_empty()),
+        );
+        let expected = [
+            Read::File { environment: "base".into(), path: "a.sls".into() },
+            Read::File { environment: "base".into(), path: "gone".into() },
+            Read::Listing { environment: "base".into(), prefix: "x".into() },
+            Read::Lookup { table: Table::Grains, path: vec!["os".into()] },
+            Read::Lookup { table: Table::Pillar, path: vec!["absent".into()] },
+        ];
+        assert_eq!((read_set.reads, read_set.volatile), (expected.into(), false));
+        assert!(bench.render(&bench.roots.states, "clock.sls").unwrap().reads.volatile);
+    });
+}

@@ -1,0 +1,140 @@
+//! A scratch site, and the binary run inside it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const HOSTCTL: &str = env!("CARGO_BIN_EXE_hostctl");
+
+/// Stands for the site's directory in files and links.
+pub const ROOT: &str = "@ROOT@";
+
+pub const TOP_OF_A: &str = "base:\n  '*': [a]\n";
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// The files with this extension in a folder of the repository. There must be some.
+pub fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let mut files: Vec<_> = fs::read_dir(repository().join(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    files.retain(|file| file.extension().is_some_and(|found| found == extension));
+    files.sort();
+    assert!(!files.is_empty(), "{folder} has no .{extension} files");
+    files
+}
+
+pub struct Site(TempDir);
+
+impl Site {
+    /// Its config names `states` and `pillar`, and its minion is a Debian machine called web1.
+    pub fn with(files: &[(&str, &str)]) -> Site {
+        let site = Site(TempDir::new().unwrap());
+        site.write("conf/minion", "file_roots: {base: [states]}\npillar_roots: {base: [pillar]}\n");
+        site.write(
+            "grains.json",
+            r#"{"id": "web1", "kernel": "Linux", "os": "Debian", "os_family": "Debian"}"#,
+        );
+        files.iter().for_each(|(path, text)| site.write(path, site.expand(text)));
+        site
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(relative).components().collect()
+    }
+
+    pub fn expand(&self, text: &str) -> String {
+        text.replace(ROOT, self.path("").to_str().unwrap())
+    }
+
+    fn room_for(&self, relative: &str) -> PathBuf {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        self.path(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.room_for(relative), content).unwrap();
+    }
+
+    pub fn link(&self, relative: &str, target: &str) {
+        std::os::unix::fs::symlink(self.expand(target), self.room_for(relative)).unwrap();
+    }
+
+    pub fn configure(&self, settings: &str) {
+        self.write("conf/minion.d/test.conf", self.expand(settings));
+    }
+
+    /// `hostctl render` with exactly these arguments.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(HOSTCTL);
+        command.current_dir(self.path("")).arg("render").args(arguments.split_whitespace());
+        command
+    }
+
+    /// `hostctl render` with the site's config and grains, and JSON output.
+    pub fn render(&self, arguments: &str) -> Reply {
+        Reply::of(
+            &mut self.command(&format!("{arguments} -c conf --grains grains.json --out json")),
+        )
+    }
+
+    /// Renders `template` as a state file, as far as its text.
+    pub fn template(&self, template: &str, arguments: &str) -> Reply {
+        self.write("states/t.sls", self.expand(template));
+        Reply::of(
+            &mut self.command(&format!("t --stage text -c conf --grains grains.json {arguments}")),
+        )
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    /// Nothing, after a signal.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Reply {
+    pub fn of(command: &mut Command) -> Reply {
+        let output = command.output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|stream| String::from_utf8(stream).unwrap());
+        Reply { status: output.status.code(), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn text(&self) -> &str {
+        assert_eq!(self.status, Some(0), "{}", self.stderr);
+        self.stdout.strip_suffix('\n').unwrap_or(&self.stdout)
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(self.text()).unwrap()
+    }
+
+    /// The run must end in an ordinary error that has each of these words, and print no data.
+    #[track_caller]
+    pub fn fails_with(&self, words: &[&str]) -> &Reply {
+        assert_eq!((self.status, &*self.stdout), (Some(1), ""), "{}", self.stderr);
+        words.iter().for_each(|word| {
+            assert!(self.stderr.contains(word), "no {word:?} in: {}", self.stderr)
+        });
+        self
+    }
+
+    #[track_caller]
+    pub fn never_shows(&self, secret: &str) {
+        assert!(
+            !self.stdout.contains(secret) && !self.stderr.contains(secret),
+            "{secret:?} is in {self:?}"
+        );
+    }
+}
