@@ -59,15 +59,20 @@ impl Case {
                 .collect();
             site.write(path, site.expand(&Value::from(all).to_string()));
         };
-        let grains = json!({"kernel": "Linux", "os": "Debian", "os_family": "Debian", "id": id, "scratch": "@ROOT@/scratch"});
-        write("grains.json", grains, &[&self.grains]);
         let config = json!({
             "id": id, "file_client": "local", "root_dir": "@ROOT@/root_dir",
             "file_roots": {"base": ["@ROOT@/states"]}, "pillar_roots": {"base": ["@ROOT@/pillar"]},
         });
-        let run = |(index, job): (usize, _)| {
+        let mut replies = Vec::new();
+        for (index, job) in self.jobs.iter().enumerate() {
             let Job { args, pillar, config: own, .. } = job;
             write("conf/minion", config.clone(), &[&self.config, own]);
+            let id = own.get("id").or(self.config.get("id")).unwrap_or(&config["id"]);
+            let grains = json!({
+                "kernel": "Linux", "os": "Debian", "os_family": "Debian",
+                "id": id, "scratch": "@ROOT@/scratch",
+            });
+            write("grains.json", grains, &[&self.grains]);
             let mut command = Command::new(program);
             command.current_dir(site.path("")).args(args.split_whitespace()).args([
                 "-c",
@@ -84,10 +89,9 @@ impl Case {
             for stream in [&mut reply.stdout, &mut reply.stderr] {
                 *stream = stream.replace(&site.expand(ROOT), ROOT);
             }
-            (format!("{}: {args}", index + 1), job, reply)
-        };
-        let jobs: Vec<(usize, &Job)> = self.jobs.iter().enumerate().collect();
-        jobs.into_iter().map(run).collect()
+            replies.push((format!("{}: {args}", index + 1), job, reply));
+        }
+        replies
     }
 }
 

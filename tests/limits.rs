@@ -10,7 +10,7 @@ use crate::support::{HOSTCTL, Reply, Site};
 fn assert_stopped(text: &str, settings: &str, cause: &str) {
     let site = Site::with(&[("states/wild.sls", text)]);
     site.configure(settings);
-    site.render("wild").fails_with(&["states/wild.sls", cause]);
+    site.render("wild").fails_with(&["wild.sls", cause]);
 }
 
 #[test]

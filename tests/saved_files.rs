@@ -28,8 +28,7 @@ const FILES: [(&str, &str); 12] = [
 #[test]
 fn a_bom_crlf_or_no_final_newline_changes_nothing() {
     let clean = Site::with(&FILES).render("--stage low").json();
-    let pillar =
-        json!({"text": "one\ntwo\n", "json": 1, "toml": "web1\n", "stacked": "one\ntwo\n"});
+    let pillar = json!({"text": "one\ntwo\n", "json": 1, "toml": "web1\n", "stacked": "one\ntwo"});
     assert_eq!(
         (&clean[0]["data"], &clean[0]["text"]),
         (&json!(["one\ntwo\n", pillar]), &json!("é\n"))

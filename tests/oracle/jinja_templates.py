@@ -19,5 +19,5 @@ class Templates:
         if self.chance.random() < 0.6:
             return VARIABLES + "{{ " + self.grammar.expand("any", self.chance.randint(2, 4)) + " }}"
         options = {name: True for name in OPTIONS if self.chance.random() < 0.25}
-        body = self.grammar.expand("body", self.chance.randint(3, 6))
+        body = self.grammar.expand("template", self.chance.randint(4, 7))
         return f"#jinja2:{json.dumps(options)}\n{VARIABLES}{body}"

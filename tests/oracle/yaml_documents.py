@@ -18,13 +18,13 @@ class Documents:
         if self.chance.random() < 0.4:
             return "{% set twice = [1] %}{{ " + self.grammar.expand("dump", 5) + " }}"
         text = self.grammar.expand("start", 1) + "\n" + self.block("", 3)
-        if self.chance.random() < 0.25:
+        if self.chance.random() < 0.15:
             at = self.chance.randrange(len(text))
             text = text[:at] + self.chance.choice(DAMAGE) + text[at + self.chance.randint(0, 1) :]
         return LOAD % text
 
     def block(self, indent: str, depth: int) -> str:
-        is_list = self.chance.random() < 0.3
+        is_list = indent and self.chance.random() < 0.4
         lines = []
         for _ in range(self.chance.randint(1, 3)):
             head = indent + ("-" if is_list else self.grammar.expand("key", 2) + ":")

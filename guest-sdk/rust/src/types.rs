@@ -68,6 +68,8 @@ pub struct Rendered {
     pub origins: Vec<Origin>,
     /// Where each top-level key of the output data was written.
     pub landmarks: Vec<(String, Place)>,
+    /// Groups of paths in the output data that hold the very same list or map.
+    pub aliases: Vec<Vec<Vec<Value>>>,
 }
 
 impl Rendered {
@@ -80,7 +82,7 @@ impl Rendered {
     }
 
     fn new(output: Document) -> Rendered {
-        Rendered { output, warnings: vec![], origins: vec![], landmarks: vec![] }
+        Rendered { output, warnings: vec![], origins: vec![], landmarks: vec![], aliases: vec![] }
     }
 }
 

@@ -6,7 +6,9 @@ use std::fmt::Write;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hostctl_value::Value;
-use libyaml_safer::{Emitter, Encoding, Event, MappingStyle, ScalarStyle, SequenceStyle};
+use libyaml_safer::{
+    Emitter, Encoding, Event, EventData, MappingStyle, ScalarStyle, SequenceStyle,
+};
 
 use crate::scalar::{TAG_PREFIX, Type};
 
@@ -65,7 +67,28 @@ pub fn dump(value: &Value, style: &Style) -> Result<String, DumpError> {
     dump_node(&value.into(), style)
 }
 
+/// Salt's emitter escapes characters beyond U+FFFF, and ours does not. So each is written as a pair
+/// that ours does escape, with the same length in bytes and in columns, and is then put back.
 pub fn dump_node(node: &Node, style: &Style) -> Result<String, DumpError> {
+    let text = emit(node, style, None)?;
+    let escaped = |stand_in: &str| quote(stand_in).replace('"', "");
+    let mut stand_ins = ('\x0e'..='\x1a').map(|control| format!("\u{fffe}{control}"));
+    let unused =
+        text.contains(is_wide).then(|| stand_ins.find(|pair| !text.contains(&escaped(pair))));
+    let Some(stand_in) = unused.flatten() else { return Ok(text) };
+    let mut originals = text.matches(is_wide).map(escaped);
+    let marked = emit(node, style, Some(&stand_in))?;
+    Ok(marked
+        .split(&escaped(&stand_in))
+        .map(|part| part.to_owned() + &originals.next().unwrap_or_default())
+        .collect())
+}
+
+fn is_wide(character: char) -> bool {
+    character > '\u{ffff}'
+}
+
+fn emit(node: &Node, style: &Style, stand_in: Option<&str>) -> Result<String, DumpError> {
     let mut bytes = Vec::new();
     let mut emitter = Emitter::new();
     emitter.set_output_string(&mut bytes);
@@ -78,7 +101,12 @@ pub fn dump_node(node: &Node, style: &Style) -> Result<String, DumpError> {
 
     emitter.emit(Event::stream_start(Encoding::Utf8))?;
     emitter.emit(Event::document_start(None, &[], !style.explicit_start))?;
-    events(node, style, &anchors, &mut |event| emitter.emit(event))?;
+    events(node, style, &anchors, &mut |mut event| {
+        if let (EventData::Scalar { value, .. }, Some(stand_in)) = (&mut event.data, stand_in) {
+            *value = value.replace(is_wide, stand_in);
+        }
+        emitter.emit(event)
+    })?;
     emitter.emit(Event::document_end(!style.explicit_end))?;
     emitter.emit(Event::stream_end())?;
     drop(emitter);

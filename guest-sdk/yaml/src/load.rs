@@ -49,6 +49,8 @@ pub trait Observer {
     fn reached(&mut self, _offset: usize) {}
     fn top_level_key(&mut self, _key: &Value, _offset: usize) {}
     fn plain_scalar(&mut self, _span: Range<usize>) {}
+    /// The list or map of this anchor is at this path of keys and indexes.
+    fn shared(&mut self, _anchor: &str, _path: Vec<Value>) {}
 }
 
 impl Observer for () {}
@@ -151,10 +153,18 @@ impl Builder<'_> {
                 self.scalar(anchor, tag.filter(|_| !plain_implicit), value, plain_implicit)
             }
             EventData::Alias { anchor } => {
-                let unknown = || self.error(format!("the alias *{anchor} has no anchor before it"));
+                // The name is not shown: an unquoted password that starts with `*` reads as an alias.
+                let unknown = || {
+                    self.error(
+                        "this alias has no anchor before it; quote a value that starts with `*`",
+                    )
+                };
                 let Anchored { weight, height, .. } =
                     *self.anchors.get(&anchor).ok_or_else(unknown)?;
                 self.charge(weight, height)?;
+                if height > 0 {
+                    self.note_shared(&anchor);
+                }
                 self.place(self.anchors[&anchor].value.clone(), self.offset, height)
             }
             EventData::SequenceStart { anchor, tag, .. } => {
@@ -244,8 +254,22 @@ impl Builder<'_> {
                 Value::Map(all)
             }
         };
+        if let Some(anchor) = &open.anchor {
+            self.note_shared(anchor);
+        }
         self.remember(open.anchor, &value, self.weight - open.weight_before, open.height)?;
         self.place(value, open.start, open.height)
+    }
+
+    fn note_shared(&mut self, anchor: &str) {
+        let step = |open: &Open| match &open.content {
+            Content::List(items) => Some(items.len().into()),
+            Content::Map { key: Some(Key::Ordinary(key, _)), .. } => Some(key.clone()),
+            Content::Map { .. } => None,
+        };
+        if let Some(path) = self.open.iter().map(step).collect() {
+            self.observer.shared(anchor, path);
+        }
     }
 
     fn remember(
@@ -257,7 +281,7 @@ impl Builder<'_> {
     ) -> Result<(), LoadError> {
         let Some(anchor) = anchor else { return Ok(()) };
         if self.anchors.contains_key(&anchor) {
-            return Err(self.error(format!("the anchor &{anchor} is defined twice")));
+            return Err(self.error("an earlier anchor has the same name"));
         }
         self.anchors.insert(anchor, Anchored { value: value.clone(), weight, height });
         Ok(())

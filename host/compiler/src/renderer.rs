@@ -1,6 +1,7 @@
 //! Renders files of one root for one minion.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use hostctl_config::Config;
 use hostctl_roots::{Kind, Root, View};
@@ -21,6 +22,7 @@ pub struct Renderer<'a, K> {
 /// A rendered SLS or top file.
 pub struct Page {
     pub data: Map,
+    pub aliases: Rc<Value>,
     file: Location,
     landmarks: HashMap<String, Location>,
 }
@@ -84,7 +86,8 @@ impl<K: Kind> Renderer<'_, K> {
     }
 
     pub fn page(&self, sls: &Sls, variables: Map) -> Result<Page, Problem> {
-        let Outcome { output, landmarks, .. } = self.render(sls, variables, Extent::Data)?;
+        let Outcome { output, landmarks, aliases, .. } =
+            self.render(sls, variables, Extent::Data)?;
         let data = match output {
             Document::Data(Value::Map(data)) => data,
             Document::Data(nothing) if !nothing.is_truthy() => Map::new(),
@@ -96,6 +99,11 @@ impl<K: Kind> Renderer<'_, K> {
                 return Err(Problem::new(message).at([sls.file.clone()]));
             }
         };
-        Ok(Page { data, file: sls.file.clone(), landmarks: landmarks.into_iter().collect() })
+        Ok(Page {
+            data,
+            aliases: aliases.into(),
+            file: sls.file.clone(),
+            landmarks: landmarks.into_iter().collect(),
+        })
     }
 }

@@ -29,6 +29,13 @@ pub struct Job<'a> {
 pub struct Product {
     pub output: Document,
     pub landmarks: Vec<(String, Location)>,
+    pub aliases: Value,
+}
+
+impl From<Document> for Product {
+    fn from(output: Document) -> Product {
+        Product { output, landmarks: vec![], aliases: Value::Null }
+    }
 }
 
 impl Job<'_> {
@@ -75,7 +82,7 @@ impl Job<'_> {
     ) -> Result<Product, Failure> {
         let mut stages = self.stages(&text, &render.minion.opts)?;
         if self.extent == Extent::Data && text.trim().is_empty() {
-            return Ok(Product { output: Document::Data(Map::new().into()), landmarks: vec![] });
+            return Ok(Document::Data(Map::new().into()).into());
         }
         if self.extent == Extent::Text {
             stages.truncate(
@@ -111,10 +118,7 @@ impl Job<'_> {
                 .then(if let Document::Text(text) = &result.output { text } else { "" }, origins);
             request.input = to_guest(result.output);
         }
-        product.map_or_else(
-            || Ok(Product { output: render.document(request.input)?, landmarks: vec![] }),
-            Ok,
-        )
+        product.map_or_else(|| render.document(request.input).map(Product::from), Ok)
     }
 
     /// Each renderer's name and arguments.

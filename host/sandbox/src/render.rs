@@ -34,6 +34,8 @@ pub struct Outcome {
     pub output: Document,
     /// Where each top-level key of the output was written.
     pub landmarks: Vec<(String, Location)>,
+    /// Groups of paths in the output that hold the very same list or map.
+    pub aliases: Value,
     pub warnings: Vec<Problem>,
     pub reads: ReadSet,
 }
@@ -108,10 +110,11 @@ impl Render {
     }
 
     fn finish(self, product: Result<Product, Failure>) -> Result<Outcome, Problem> {
-        let Product { output, landmarks } = product.map_err(Failure::into_problem)?;
+        let Product { output, landmarks, aliases } = product.map_err(Failure::into_problem)?;
         Ok(Outcome {
             output,
             landmarks,
+            aliases,
             warnings: self.0.warnings.take(),
             reads: self.0.reads.take(),
         })
@@ -167,7 +170,12 @@ impl Shared {
             .landmarks
             .into_iter()
             .filter_map(|mark| Some((mark.key, self.locate(&mark.place, sources)?)));
-        Ok(Product { landmarks: landmarks.collect(), output: self.document(rendered.output)? })
+        let aliases = rendered.aliases.map_or(Ok(Value::Null), |aliases| self.value(&aliases))?;
+        Ok(Product {
+            aliases,
+            landmarks: landmarks.collect(),
+            output: self.document(rendered.output)?,
+        })
     }
 
     pub fn document(&self, document: wit::Document) -> Result<Document, Failure> {

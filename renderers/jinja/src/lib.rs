@@ -1,5 +1,6 @@
 //! The `jinja` renderer: Jinja2 as Salt sets it up, with Python's values and Salt's additions.
 
+mod aliases;
 mod builtin;
 mod error;
 mod eval;
@@ -51,7 +52,7 @@ pub fn render(mut request: RenderRequest, host: &'static dyn Host) -> Result<Ren
     Ok(rendered?)
 }
 
-fn define_globals(vm: &Vm, context: Map, for_stack: bool) -> error::Result<()> {
+fn define_globals(vm: &Vm, mut context: Map, for_stack: bool) -> error::Result<()> {
     let tables = [
         ("salt", Obj::custom(salt::Functions)),
         ("grains", vm.grains.clone().into()),
@@ -62,11 +63,12 @@ fn define_globals(vm: &Vm, context: Map, for_stack: bool) -> error::Result<()> {
     }
     vm.globals.set("pillar", vm.pillar.clone().into());
     vm.globals.set("proxy", object::Dict::new(false).into());
+    let aliases = context.remove("__aliases__").unwrap_or_default();
     for (name, value) in context {
         vm.globals.set(name.to_string(), Obj::from_value(value, !for_stack));
     }
     if for_stack && let Some(Obj::Dict(helpers)) = vm.globals.own("__stack__") {
         helpers.insert("traverse".into(), Family::Filter.get("traverse")?.into())?;
     }
-    Ok(())
+    aliases::link(&vm.globals, &aliases)
 }

@@ -1,5 +1,6 @@
 //! The `yaml` renderer.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use hostctl_sdk::{Diagnostic, Document, Host, Map, Place, RenderRequest, Rendered, Value};
@@ -9,13 +10,15 @@ hostctl_sdk::export_renderer!(render);
 
 pub fn render(request: RenderRequest, host: &'static dyn Host) -> Result<Rendered, Diagnostic> {
     let text = request.text()?;
-    let mut notes = Notes { text, host, rendered: Rendered::data(Map::new()) };
+    let mut notes =
+        Notes { text, host, rendered: Rendered::data(Map::new()), shared: BTreeMap::new() };
     let bounds = Bounds { depth: request.limits.depth, values: request.limits.values };
     let data = hostctl_yaml::load_observed(text, bounds, &mut notes)
         .map_err(|error| notes.explain(error))?;
     if data.is_truthy() {
         notes.rendered.output = Document::Data(data);
     }
+    notes.rendered.aliases = notes.shared.into_values().filter(|paths| paths.len() > 1).collect();
     Ok(notes.rendered)
 }
 
@@ -23,6 +26,8 @@ struct Notes<'a> {
     text: &'a str,
     host: &'a dyn Host,
     rendered: Rendered,
+    /// The paths of each anchor and its aliases.
+    shared: BTreeMap<String, Vec<Vec<Value>>>,
 }
 
 impl Notes<'_> {
@@ -53,6 +58,10 @@ impl Observer for Notes<'_> {
 
     fn top_level_key(&mut self, key: &Value, offset: usize) {
         self.rendered.landmarks.push((key.to_string(), Place::InputByte(offset)));
+    }
+
+    fn shared(&mut self, anchor: &str, path: Vec<Value>) {
+        self.shared.entry(anchor.into()).or_default().push(path);
     }
 
     fn plain_scalar(&mut self, span: Range<usize>) {

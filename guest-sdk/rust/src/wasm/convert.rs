@@ -89,6 +89,8 @@ impl From<Rendered> for wit::Rendered {
             warnings: each_into(rendered.warnings),
             origins: each_into(rendered.origins),
             landmarks: landmarks.collect(),
+            aliases: (!rendered.aliases.is_empty())
+                .then(|| wit::Data::Cbor(cbor::encode(&rendered.aliases.into()))),
         }
     }
 }

@@ -51,11 +51,15 @@ fn limits(settings: wit::Data) -> Limits {
 /// A panic's own message is left out, because it may quote the data that caused it.
 fn report_panics() {
     std::panic::set_hook(Box::new(|panic| {
-        let location = panic
-            .location()
-            .map(|location| format!(" (it stopped in {location})"))
-            .unwrap_or_default();
-        let mut error = Diagnostic::new(format!("the plugin cannot process this input{location}"));
+        let mut error = Diagnostic::new(match (panic.payload_as_str(), panic.location()) {
+            (Some("capacity overflow"), _) => {
+                "the render needs more memory than the sandbox has (limits.memory_mb)".into()
+            }
+            (_, Some(location)) => {
+                format!("the plugin cannot process this input (it stopped in {location})")
+            }
+            (_, None) => "the plugin cannot process this input".into(),
+        });
         error.trace.extend(PROGRESS.get().map(Place::InputByte));
         services::abort(&error.into());
     }));

@@ -1,6 +1,7 @@
 //! Splits the highstate into chunks: one call of one state function, for one name.
 
 use std::fmt;
+use std::rc::Rc;
 
 use hostctl_data::glob;
 use hostctl_sandbox::{Location, Problem};
@@ -18,6 +19,7 @@ const WATCHERS: [&str; 9] =
 pub struct Chunk {
     pub data: Map,
     pub place: Location,
+    pub aliases: Rc<Value>,
     /// Its place in a `names` list, counted from 1, or 0.
     pub name_number: usize,
 }
@@ -42,7 +44,7 @@ impl Chunk {
     }
 }
 
-pub fn split(high: High, grains: &Map) -> Result<Vec<Chunk>, Problem> {
+pub fn split(high: &High, grains: &Map) -> Result<Vec<Chunk>, Problem> {
     let mut chunks = Vec::new();
     for (id, state) in &high.states {
         for (module, items) in state.modules() {
@@ -87,7 +89,12 @@ fn split_call(
     }
     let mut push = |mut data: Map, name_number| {
         data.insert("fun", function);
-        chunks.push(Chunk { data, place: state.place.clone(), name_number });
+        chunks.push(Chunk {
+            data,
+            place: state.place.clone(),
+            aliases: state.aliases.clone(),
+            name_number,
+        });
     };
     for (index, entry) in names.iter().enumerate() {
         let (name, arguments) = entry

@@ -1,6 +1,7 @@
 //! One ID of the highstate, in the shape that Salt shows.
 
 use std::fmt;
+use std::rc::Rc;
 
 use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, Value, map};
@@ -29,6 +30,8 @@ pub struct Declaration {
     /// Each state module's list of a function name and one-key maps, and Salt's `__sls__` and its kin.
     pub body: Map,
     pub place: Location,
+    /// Which paths of its SLS held the very same list or map.
+    pub aliases: Rc<Value>,
 }
 
 /// The key and value of an argument such as `- name: x`.
@@ -87,7 +90,7 @@ impl Declaration {
         }
         body.or_insert("__sls__", &sls.name);
         body.or_insert("__env__", &sls.file.environment);
-        Ok(Declaration { body, place })
+        Ok(Declaration { body, place, aliases: Rc::default() })
     }
 
     pub fn sls(&self) -> &str {

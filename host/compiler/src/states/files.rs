@@ -192,6 +192,22 @@ impl Managed<'_> {
             }
         }
         variables.extend(self.accumulated.map(|blocks| ("accumulator", blocks.clone())));
+        variables.insert("__aliases__", self.aliases());
         Ok(variables)
+    }
+
+    /// The SLS's aliases within this state's arguments, with paths that start at a variable.
+    fn aliases(&self) -> Value {
+        let from_variable = |path: &Value| match path.one_or_many() {
+            [id, _call, _index, argument @ ..] if self.chunk.data.get("__id__") == Some(id) => {
+                let is_wrapper = matches!(argument.first()?.as_str(), Some("context" | "defaults"));
+                Some(argument[usize::from(is_wrapper)..].to_vec())
+            }
+            _ => None,
+        };
+        let groups = self.chunk.aliases.one_or_many().iter();
+        groups
+            .map(|group| group.one_or_many().iter().filter_map(from_variable).collect::<Value>())
+            .collect()
     }
 }

@@ -1,6 +1,6 @@
 //! Which chunks must run before which.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use hostctl_data::glob;
 use hostctl_sandbox::Problem;
@@ -83,7 +83,11 @@ impl Index {
 }
 
 impl Graph {
-    pub fn build(chunks: Vec<Chunk>, disabled: &[String]) -> Result<Graph, Problem> {
+    pub fn build(
+        chunks: Vec<Chunk>,
+        hollow: &HashSet<String>,
+        disabled: &[String],
+    ) -> Result<Graph, Problem> {
         // Of two chunks with one tag, the later takes the place of the earlier.
         let tagged = chunks.into_iter().map(|chunk| {
             (["state", "__id__", "name", "fun"].map(|key| chunk.field(key)).join("_|-"), chunk)
@@ -91,6 +95,10 @@ impl Graph {
         let (tags, chunks): (Vec<_>, Vec<_>) =
             tagged.collect::<IndexMap<_, _>>().into_iter().unzip();
         let mut index = Index::default();
+        index.0.insert(
+            "sls".into(),
+            hollow.iter().map(|name| (name.clone(), IndexSet::new())).collect(),
+        );
         chunks.iter().enumerate().for_each(|(node, chunk)| index.add(node, chunk));
         let nodes =
             tags.into_iter().enumerate().map(|(chunk, tag)| Node::new(chunk, tag)).collect();
@@ -179,7 +187,9 @@ fn targets(
         }
     };
     let found = index.find(kind, target);
-    if found.is_empty() && !(kind == "sls" && glob::is_pattern(target)) {
+    let may_be_empty =
+        kind == "sls" && (glob::is_pattern(target) || index.0[kind].contains_key(target));
+    if found.is_empty() && !may_be_empty {
         let other_module = (kind != "sls" && !index.find("id", target).is_empty())
             .then(|| format!("'{target}' is not a '{kind}' state"));
         let help = other_module.or_else(|| {

@@ -20,11 +20,14 @@ pub struct High {
     pub states: IndexMap<Value, Declaration>,
     pub extensions: Vec<(Value, Declaration)>,
     pub exclusions: Option<Vec<Value>>,
+    /// The SLS that gave no states. A requisite on one is met.
+    pub hollow: HashSet<String>,
 }
 
 impl High {
     fn absorb(&mut self, other: High) -> Result<(), Problem> {
         self.extensions.extend(other.extensions);
+        self.hollow.extend(other.hollow);
         if let Some(exclusions) = other.exclusions {
             self.exclusions.get_or_insert_default().extend(exclusions);
         }
@@ -60,7 +63,7 @@ impl High {
 }
 
 impl From<High> for Value {
-    fn from(High { states, extensions, exclusions }: High) -> Value {
+    fn from(High { states, extensions, exclusions, .. }: High) -> Value {
         let mut shown: Map = states.into_iter().map(|(id, state)| (id, state.body)).collect();
         if !extensions.is_empty() {
             shown.insert(
@@ -114,6 +117,9 @@ impl Builder<'_> {
         let place = page.place_of("include");
         let placed = |problem: Problem| problem.at([place.clone()]);
         let mut high = declarations(page, &sls)?;
+        if high.states.is_empty() && includes.as_ref().is_none_or(Vec::is_empty) {
+            high.hollow.insert(name.into());
+        }
         for include in includes.unwrap_or_default() {
             let (environment, names) = self.resolve(&include, &sls).map_err(placed)?;
             for name in names {
@@ -210,7 +216,7 @@ fn declarations(mut page: Page, sls: &Sls) -> Result<High, Problem> {
     for (id, written) in std::mem::take(&mut page.data) {
         let declaration = Declaration::new(&id, written, sls, page.place_of(&id.to_string()))?;
         if !is_internal(&id) {
-            high.states.insert(id, declaration);
+            high.states.insert(id, Declaration { aliases: page.aliases.clone(), ..declaration });
         }
     }
     Ok(high)

@@ -53,7 +53,8 @@ fn lowstate(renderer: &StateRenderer, matches: &Matches) -> Result<Vec<chunks::C
     let reversed = reverse::as_extensions(&high, &disabled)?;
     extend::apply(&mut high, reversed, extend::Lookup::Exact)?;
     high.apply_exclusions();
-    let graph = graph::Graph::build(chunks::split(high, &renderer.minion.grains)?, &disabled)?;
+    let chunks = chunks::split(&high, &renderer.minion.grains)?;
+    let graph = graph::Graph::build(chunks, &high.hollow, &disabled)?;
     order::sort(graph)
 }
 

@@ -112,7 +112,11 @@ impl<'a> Reverser<'a> {
     }
 
     fn additions(&mut self, id: &Value, module: &str, author: &Declaration) -> &mut Vec<Value> {
-        let new = || Declaration { body: Map::new(), place: author.place.clone() };
+        let new = || Declaration {
+            body: Map::new(),
+            place: author.place.clone(),
+            aliases: Default::default(),
+        };
         match self
             .extensions
             .entry(id.clone())

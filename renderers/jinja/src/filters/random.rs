@@ -5,9 +5,10 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::digest::digest;
 use crate::builtin::{Args, Registry};
-use crate::error::{Result, fail};
+use crate::error::{Result, error, fail};
 use crate::eval::Vm;
 use crate::object::Obj;
+use crate::python::random::Seeded;
 use crate::python::{sequence, text};
 use crate::salt::call_host;
 
@@ -40,6 +41,18 @@ pub const FILTERS: Registry = &[
     }),
 ];
 
+pub const FUNCTIONS: Registry = &[("random.seed", |vm, args| {
+    let [bound, seed] = args.bind(["range?", "hash?"])?;
+    let seed = seed.given().cloned().or_else(|| vm.grains.get_text("id")).unwrap_or_default();
+    let mut chance = match seed.int() {
+        Ok(number) => Seeded::from_number(&number.unsigned_abs().into()),
+        Err(_) => Seeded::from_text(seed.bytes()?),
+    };
+    let bound = u32::try_from(bound.int_or(10)?).ok().filter(|bound| *bound > 0);
+    let bound = bound.ok_or_else(|| error!("random.seed() needs a range from 1 to 2**32 - 1"))?;
+    Ok(Obj::Int(chance.below(bound).into()))
+})];
+
 fn bytes(vm: &Vm, count: usize) -> Result<Vec<u8>> {
     Ok(call_host(vm, "|random_bytes", Args::of([count.into()]))?.bytes()?.to_vec())
 }
@@ -58,14 +71,15 @@ fn hash(vm: &Vm, args: Args) -> Result<Obj> {
     )
 }
 
-/// Text as a seed fixes nothing in Salt either, because Python hashes it differently in each process.
 fn sample(vm: &Vm, items: &Obj, size: i64, seed: &Obj) -> Result<Obj> {
     let mut pool = items.items()?;
-    if !seed.is_none() && seed.as_str().is_none() {
-        fail!("a number as the seed of random_sample or random_shuffle is not supported");
-    }
     if !(0..=pool.len() as i64).contains(&size) {
         fail!("a sample cannot be negative or larger than its list");
+    }
+    if !seed.is_none() {
+        let hash = digest("sha512", seed.bytes()?)?;
+        let positions = Seeded::from_text(hash.bytes()?).sample(pool.len(), size as usize);
+        return Ok(positions.into_iter().map(|position| pool[position].clone()).collect());
     }
     (0..size).map(|_| Ok(pool.swap_remove(below(vm, pool.len() as u64)? as usize))).collect()
 }

@@ -16,7 +16,15 @@ pub const FILTERS: Registry = &[
         let word = if value.truth()? { value.str()? } else { "" };
         let is_safe = !word.is_empty()
             && word.chars().all(|next| next.is_ascii_alphanumeric() || "_@%+=:,./-".contains(next));
-        Ok(if is_safe { value } else { format!("'{}'", word.replace('\'', r#"'"'"'"#)).into() })
+        let quoted = match &value {
+            _ if is_safe => return Ok(value),
+            // Quotes that are joined to markup, such as the result of `| json`, are escaped.
+            Obj::Markup(_) if !word.is_empty() => {
+                format!("&#39;{}&#39;", word.replace('\'', "&#39;&#34;&#39;&#34;&#39;"))
+            }
+            _ => return Ok(format!("'{}'", word.replace('\'', r#"'"'"'"#)).into()),
+        };
+        Ok(value.same_kind(quoted))
     }),
     ("skip", |_, args| args.one().map(|_| "".into())),
     ("to_bytes", codec::encode),

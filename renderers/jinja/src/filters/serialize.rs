@@ -59,16 +59,15 @@ pub const FILTERS: Registry = &[
     ("yaml_dquote", |_, args| Ok(hostctl_yaml::quote(&args.one()?.text()?).into())),
     ("yaml_squote", |_, args| {
         // In single quotes, a run of line breaks reads back as one fewer.
-        let text = args.one()?.text()?.replace('\'', "''");
-        let lines = text.split_inclusive('\n').enumerate();
-        let doubled = lines.map(|(index, line)| {
-            if line.ends_with('\n') && (index == 0 || line != "\n") {
-                format!("{line}\n")
-            } else {
-                line.into()
-            }
-        });
-        Ok(format!("'{}'", doubled.collect::<String>()).into())
+        let (mut quoted, mut after_break) = (String::new(), false);
+        for character in args.one()?.text()?.chars() {
+            quoted.extend(
+                (character == '\'' || (character == '\n' && !after_break)).then_some(character),
+            );
+            quoted.push(character);
+            after_break = "\n\u{85}\u{2028}\u{2029}".contains(character);
+        }
+        Ok(format!("'{quoted}'").into())
     }),
     ("yaml_encode", |_, args| match args.one()? {
         Obj::Str(text) | Obj::Markup(text) => Ok(hostctl_yaml::quote(&text).into()),

@@ -145,7 +145,9 @@ fn ratio(a: &BigInt, b: &BigInt) -> Result<f64> {
 fn repeat(sequence: &Obj, count: &Obj) -> Option<Result<Obj>> {
     let (count, length) = (count.size_or(0).ok()?, sequence.len().ok()?);
     if length.checked_mul(count).is_none_or(|total| total > i32::MAX as usize / 4) {
-        return Some(Err(error!("the result of '*' is too large")));
+        return Some(Err(error!(
+            "the result of '*' is too large for the sandbox (limits.memory_mb)"
+        )));
     }
     let repeated =
         |items: &[Obj]| items.iter().cycle().take(length * count).cloned().collect::<Vec<_>>();

@@ -8,6 +8,7 @@ mod list_methods;
 pub mod number;
 pub mod percent;
 pub mod pprint;
+pub mod random;
 pub mod sequence;
 pub mod set_methods;
 mod spec;

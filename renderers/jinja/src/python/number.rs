@@ -6,6 +6,7 @@ use hostctl_sdk::value::{BigInt, python};
 use num_integer::Integer;
 use num_traits::{FromPrimitive, Signed, ToPrimitive};
 
+use super::text::{trim, with_ascii_digits};
 use crate::builtin::Registry;
 use crate::error::{Result, error};
 use crate::object::Obj;
@@ -125,7 +126,7 @@ fn without_underscores(text: &str, radix: u32) -> Option<String> {
 
 /// Python's `int(text, base)`. Base zero takes the base from a prefix.
 pub fn parse_int(text: &str, base: i64) -> Option<Obj> {
-    let text = super::text::trim(text).to_ascii_lowercase();
+    let text = with_ascii_digits(trim(text)).to_ascii_lowercase();
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find_map(|(prefix, radix)| {
         let digits = unsigned.strip_prefix(prefix).filter(|_| base == 0 || base == radix)?;
@@ -148,7 +149,7 @@ pub fn parse_int(text: &str, base: i64) -> Option<Obj> {
 }
 
 pub fn parse_float(text: &str) -> Option<f64> {
-    without_underscores(super::text::trim(text), 10)?.parse().ok()
+    without_underscores(&with_ascii_digits(trim(text)), 10)?.parse().ok()
 }
 
 /// Python's `float`, or `None` where that would refuse the type or the text.

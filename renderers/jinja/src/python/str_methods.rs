@@ -67,11 +67,9 @@ pub const METHODS: Registry = &[
     ("format_map", format::method_with_map),
     ("maketrans", make_table),
     ("translate", translate),
-    ("isalnum", |_, args| consists_of(args, char::is_alphanumeric)),
-    ("isalpha", |_, args| consists_of(args, char::is_alphabetic)),
-    ("isdecimal", |_, args| {
-        consists_of(args, |digit| digit.is_ascii_digit() || (digit > 'ÿ' && digit.is_numeric()))
-    }),
+    ("isalnum", |_, args| consists_of(args, |next| next != '_' && text::is_word(next))),
+    ("isalpha", |_, args| consists_of(args, text::is_letter)),
+    ("isdecimal", |_, args| consists_of(args, text::is_decimal)),
     ("isdigit", |_, args| {
         consists_of(args, |digit| digit.is_numeric() && !('¼'..='¾').contains(&digit))
     }),

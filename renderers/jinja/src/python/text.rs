@@ -1,11 +1,32 @@
 //! Python's ideas of space, lines and case.
 
+use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
+
 pub fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
 }
 
 pub fn is_word(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
+    is_letter(character) || character.is_numeric() || character == '_'
+}
+
+pub fn is_letter(character: char) -> bool {
+    character.general_category_group() == GeneralCategoryGroup::Letter
+}
+
+pub fn is_decimal(character: char) -> bool {
+    character.general_category() == GeneralCategory::DecimalNumber
+}
+
+/// Python reads numbers in any script. Unicode keeps each script's digits in order, from zero.
+pub fn with_ascii_digits(text: &str) -> String {
+    let ascii = |digit: char| {
+        let run = ('\0'..digit).rev().take_while(|earlier| is_decimal(*earlier)).count();
+        char::from(b'0' + (run % 10) as u8)
+    };
+    text.chars()
+        .map(|next| if !next.is_ascii() && is_decimal(next) { ascii(next) } else { next })
+        .collect()
 }
 
 pub fn trim(text: &str) -> &str {

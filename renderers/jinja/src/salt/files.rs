@@ -47,7 +47,7 @@ pub const FUNCTIONS: Registry = &[
         as_json(vm, &read_yaml(vm, &vm.import_module(&args.one()?)?.text)?.into())
     }),
     ("jinja.import_json", |vm, args| {
-        Ok(read_json(vm, &vm.import_module(&args.one()?)?.text)?.into())
+        as_json(vm, &read_json(vm, &vm.import_module(&args.one()?)?.text)?.into())
     }),
     ("jinja.load_map", |vm, args| {
         let [file, name] = args.bind(["path", "value"])?;
@@ -61,9 +61,10 @@ pub const FUNCTIONS: Registry = &[
     }),
 ];
 
-/// The value after a trip through JSON, which makes every key a string.
+/// Salt passes the value through JSON and the yaml renderer: keys become strings, and what is false `{}`.
 fn as_json(vm: &Vm, value: &Obj) -> Result<Obj> {
-    Ok(read_json(vm, &write_json(value, &json::Style::default())?)?.into())
+    let data = read_yaml(vm, &write_json(value, &json::Style::default())?)?;
+    Ok(if data.is_truthy() { data.into() } else { Dict::new(false).into() })
 }
 
 fn listing(vm: &Vm, args: Args) -> Result<(String, Vec<String>)> {

@@ -29,6 +29,7 @@ pub const ALL: &[Registry] = &[
     targeting::FUNCTIONS,
     filters::digest::FUNCTIONS,
     filters::network::FUNCTIONS,
+    filters::random::FUNCTIONS,
 ];
 
 pub struct Functions;

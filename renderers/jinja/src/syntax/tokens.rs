@@ -31,6 +31,7 @@ pub fn lexemes(
     syntax: SyntaxConfig,
     first_line: u32,
 ) -> std::result::Result<Vec<Lexeme<'_>>, (Error, u32)> {
+    let tag_end = syntax.block_delimiters().1.to_owned();
     let mut all = Vec::with_capacity(source.len() / 6);
     // The lexer's own line numbers stop at 65,535.
     let (mut line, mut counted, mut previous_end) = (first_line, 0, 0);
@@ -45,6 +46,11 @@ pub fn lexemes(
         line += breaks(&source[counted..start]);
         counted = start;
         let (kind, text) = match token {
+            Token::TemplateData(_)
+                if follows_trimmed_raw_tag(&source[previous_end.min(start)..start], &tag_end) =>
+            {
+                (Kind::Text { trimmed_by: None }, &source[start - 1..end])
+            }
             Token::TemplateData(text) => {
                 let skipped = &source[previous_end.min(start)..start];
                 let trimmed_breaks = breaks(&skipped[skipped.trim_end().len()..]);
@@ -63,6 +69,13 @@ pub fn lexemes(
     }
     all.push(Lexeme { kind: Kind::End, text: "", line });
     Ok(all)
+}
+
+/// Jinja's `trim_blocks` spares the line break after `{% raw %}`, and minijinja's does not.
+fn follows_trimmed_raw_tag(skipped: &str, tag_end: &str) -> bool {
+    let tag = skipped.strip_suffix('\n').and_then(|tag| tag.strip_suffix(tag_end));
+    tag.and_then(|tag| tag.trim_end().strip_suffix("raw"))
+        .is_some_and(|start| !start.ends_with("end"))
 }
 
 fn breaks(text: &str) -> u32 {

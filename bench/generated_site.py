@@ -1,0 +1,48 @@
+"""Times hostctl beside salt-call on a generated site, and checks that their answers are equal."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from generate import write_site
+from measure import Run, run
+
+
+def report(name: str, runs: list[Run]) -> float:
+    cpu_ms = statistics.median(each.cpu_ms for each in runs)
+    peak = max(each.peak_mib for each in runs)
+    print(f"{name}: first {runs[0].cpu_ms:.1f} ms, median {cpu_ms:.1f} ms, peak {peak:.0f} MiB")
+    return cpu_ms
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hostctl", default="target/release/hostctl")
+    parser.add_argument("--salt-call", default="salt-call")
+    parser.add_argument("--formulas", type=int, default=15)
+    parser.add_argument("--runs", type=int, default=9)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        site, home = Path(scratch), Path(scratch, "home")
+        write_site(site, options.formulas)
+        home.mkdir(mode=0o555)
+        shared = ["-c", scratch, "--out", "json"]
+        render = [options.hostctl, "render", "--root", "states", "--stage", "low", *shared]
+        ours = [run(render, home) for _ in range(options.runs)]
+        if any(home.iterdir()):
+            sys.exit("hostctl wrote to its home")
+        show = [options.salt_call, "--local", "state.show_lowstate", *shared]
+        theirs = [run(show, site) for _ in range(options.runs)]
+    chunks = ours[0].output
+    if not isinstance(chunks, list) or theirs[0].output != {"local": chunks}:
+        sys.exit("the answers differ")
+    print(f"{len(chunks)} states, equal in both")
+    salt_ms, own_ms = report("salt-call", theirs), report("hostctl", ours)
+    first = salt_ms / ours[0].cpu_ms
+    print(f"{salt_ms / own_ms:.0f} times less CPU; {first:.0f} times on hostctl's first run")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+users:
+  deploy:
+    groups: [adm]

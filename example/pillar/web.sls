@@ -1,0 +1,4 @@
+nginx:
+  sites:
+    shop:
+      names: [shop.example.com, {{ grains.id }}.example.com]

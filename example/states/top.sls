@@ -1,0 +1,5 @@
+base:
+  '*':
+    - base
+  'G@roles:web':
+    - nginx
