@@ -5,7 +5,8 @@ use std::thread;
 use hostctl_config::Limits;
 use hostctl_roots::{Kind, Layout, Root, Roots};
 use hostctl_sandbox::{
-    Answer, Extent, Functions, Location, Minion, Outcome, Problem, Read, Render, Sandbox, Table,
+    Answer, Extent, Functions, Grains, Location, Minion, Outcome, Problem, Read, Render, Sandbox,
+    Table,
 };
 use hostctl_value::{Map, Value, map};
 
@@ -44,8 +45,10 @@ impl Bench {
     }
 
     fn render<K: Kind>(&self, root: &Root<K>, path: &str) -> Result<Outcome, Problem> {
-        let minion =
-            Minion { grains: map! { "os" => "Debian", "unread" => 1 }.into(), ..Minion::default() };
+        let minion = Minion {
+            grains: Grains::from(map! { "os" => "Debian", "unread" => 1 }).into(),
+            ..Minion::default()
+        };
         let render = Render::new(&self.sandbox, root, minion, Box::new(Clock));
         render.file(&Location::file("base", path), "jinja|yaml", &Map::new(), Extent::Data)
     }

@@ -21,7 +21,7 @@ fn main() -> Result<()> {
     let worker =
         std::thread::Builder::new().stack_size(Site::stack_size(&config)).spawn(move || {
             let site = Site::open(config)?;
-            let compile = site.compile_for("web1", grains, Map::new());
+            let compile = site.compile_for("web1", grains.into(), Map::new());
             for name in (0..count).map(|index: usize| format!("t{index}")) {
                 let answer = match compile.states(std::slice::from_ref(&name), stage) {
                     Ok(result) => map! { "result" => result.get(&name).unwrap_or(&result).clone() },

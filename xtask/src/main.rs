@@ -75,7 +75,12 @@ fn compiler_flags() -> Result<Vec<String>> {
         .or_else(|| Some(env::home_dir()?.join(".cargo")));
     // Panic messages embed the paths of sources, which differ between machines.
     let remap = |from: &Path, to: &str| format!("--remap-path-prefix={}={to}", from.display());
-    let mut flags = vec![remap(&workspace(), "hostctl"), "-Clink-arg=-zstack-size=2097152".into()];
+    let mut flags = vec![remap(&workspace(), "hostctl")];
+    // With a heap to start from, most renders never grow their memory, which takes a system call.
+    flags.extend([
+        "-Clink-arg=-zstack-size=2097152".into(),
+        "-Clink-arg=--initial-heap=524288".into(),
+    ]);
     for registry in fs::read_dir(cargo_home.context("no Cargo home")?.join("registry/src"))? {
         flags.push(remap(&registry?.path(), "crates"));
     }

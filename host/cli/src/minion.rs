@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use hostctl_compiler::Grains;
 use hostctl_config::{Config, parse_map, read_map};
+use hostctl_machine::SLOW_GRAINS;
 use hostctl_value::{Map, Value};
 
 #[derive(Args)]
@@ -24,7 +26,7 @@ pub struct MinionOptions {
 
 pub struct Minion {
     pub id: String,
-    pub grains: Map,
+    pub grains: Grains,
     pub pillar: Map,
 }
 
@@ -38,10 +40,12 @@ impl MinionOptions {
             .unwrap_or_default();
         let named = self.id.clone().or(config.id.clone());
         let Some(file) = &self.grains else {
-            let mut grains = hostctl_machine::detect_grains(&config.opts);
-            let id = named.or_else(|| grains.text("fqdn").map(String::from)).unwrap_or_default();
-            hostctl_machine::add_identity(&mut grains, &id);
-            grains.extend(config.static_grains.clone());
+            let id = named.unwrap_or_else(hostctl_machine::fqdn);
+            let mut known = hostctl_machine::quick_grains(&id, &config.opts);
+            known.extend(config.static_grains.clone());
+            let opts = config.opts.clone();
+            let grains =
+                Grains::new(known, &SLOW_GRAINS, move || hostctl_machine::slow_grains(&opts));
             return Ok(Minion { id, grains, pillar });
         };
         let mut grains = without_wrapper(read_map(file)?);
@@ -52,7 +56,7 @@ impl MinionOptions {
         if self.id.is_some() || !grains.contains("id") {
             grains.insert("id", &id);
         }
-        Ok(Minion { id, grains, pillar })
+        Ok(Minion { id, grains: grains.into(), pillar })
     }
 }
 

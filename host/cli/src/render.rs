@@ -1,5 +1,6 @@
 //! `hostctl render`.
 
+use std::mem::ManuallyDrop;
 use std::{panic, thread};
 
 use anyhow::{Context, Result, bail};
@@ -58,7 +59,8 @@ pub fn run(mut options: Options) -> Result<String> {
     let config = options.site.load()?;
     let Minion { id, grains, pillar } = options.minion.resolve(&config)?;
     let worker = thread::Builder::new().stack_size(Site::stack_size(&config)).spawn(move || {
-        let site = Site::open(config)?;
+        // The process is about to end, which frees the sandbox faster than dropping it would.
+        let site = ManuallyDrop::new(Site::open(config)?);
         let compile = site.compile_for(&id, grains, pillar);
         let result = options.compile(&compile);
         compile.take_warnings().iter().for_each(|warning| output::say("warning", warning));

@@ -19,6 +19,7 @@ use hostctl_config::Config;
 use hostctl_data::glob;
 use hostctl_data::regex::{Flags, Regex};
 use hostctl_roots::{Ignore, Layout, OpenError, Roots};
+pub use hostctl_sandbox::Grains;
 use hostctl_sandbox::{Minion, Sandbox, SandboxError};
 use hostctl_value::{Map, Value};
 use renderer::Renderer;
@@ -79,7 +80,7 @@ impl Site {
     }
 
     /// `overrides` is pillar from the command line.
-    pub fn compile_for(&self, id: &str, grains: Map, overrides: Map) -> Compile<'_> {
+    pub fn compile_for(&self, id: &str, grains: Grains, overrides: Map) -> Compile<'_> {
         let mut opts = self.config.opts.clone();
         opts.insert("id", id);
         let minion =

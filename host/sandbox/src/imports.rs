@@ -103,7 +103,7 @@ impl minion::Host for Guest {
 
 fn encode_at(minion: &Minion, table: Table, path: &[String]) -> Option<Vec<u8>> {
     let map = match table {
-        Table::Grains => &minion.grains,
+        Table::Grains => minion.grains.enough_for(path.first().map_or("*", String::as_str)),
         Table::Pillar => &minion.pillar,
         Table::Opts => &minion.opts,
     };
@@ -114,7 +114,7 @@ fn encode_at(minion: &Minion, table: Table, path: &[String]) -> Option<Vec<u8>> 
         None if table == Table::Opts => {
             let mut opts = Map::clone(map);
             opts.extend([
-                ("grains", Map::clone(&minion.grains)),
+                ("grains", minion.grains.all().clone()),
                 ("pillar", Map::clone(&minion.pillar)),
             ]);
             Some(cbor::encode_map(&opts))

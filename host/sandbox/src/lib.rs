@@ -5,9 +5,11 @@
 
 mod bindings;
 mod budget;
+mod embedded;
 mod imports;
 mod instance;
 mod memory;
+mod minion;
 mod pipeline;
 mod plugins;
 mod problem;
@@ -15,22 +17,13 @@ mod reads;
 mod render;
 mod source_map;
 
-use std::sync::Arc;
-
 pub use hostctl_sdk::{Document, Table};
 use hostctl_value::{Map, Value};
+pub use minion::{Grains, Minion};
 pub use plugins::{Sandbox, SandboxError};
 pub use problem::{Location, Problem};
 pub use reads::{Read, ReadSet};
 pub use render::{Extent, Outcome, Render};
-
-/// All that a render may know about its minion.
-#[derive(Clone, Default)]
-pub struct Minion {
-    pub grains: Arc<Map>,
-    pub pillar: Arc<Map>,
-    pub opts: Arc<Map>,
-}
 
 /// The functions that a guest can ask the host to run.
 pub trait Functions {

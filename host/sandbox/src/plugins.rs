@@ -8,17 +8,19 @@ use std::time::Duration;
 use hostctl_config::Limits;
 use hostctl_engine::{GUEST_STACK, Layout};
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Engine, PoolingAllocationConfig};
+use wasmtime::{Config, Engine, PoolingAllocationConfig};
 
 use crate::Problem;
 use crate::bindings::RendererPlugin;
+use crate::embedded::{BUILT_IN, BuiltIn, CodeInPlace};
 use crate::instance::Guest;
 use crate::memory::{MAX_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 
 /// How often a running guest's time is checked.
 const TICK: Duration = Duration::from_millis(50);
 
-/// Memory below this is cleared in place between instances, which is cheaper than faulting it in again.
+/// Up to this much of what an instance wrote is cleared in place, which is cheaper than faulting it
+/// in again. That needs Linux 6.7, which can say which pages those are.
 const KEPT_RESIDENT: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -38,20 +40,8 @@ pub(crate) enum Role {
 
 struct Plugin {
     role: Role,
-    precompiled: &'static [u8],
+    built_in: Option<&'static BuiltIn>,
     linked: OnceLock<Result<InstancePre<Guest>, String>>,
-}
-
-macro_rules! built_in {
-    ($layout:expr, $($name:literal => $role:ident),*) => {
-        [$({
-            let precompiled: &[u8] = match $layout {
-                Layout::Guarded => include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".guarded")),
-                Layout::Checked => include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".checked")),
-            };
-            ($name.to_owned(), Arc::new(Plugin { role: Role::$role, precompiled, linked: OnceLock::new() }))
-        }),*]
-    };
 }
 
 /// Holds no tree's data, so any number of roots and threads can share one.
@@ -59,6 +49,7 @@ macro_rules! built_in {
 pub struct Sandbox {
     pub(crate) engine: Engine,
     pub(crate) limits: Limits,
+    layout: Layout,
     linker: Arc<Linker<Guest>>,
     plugins: Arc<BTreeMap<String, Arc<Plugin>>>,
 }
@@ -70,10 +61,7 @@ impl Sandbox {
         let (engine, layout) = match pooled_engine(&limits, threads) {
             Ok(engine) => (engine, Layout::Guarded),
             // The pool's reservation is refused under `ulimit -v`.
-            Err(_) => (
-                Engine::new(&hostctl_engine::config(Layout::Checked)).map_err(failed)?,
-                Layout::Checked,
-            ),
+            Err(_) => (Engine::new(&config(Layout::Checked)).map_err(failed)?, Layout::Checked),
         };
         let mut linker = Linker::new(&engine);
         RendererPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)
@@ -87,10 +75,19 @@ impl Sandbox {
         });
         clock.map_err(|cause| SandboxError::Start(cause.to_string()))?;
 
-        let plugins = built_in!(
-            layout, "jinja" => Renderer, "json" => Renderer, "toml" => Renderer, "yaml" => Renderer, "stack" => ExternalPillar
-        );
-        Ok(Sandbox { engine, limits, linker: Arc::new(linker), plugins: Arc::new(plugins.into()) })
+        let plugins = BUILT_IN.iter().map(|each| {
+            (
+                each.name.into(),
+                Arc::new(Plugin { role: each.role, built_in: Some(each), linked: OnceLock::new() }),
+            )
+        });
+        Ok(Sandbox {
+            engine,
+            limits,
+            linker: Arc::new(linker),
+            layout,
+            plugins: Arc::new(plugins.collect()),
+        })
     }
 
     /// Guests run on their caller's stack, and nested renders add up.
@@ -106,7 +103,7 @@ impl Sandbox {
             name: name.into(),
             cause: format!("{cause:#}"),
         })?;
-        let plugin = Plugin { role: Role::Renderer, precompiled: &[], linked: Ok(linked).into() };
+        let plugin = Plugin { role: Role::Renderer, built_in: None, linked: Ok(linked).into() };
         Arc::make_mut(&mut self.plugins).insert(name.into(), Arc::new(plugin));
         Ok(())
     }
@@ -122,20 +119,23 @@ impl Sandbox {
                 Problem::new(format!("the {kind} '{name}' is not supported")).with_help(help)
             );
         };
-        let linked = plugin
-            .linked
-            .get_or_init(|| self.load(plugin.precompiled).map_err(|cause| format!("{cause:#}")));
+        let linked = plugin.linked.get_or_init(|| {
+            let built_in = plugin.built_in.expect("other plugins are linked when they are added");
+            let component = built_in.load(&self.engine, self.layout);
+            component
+                .and_then(|component| self.linker.instantiate_pre(&component))
+                .map_err(|cause| format!("{cause:#}"))
+        });
         linked
             .clone()
             .map_err(|cause| Problem::new(SandboxError::Plugin { name: name.into(), cause }))
     }
+}
 
-    #[expect(unsafe_code, reason = "wasmtime cannot check precompiled code")]
-    fn load(&self, precompiled: &'static [u8]) -> wasmtime::Result<InstancePre<Guest>> {
-        // SAFETY: the build script made these bytes with this wasmtime, and they are part of the program.
-        let component = unsafe { Component::deserialize(&self.engine, precompiled) }?;
-        self.linker.instantiate_pre(&component)
-    }
+fn config(layout: Layout) -> Config {
+    let mut config = hostctl_engine::config(layout);
+    config.with_custom_code_memory(Some(Arc::new(CodeInPlace)));
+    config
 }
 
 fn pooled_engine(limits: &Limits, threads: usize) -> wasmtime::Result<Engine> {
@@ -145,7 +145,8 @@ fn pooled_engine(limits: &Limits, threads: usize) -> wasmtime::Result<Engine> {
         .total_memories(slots)
         .total_core_instances(slots * MAX_INSTANCES as u32);
     pool.total_tables(slots * MAX_TABLES as u32).table_elements(MAX_TABLE_ELEMENTS);
-    pool.linear_memory_keep_resident(KEPT_RESIDENT).table_keep_resident(64 << 10);
+    let kept = if PoolingAllocationConfig::is_pagemap_scan_available() { KEPT_RESIDENT } else { 0 };
+    pool.linear_memory_keep_resident(kept).table_keep_resident(64 << 10);
     pool.pagemap_scan(wasmtime::Enabled::Auto);
-    Engine::new(hostctl_engine::config(Layout::Guarded).allocation_strategy(pool))
+    Engine::new(config(Layout::Guarded).allocation_strategy(pool))
 }

@@ -14,6 +14,11 @@ use crate::{
     RenderRequest, Source, Table, Value,
 };
 
+/// Unlike the standard library's older copy, this one starts with the heap that the linker set aside.
+#[cfg(feature = "allocator")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 type Outcome = Result<wit::Rendered, wit::Diagnostic>;
 
 pub fn run_renderer(render: RenderFn, request: renderer::Request) -> Outcome {

@@ -63,8 +63,8 @@ impl<'a> Matcher<'a> {
                 Ok(target.one_or_many().contains(&self.id.into()))
             }
             "list" => Ok(text.split(',').any(|id| id == self.id)),
-            "grain" => within(&self.minion.grains, Comparison::Glob),
-            "grain_pcre" => within(&self.minion.grains, Comparison::Regex),
+            "grain" => within(self.minion.grains.enough_for(&text), Comparison::Glob),
+            "grain_pcre" => within(self.minion.grains.enough_for(&text), Comparison::Regex),
             "pillar" => within(&self.minion.pillar, Comparison::Glob),
             "pillar_pcre" => within(&self.minion.pillar, Comparison::Regex),
             "pillar_exact" => within(&self.minion.pillar, Comparison::Exact),

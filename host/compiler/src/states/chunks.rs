@@ -44,14 +44,14 @@ impl Chunk {
     }
 }
 
-pub fn split(high: &High, grains: &Map) -> Result<Vec<Chunk>, Problem> {
+pub fn split(high: &High, disabled: &[Value]) -> Result<Vec<Chunk>, Problem> {
     let mut chunks = Vec::new();
     for (id, state) in &high.states {
         for (module, items) in state.modules() {
             split_call(id, state, module, items.one_or_many(), &mut chunks)?;
         }
     }
-    for pattern in grains.get("state_runs_disabled").map_or(&[][..], Value::one_or_many) {
+    for pattern in disabled {
         chunks.retain(|chunk| {
             !glob::matches(
                 &pattern.to_string(),

@@ -129,7 +129,12 @@ impl Managed<'_> {
     fn inline(&self) -> Result<Option<String>, String> {
         let minion = &self.renderer.minion;
         let delimiter = self.chunk.data.text("contents_delimiter").unwrap_or(":");
-        let tables = [("contents_pillar", &minion.pillar), ("contents_grains", &minion.grains)];
+        let grains = if self.argument("contents_grains").is_some() {
+            minion.grains.all()
+        } else {
+            &Map::new()
+        };
+        let tables = [("contents_pillar", &*minion.pillar), ("contents_grains", grains)];
         let parts: Vec<&Value> = match tables
             .into_iter()
             .find_map(|(key, table)| Some((key, table, self.argument(key)?)))

@@ -53,7 +53,8 @@ fn lowstate(renderer: &StateRenderer, matches: &Matches) -> Result<Vec<chunks::C
     let reversed = reverse::as_extensions(&high, &disabled)?;
     extend::apply(&mut high, reversed, extend::Lookup::Exact)?;
     high.apply_exclusions();
-    let chunks = chunks::split(&high, &renderer.minion.grains)?;
+    let disabled_functions = renderer.minion.grains.get("state_runs_disabled");
+    let chunks = chunks::split(&high, disabled_functions.map_or(&[], Value::one_or_many))?;
     let graph = graph::Graph::build(chunks, &high.hollow, &disabled)?;
     order::sort(graph)
 }

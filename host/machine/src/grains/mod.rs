@@ -9,7 +9,7 @@ mod virtualization;
 use std::path::Path;
 use std::time::Duration;
 
-use hostctl_value::{Map, Value};
+use hostctl_value::{Map, Value, map};
 use sha2::{Digest, Sha256};
 
 use crate::program::Run;
@@ -17,21 +17,49 @@ use crate::program::Run;
 /// A lookup with no name server in reach must not hold up a render for long.
 const QUERY_TIME: Duration = Duration::from_secs(2);
 
-/// `opts` holds the settings that some grains repeat or obey.
-pub fn detect_grains(opts: &Map) -> Map {
-    let mut grains = network::grains(opts.get("enable_fqdns_grains").is_none_or(Value::is_truthy));
-    for detect in [os::grains, hardware::grains, virtualization::grains, process::grains] {
+/// The grains that take a program, a name server or the time zone database to find.
+pub const SLOW_GRAINS: [&str; 12] = [
+    "domain",
+    "fqdn",
+    "fqdn_ip4",
+    "fqdn_ip6",
+    "fqdns",
+    "groupname",
+    "host",
+    "locale_info",
+    "osarch",
+    "selinux",
+    "systemd",
+    "username",
+];
+
+pub fn quick_grains(id: &str, opts: &Map) -> Map {
+    let low_bytes = Sha256::digest(id).last_chunk().copied().unwrap_or_default();
+    let mut grains = map! {
+        "id" => id,
+        "server_id" => u32::from_be_bytes(low_bytes) & 0x7fff_ffff,
+        "master" => opts.get("master").cloned(),
+    };
+    for detect in
+        [os::grains, network::grains, hardware::grains, virtualization::grains, process::grains]
+    {
         grains.extend(detect());
     }
-    grains.insert("master", opts.get("master").cloned());
     grains
 }
 
-/// Adds the grains that follow from the minion's id.
-pub fn add_identity(grains: &mut Map, id: &str) {
-    let low_bytes = Sha256::digest(id).last_chunk().copied().unwrap_or_default();
-    grains.insert("id", id);
-    grains.insert("server_id", u32::from_be_bytes(low_bytes) & 0x7fff_ffff);
+pub fn slow_grains(opts: &Map) -> Map {
+    let with_fqdns = opts.get("enable_fqdns_grains").is_none_or(Value::is_truthy);
+    let mut grains = network::names();
+    grains.insert("fqdns", if with_fqdns { network::reverse_names() } else { Value::List(vec![]) });
+    grains.insert("locale_info", process::locale());
+    grains.extend(os::software().into_iter().chain(process::owner()));
+    grains
+}
+
+/// The id of a minion that is given none.
+pub fn fqdn() -> String {
+    network::names().text("fqdn").unwrap_or_default().into()
 }
 
 fn read(path: impl AsRef<Path>) -> Option<String> {
@@ -59,4 +87,16 @@ fn fields<'a>(text: &'a str, wanted: &'a str) -> impl Iterator<Item = &'a str> {
         .filter_map(|line| line.split_once(':'))
         .filter(move |(name, _)| name.trim() == wanted)
         .map(|(_, value)| value.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_slow_grain_is_declared() {
+        let found = slow_grains(&map! { "enable_fqdns_grains" => false });
+        assert!(found.contains("fqdn"));
+        assert!(found.keys().all(|name| SLOW_GRAINS.contains(&&*name.to_string())), "{found:?}");
+    }
 }

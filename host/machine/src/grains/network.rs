@@ -10,10 +10,10 @@ use crate::interfaces::{addresses, hostname, sorted};
 
 type Family = fn(&IpAddr) -> bool;
 
-pub fn grains(look_up_addresses: bool) -> Map {
+pub fn grains() -> Map {
     let (addresses, interfaces) = (addresses(), names_in("/sys/class/net"));
     let own = || addresses.iter().map(|(_, address)| *address);
-    let mut grains = names();
+    let mut grains = map! { "localhost" => hostname() };
     for (grain, has_family) in [
         ("ip_interfaces", (|_| true) as Family),
         ("ip4_interfaces", IpAddr::is_ipv4),
@@ -39,7 +39,6 @@ pub fn grains(look_up_addresses: bool) -> Map {
         "hwaddr_interfaces" => hardware.collect::<Map>(),
         "ipv4" => sorted(own().filter(IpAddr::is_ipv4)),
         "ipv6" => sorted(own().filter(IpAddr::is_ipv6)),
-        "fqdns" => reverse_names(own().filter(|address| look_up_addresses && !address.is_loopback())),
         "ip_gw" => gateway4.is_truthy() || gateway6.is_truthy(),
         "ip4_gw" => gateway4,
         "ip6_gw" => gateway6,
@@ -52,14 +51,13 @@ fn column(table: &str, index: usize) -> impl Iterator<Item = &str> {
     table.lines().filter_map(move |line| line.split_whitespace().nth(index))
 }
 
-fn names() -> Map {
+pub fn names() -> Map {
     let short = hostname();
     let found = ask("getent", &["--", "ahosts", &short]).unwrap_or_default();
     let full = column(&found, 2).next().unwrap_or(&short);
     let (host, domain) = full.split_once('.').unwrap_or((full, ""));
     let resolved = || column(&found, 0).filter_map(|address| address.parse().ok());
     map! {
-        "localhost" => &short,
         "fqdn" => full,
         "host" => host,
         "domain" => domain,
@@ -68,8 +66,9 @@ fn names() -> Map {
     }
 }
 
-fn reverse_names(addresses: impl Iterator<Item = IpAddr>) -> Value {
-    let addresses: Vec<String> = addresses.map(|address| address.to_string()).collect();
+pub fn reverse_names() -> Value {
+    let outward = addresses().into_iter().filter(|(_, address)| !address.is_loopback());
+    let addresses: Vec<String> = outward.map(|(_, address)| address.to_string()).collect();
     let arguments: Vec<&str> =
         ["hosts"].into_iter().chain(addresses.iter().map(String::as_str)).collect();
     let found =

@@ -56,16 +56,21 @@ pub fn grains() -> Map {
     grains.extend(distribution(
         &read("/etc/os-release").or_else(|| read("/usr/lib/os-release")).unwrap_or_default(),
     ));
-    let packaged = (grains.text("os_family") == Some("Debian"))
-        .then(|| ask("dpkg", &["--print-architecture"]))
-        .flatten();
-    grains.insert("osarch", packaged.as_deref().or(grains.text("cpuarch")).map(String::from));
     grains.extend(map! { "init" => init_system(), "ps" => "ps -efHww", "kernelparams" => kernel_parameters() });
     grains.extend(
         read("/etc/machine-id")
             .or_else(|| read("/var/lib/dbus/machine-id"))
             .map(|id| ("machine_id", id)),
     );
+    grains
+}
+
+/// What only the system's programs can say.
+pub fn software() -> Map {
+    let is_debian = Path::new("/etc/debian_version").exists();
+    let packaged = is_debian.then(|| ask("dpkg", &["--print-architecture"])).flatten();
+    let machine = || rustix::system::uname().machine().to_string_lossy().into();
+    let mut grains = map! { "osarch" => packaged.unwrap_or_else(machine) };
     grains.extend(systemd().map(|systemd| ("systemd", systemd)));
     if let Some(mode) = ask("getenforce", &[]) {
         grains.insert("selinux", map! { "enabled" => mode != "Disabled", "enforced" => mode });

@@ -9,7 +9,21 @@ use super::QUERY_TIME;
 use crate::{accounts, commands};
 
 pub fn grains() -> Map {
-    let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+    let path = env::var("PATH").unwrap_or_default();
+    map! {
+        "cwd" => env::current_dir().ok().map(|directory| directory.display().to_string()),
+        "systempath" => path.split(':').collect::<Value>(),
+        "path" => path,
+        "shell" => commands::default_shell(),
+        "pid" => std::process::id(),
+        "uid" => geteuid().as_raw(),
+        "gid" => getegid().as_raw(),
+        "saltversion" => "3008.4",
+        "saltversioninfo" => vec![3008, 4],
+    }
+}
+
+pub fn owner() -> Map {
     let name = |database, id: u32| {
         Some(
             accounts::entries(database, &[&id.to_string()], QUERY_TIME)
@@ -19,24 +33,10 @@ pub fn grains() -> Map {
                 .to_owned(),
         )
     };
-    let path = env::var("PATH").unwrap_or_default();
-    map! {
-        "cwd" => env::current_dir().ok().map(|directory| directory.display().to_string()),
-        "systempath" => path.split(':').collect::<Value>(),
-        "path" => path,
-        "shell" => commands::default_shell(),
-        "locale_info" => locale(),
-        "pid" => std::process::id(),
-        "uid" => uid,
-        "gid" => gid,
-        "username" => name("passwd", uid),
-        "groupname" => name("group", gid),
-        "saltversion" => "3008.4",
-        "saltversioninfo" => vec![3008, 4],
-    }
+    map! { "username" => name("passwd", geteuid().as_raw()), "groupname" => name("group", getegid().as_raw()) }
 }
 
-fn locale() -> Map {
+pub fn locale() -> Map {
     let setting = ["LC_ALL", "LC_CTYPE", "LANG"]
         .into_iter()
         .find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()));

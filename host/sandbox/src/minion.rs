@@ -1,0 +1,60 @@
+//! All that a render may know about its minion.
+
+use std::sync::{Arc, LazyLock};
+
+use hostctl_value::{Map, Value};
+
+#[derive(Clone, Default)]
+pub struct Minion {
+    pub grains: Arc<Grains>,
+    pub pillar: Arc<Map>,
+    pub opts: Arc<Map>,
+}
+
+/// Some grains take a program or a name server to find. Those are found once one is asked for.
+pub struct Grains {
+    known: Arc<Map>,
+    deferred: &'static [&'static str],
+    all: LazyLock<Map, Box<dyn FnOnce() -> Map + Send>>,
+}
+
+impl Grains {
+    /// `find` gives the grains named in `deferred`. Those in `known` go over them.
+    pub fn new(
+        known: Map,
+        deferred: &'static [&'static str],
+        find: impl FnOnce() -> Map + Send + 'static,
+    ) -> Grains {
+        let known = Arc::new(known);
+        let upper = known.clone();
+        let all = move || find().into_iter().chain(Map::clone(&upper)).collect();
+        Grains { known, deferred, all: LazyLock::new(Box::new(all)) }
+    }
+
+    pub fn all(&self) -> &Map {
+        &self.all
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.enough_for(name).get(name)
+    }
+
+    /// A table that has every grain which a name, a path or a target can lead to.
+    pub fn enough_for(&self, path: &str) -> &Map {
+        let is_deferred =
+            path.starts_with('*') || self.deferred.iter().any(|name| path.starts_with(name));
+        if is_deferred { &self.all } else { &self.known }
+    }
+}
+
+impl From<Map> for Grains {
+    fn from(known: Map) -> Grains {
+        Grains::new(known, &[], Map::new)
+    }
+}
+
+impl Default for Grains {
+    fn default() -> Grains {
+        Map::new().into()
+    }
+}
