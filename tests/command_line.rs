@@ -69,3 +69,17 @@ fn the_files_stage_gives_each_kind_of_content() {
     let expected = json!({"/plain": "{{ kept }}\r\n", "/template": "12 0640 /template\n", "/inline": "one\n2\n", "/from-pillar": "k\n"});
     assert_eq!(site.render(r#"a --stage files --pillar {"app":{"key":"k"}}"#).json(), expected);
 }
+
+#[test]
+fn a_template_that_dumps_its_context_keeps_the_sls_files_anchors() {
+    let state = "
+/dump:
+  file.managed:
+    - source: salt://dump
+    - template: jinja
+    - context: {data: {a: &shared [1], b: [*shared], equal: [1]}}
+";
+    let site = Site::with(&[("states/a.sls", state), ("states/dump", "{{ data | yaml }}")]);
+    let salts_text = "{a: &id001 [1], b: [*id001], equal: [1]}";
+    assert_eq!(site.render("a --stage files").json(), json!({"/dump": salts_text}));
+}

@@ -81,6 +81,8 @@ class Engines:
         command = [str(render_each), str(self.scratch), str(SITE / "grains.json")]
         printed = subprocess.check_output([*command, str(len(templates)), stage])
         return [
-            Answer(error=reply["error"]) if "error" in reply else Answer.of(partial(reply.get, "result"))
+            Answer(error=reply["error"])
+            if "error" in reply
+            else Answer.of(partial(reply.get, "result"))
             for reply in map(json.loads, printed.splitlines())
         ]

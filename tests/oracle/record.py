@@ -17,7 +17,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         engines = Engines(Path(scratch))
         for listing in sorted(SITE.parent.glob("*.jinja")):
-            answers = {each: engines.salt_text(each).text for each in templates(listing.read_text())}
+            answers = {
+                each: engines.salt_text(each).text for each in templates(listing.read_text())
+            }
             text = json.dumps(answers, indent=1, ensure_ascii=False) + "\n"
             recorded = listing.with_suffix(".json")
             if "--check" not in sys.argv:

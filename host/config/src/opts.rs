@@ -70,23 +70,31 @@ pub fn visible(settings: &Map) -> Map {
     opts
 }
 
-/// The defaults of `salt-call --local` that templates or the compiler read.
+/// The defaults of `salt-call --local` that the compiler or templates read. Those with plain names
+/// are here because `config.get` finds them before a pillar key of the same name.
 pub fn defaults() -> Map {
     map! {
         "__cli" => "salt-call",
         "__role" => "minion",
         "allow_undefined" => false,
+        "backup_mode" => "",
+        "beacons" => Map::new(),
+        "cache" => "localfs",
         "cachedir" => "/var/cache/salt/minion",
         "conf_file" => "/etc/salt/minion",
         "config_dir" => "/etc/salt",
         "default_top" => "base",
+        "engines" => Value::List(vec![]),
         "env_order" => Value::List(vec![]),
         "ext_pillar_first" => false,
         "extension_modules" => "/var/cache/salt/minion/extmods",
         "failhard" => false,
+        "features" => Map::new(),
         "file_client" => "local",
         "fileserver_backend" => vec!["roots"],
         "hash_type" => "sha256",
+        "interface" => "0.0.0.0",
+        "ipv6" => Value::Null,
         "jinja_env" => Map::new(),
         "jinja_lstrip_blocks" => false,
         "jinja_sls_env" => Map::new(),
@@ -105,11 +113,15 @@ pub fn defaults() -> Map {
         "pillarenv" => Value::Null,
         "pillarenv_from_saltenv" => false,
         "pki_dir" => "/etc/salt/pki/minion",
+        "proxy_host" => "",
+        "proxy_port" => 0,
         "publish_port" => 4505,
         "renderer" => "jinja|yaml",
         "root_dir" => "/",
         "saltenv" => Value::Null,
+        "schedule" => Map::new(),
         "sock_dir" => "/var/run/salt/minion",
+        "ssl" => Value::Null,
         "state_auto_order" => true,
         "state_top" => "top.sls",
         "state_top_saltenv" => Value::Null,
@@ -118,6 +130,7 @@ pub fn defaults() -> Map {
         "top_file_merging_strategy" => "merge",
         "transport" => "zeromq",
         "user" => "root",
+        "username" => Value::Null,
     }
 }
 

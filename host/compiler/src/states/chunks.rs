@@ -109,7 +109,7 @@ fn split_call(
         })?;
         let mut data = data.clone();
         data.insert("name", name.clone());
-        data.extend(arguments.into_iter().cloned().flatten());
+        data.extend(arguments.into_iter().flat_map(Map::clone));
         push(data, index + 1);
     }
     if names.is_empty() {

@@ -126,7 +126,7 @@ fn resolver(configuration: &str) -> Map {
         "ip6_nameservers" => servers(IpAddr::is_ipv6),
         "sortlist" => lines("sortlist").flatten().collect::<Value>(),
         "domain" => lines("domain").flatten().last().unwrap_or_default(),
-        "search" => lines("search").last().unwrap_or_default(),
+        "search" => lines("search").next_back().unwrap_or_default(),
         "options" => lines("options").flatten().collect::<Value>(),
     }
 }

@@ -11,7 +11,7 @@ mod statement;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use hostctl_data::regex::{Flags, Regex};
 use hostctl_sdk::{Host, Limits, Rendered, Table};
@@ -22,7 +22,7 @@ use output::Output;
 pub use scope::Scope;
 
 use crate::error::{Error, Result, fail};
-use crate::object::{Dict, Obj, Reason, Undefined};
+use crate::object::{Cursor, Dict, Obj, Reason, Undefined};
 use crate::syntax::Dialect;
 use crate::syntax::tree::{Template, place};
 
@@ -36,6 +36,7 @@ pub struct Vm {
     /// Salt's variables, which every template sees, even one imported without context.
     pub globals: Rc<Scope>,
     pub autoescape: Cell<bool>,
+    this: Weak<Vm>,
     strict: bool,
     loader: Loader,
     output: RefCell<Output>,
@@ -66,10 +67,11 @@ impl Frame {
 }
 
 impl Vm {
-    pub fn new(host: &'static dyn Host, limits: Limits, dialect: Dialect, strict: bool) -> Vm {
+    pub fn new(host: &'static dyn Host, limits: Limits, dialect: Dialect, strict: bool) -> Rc<Vm> {
         let [grains, pillar, opts] =
             [Table::Grains, Table::Pillar, Table::Opts].map(|table| Dict::on_demand(table, host));
-        Vm {
+        Rc::new_cyclic(|this| Vm {
+            this: this.clone(),
             host,
             limits,
             grains,
@@ -82,7 +84,7 @@ impl Vm {
             output: RefCell::new(Output::traced()),
             depth: Cell::new(0),
             regexes: RefCell::default(),
-        }
+        })
     }
 
     /// Renders `source`, then adds `ending`.
@@ -101,6 +103,27 @@ impl Vm {
 
     pub fn undefined_because(&self, message: impl Into<String>) -> Obj {
         self.undefined(Reason::Other(message.into()))
+    }
+
+    /// A generator of what `step` makes of each item. As in Jinja, nothing runs until it is drawn on.
+    pub fn lazily(
+        &self,
+        items: Obj,
+        step: impl Fn(&Vm, Obj) -> Result<Option<Obj>> + 'static,
+    ) -> Obj {
+        let vm = self.this.upgrade().expect("a Vm is made in an Rc");
+        let mut cursor = None;
+        let mut draw = move || {
+            if cursor.is_none() {
+                cursor =
+                    Some(if items.truth()? { items.clone() } else { Obj::tuple([]) }.cursor()?);
+            }
+            cursor.as_mut().map_or(Ok(None), Cursor::advance)
+        };
+        let results = std::iter::from_fn(move || draw().transpose());
+        let results =
+            results.filter_map(move |item| item.and_then(|item| step(&vm, item)).transpose());
+        Obj::Generator(Rc::new(RefCell::new(results)))
     }
 
     pub fn newline(&self) -> &str {

@@ -55,8 +55,8 @@ fn zip(args: Args, filler: Option<Obj>) -> Result<Obj> {
 fn picks(pools: &[&[Obj]], allowed: fn(&[usize], usize) -> bool) -> Obj {
     let rows = pools.iter().fold(vec![vec![]], |rows: Vec<Vec<usize>>, pool| {
         let extended = |row: Vec<usize>| {
-            (0..pool.len())
-                .filter_map(move |next| allowed(&row, next).then(|| [&row[..], &[next]].concat()))
+            let next = (0..pool.len()).filter(|next| allowed(&row, *next));
+            next.map(|next| [&row[..], &[next]].concat()).collect::<Vec<_>>()
         };
         rows.into_iter().flat_map(extended).collect()
     });

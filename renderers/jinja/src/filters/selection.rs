@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{keep, numbers};
+use super::numbers;
 use crate::builtin::{Args, Family, Registry};
 use crate::error::{Result, fail};
 use crate::eval::Vm;
@@ -122,38 +122,28 @@ fn group_by(vm: &Vm, args: Args) -> Result<Obj> {
 }
 
 fn map(vm: &Vm, mut args: Args) -> Result<Obj> {
-    let items = args.positional.remove(0);
-    Ok(Obj::generator(if !items.truth()? {
-        vec![]
-    } else if args.positional.is_empty() {
-        let [attribute, default] = args.bind(["attribute", "default?"])?;
-        Selector { default, ..Selector::new(vm, &attribute) }.of_each(&items)?
-    } else {
-        let filter = Family::Filter.get(args.positional.remove(0).str()?)?;
-        items
-            .items()?
-            .into_iter()
-            .map(|item| filter.call_on(vm, item, args.clone()))
-            .collect::<Result<_>>()?
+    Ok(vm.lazily(args.positional.remove(0), move |vm, item| {
+        let mut args = args.clone();
+        if args.positional.is_empty() {
+            let [attribute, default] = args.bind(["attribute", "default?"])?;
+            return Selector { default, ..Selector::new(vm, &attribute) }.of(&item).map(Some);
+        }
+        Family::Filter.get(args.positional.remove(0).str()?)?.call_on(vm, item, args).map(Some)
     }))
 }
 
 fn select(vm: &Vm, mut args: Args, by_attribute: bool, wanted: bool) -> Result<Obj> {
     let items = args.positional.remove(0);
-    if !items.truth()? {
-        return Ok(Obj::generator(vec![]));
-    }
     let [attribute] = if by_attribute { args.take(["attribute"])? } else { [Obj::None] };
     let [name] = args.take(["test?"])?;
-    let (selector, test) = (
-        Selector::new(vm, &attribute),
-        name.given().map(|name| Family::Test.get(name.str()?)).transpose()?,
-    );
-    let passes = |item: &Obj| {
-        let subject = selector.of(item)?;
-        Ok(if let Some(test) = test { test.call_on(vm, subject, args.clone())? } else { subject }
-            .truth()?
-            == wanted)
-    };
-    keep(items.items()?, passes).map(Obj::generator)
+    let test = name.given().and_then(|name| Family::Test.find(name.as_str()?));
+    Ok(vm.lazily(items, move |vm, item| {
+        let subject = Selector::new(vm, &attribute).of(&item)?;
+        let verdict = match test {
+            Some(test) => test.call_on(vm, subject, args.clone())?,
+            None if name.is_none() => subject,
+            None => return Err(Family::Test.unknown(name.str()?)),
+        };
+        Ok((verdict.truth()? == wanted).then_some(item))
+    }))
 }

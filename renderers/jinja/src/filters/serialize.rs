@@ -49,7 +49,12 @@ pub const FILTERS: Registry = &[
             once_defined(&value, || Ok(Obj::Markup(pprint::pretty(&value)?.into())))
         })
     }),
-    ("load_yaml", |vm, args| load(args, |text| read_yaml(vm, text))),
+    ("load_yaml", |vm, args| {
+        load(args, |text| {
+            let data = read_yaml(vm, text)?;
+            if text.contains("binary") { with_bytes_as_text(data) } else { Ok(data) }
+        })
+    }),
     ("load_json", |vm, args| load(args, |text| read_json(vm, text))),
     ("load_text", |_, args| {
         args.one().map(|value| {
@@ -193,6 +198,21 @@ pub fn read_json(vm: &Vm, text: &str) -> std::result::Result<Value, Unreadable> 
             1 + text.bytes().take(invalid.offset).filter(|byte| *byte == b'\n').count(),
         )
     })
+}
+
+/// Salt's `load_yaml` decodes `!!binary` values, and fails on any that are not text.
+fn with_bytes_as_text(value: Value) -> std::result::Result<Value, Unreadable> {
+    match value {
+        Value::Bytes(bytes) => String::from_utf8(bytes)
+            .map(Value::Str)
+            .map_err(|_| Unreadable("a !!binary value is not UTF-8 text".into(), 1)),
+        Value::List(items) => items.into_iter().map(with_bytes_as_text).collect(),
+        Value::Map(map) => {
+            let entry = |(key, value)| Ok((with_bytes_as_text(key)?, with_bytes_as_text(value)?));
+            map.into_iter().map(entry).collect::<std::result::Result<_, _>>().map(Value::Map)
+        }
+        other => Ok(other),
+    }
 }
 
 fn load(

@@ -38,7 +38,10 @@ impl Cursor {
             Obj::Tuple(tuple) => tuple.items.get(index).cloned(),
             Obj::Bytes(bytes) => bytes.get(index).map(|byte| Obj::Int((*byte).into())),
             Obj::Range(range) => range.get(index).map(Obj::Int),
-            Obj::Generator(items) => items.borrow_mut().pop_front(),
+            Obj::Generator(items) => match items.try_borrow_mut() {
+                Ok(mut items) => items.next().transpose()?,
+                Err(_) => fail!("a generator draws on itself"),
+            },
             Obj::Str(text) | Obj::Markup(text) => {
                 text.get(index..).and_then(|rest| rest.chars().next()).map(|character| {
                     step = character.len_utf8();

@@ -10,7 +10,6 @@ mod undefined;
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 pub use compare::{Key, sort};
@@ -45,8 +44,7 @@ pub enum Obj {
     Set(Rc<Dict>),
     View(View, Rc<Dict>),
     Range(Rc<Range>),
-    /// The items that a generator has yet to give.
-    Generator(Rc<RefCell<VecDeque<Obj>>>),
+    Generator(Rc<RefCell<dyn Iterator<Item = Result<Obj>>>>),
     Custom(Rc<dyn Custom>),
 }
 
@@ -116,7 +114,7 @@ impl Obj {
     }
 
     pub fn generator(items: Vec<Obj>) -> Obj {
-        Obj::Generator(Rc::new(RefCell::new(items.into())))
+        Obj::Generator(Rc::new(RefCell::new(items.into_iter().map(Ok))))
     }
 
     /// Python orders a set by hash, which for small integers is their value and for text is random.

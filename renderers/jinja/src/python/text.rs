@@ -55,22 +55,34 @@ pub fn lines(mut text: &str, keep_ends: bool) -> Vec<&str> {
     lines
 }
 
+fn is_title(character: char) -> bool {
+    !character.is_ascii() && character.general_category() == GeneralCategory::TitlecaseLetter
+}
+
 pub fn is_cased(character: char) -> bool {
-    character.is_lowercase() || character.is_uppercase()
+    character.is_lowercase() || character.is_uppercase() || is_title(character)
 }
 
 pub fn is_lower(text: &str) -> bool {
-    text.contains(char::is_lowercase) && !text.contains(char::is_uppercase)
+    text.contains(char::is_lowercase)
+        && !text.contains(char::is_uppercase)
+        && !text.contains(is_title)
 }
 
 pub fn is_upper(text: &str) -> bool {
-    text.contains(char::is_uppercase) && !text.contains(char::is_lowercase)
+    text.contains(char::is_uppercase)
+        && !text.contains(char::is_lowercase)
+        && !text.contains(is_title)
 }
 
 pub fn capitalize(text: &str) -> String {
     let Some(first) = text.chars().next() else { return String::new() };
     // A letter can become two, as ß does, and only the first of them stays a capital.
     let mut upper = first.to_uppercase();
+    // Four letters are pairs, with a form of their own in which only the first is a capital.
+    if let Some(pair) = "ǅǈǋǲ".chars().find(|pair| pair.to_uppercase().eq(upper.clone())) {
+        return format!("{pair}{}", text[first.len_utf8()..].to_lowercase());
+    }
     let head = upper.next().into_iter().chain(upper.flat_map(char::to_lowercase));
     head.chain(text.to_lowercase().chars().skip(first.to_lowercase().count())).collect()
 }

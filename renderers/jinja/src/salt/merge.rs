@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use crate::builtin::{Args, Registry};
-use crate::error::{Result, fail};
+use crate::error::Result;
 use crate::eval::Vm;
 use crate::object::{Dict, Obj};
 
@@ -82,7 +82,8 @@ pub fn merged(
         }
     }
     match strategy {
-        "aggregate" => fail!("the merge strategy 'aggregate' is not supported"),
+        // Without the tags of yamlex, only the top level is aggregated.
+        "aggregate" => Dict::from_pairs([lower.pairs(), upper.pairs()].concat()),
         "list" => {
             let pair = |(key, old): (Obj, Obj)| {
                 Ok((key.clone(), upper.get(&key)?.map_or(old.clone(), |new| vec![old, new].into())))
