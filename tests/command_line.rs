@@ -57,7 +57,7 @@ fn the_files_stage_gives_each_kind_of_content() {
     let states = "
 /plain: {file.managed: [source: [salt://gone, salt://files/plain]]}
 /template: {file.managed: [source: salt://files/t, template: jinja, mode: 640, defaults: {a: 1, b: 1}, context: {b: 2}]}
-/inline: {file.managed: [contents: [one, 2]]}
+/inline: {file.managed: [contents: [\"one\\r\", 2]]}
 /from-pillar: {file.managed: [contents_pillar: 'app:key']}
 /mode-only: {file.managed: [mode: 600]}
 ";

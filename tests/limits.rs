@@ -86,6 +86,25 @@ fn too_much_input_or_output() {
 }
 
 #[test]
+fn states_that_multiply_outside_the_sandbox() {
+    let many = "{% for n in range(999) %}x{{ n }}: test.nop\n{% endfor %}";
+    for state in [
+        "a: {test.nop: [names: {{ range(999) | list }}, data: {{ range(999) | list }}]}",
+        "{% for n in range(99) %}a{{ n }}: {test.nop: [require: [test: x*]]}\n{% endfor %}",
+        "a: {test.nop: [require_in: {{ ['x1'] * 999 }}]}",
+    ] {
+        let site = Site::with(&[("states/wild.sls", &format!("{many}{state}"))]);
+        site.configure("limits: {lowstate_values: 100000}");
+        site.render("wild --stage low").fails_with(&["wild.sls:2", "limits.lowstate_values"]);
+    }
+}
+
+#[test]
+fn a_target_that_could_be_split_endlessly() {
+    assert_stopped("{{ salt.match.grain('*:' * 20000) }}", "", "more than 4096 bytes");
+}
+
+#[test]
 fn a_chain_of_includes_may_be_as_long_as_its_limit() {
     let site = Site::with(&[("states/s500.sls", "last: test.nop")]);
     (0..500).for_each(|link| {

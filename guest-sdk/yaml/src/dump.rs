@@ -57,6 +57,8 @@ pub struct Style {
     /// Where to fold long lines; negative for never.
     pub width: Option<i32>,
     pub quote: Option<Quote>,
+    /// Not one of PyYAML's: writes text of several lines as a `|` block.
+    pub blocks: bool,
     pub ascii_only: bool,
     pub canonical: bool,
     pub explicit_start: bool,
@@ -178,6 +180,9 @@ fn events(
 
 fn scalar(value: &Value, style: &Style) -> Event {
     match value {
+        Value::Str(text) if style.blocks && text.contains('\n') => {
+            scalar_event("str", text, Type::Str, Some(Quote::Literal))
+        }
         Value::Str(text) => scalar_event("str", text, Type::Str, style.quote),
         Value::Bool(flag) => scalar_event("bool", &flag.to_string(), Type::Bool, style.quote),
         Value::Int(_) | Value::BigInt(_) => {

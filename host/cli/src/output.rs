@@ -22,7 +22,7 @@ impl Format {
         Ok(match self {
             Format::Yaml => hostctl_yaml::dump(
                 &data,
-                &Style { flow: Some(false), width: Some(-1), ..Style::default() },
+                &Style { flow: Some(false), width: Some(-1), blocks: true, ..Style::default() },
             )?,
             Format::Json => {
                 spell_out_bytes(&mut data);

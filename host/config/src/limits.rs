@@ -19,6 +19,7 @@ pub struct Limits {
     pub host_calls: usize,
     pub depth: usize,
     pub values: usize,
+    pub lowstate_values: usize,
     pub include_depth: usize,
     pub command_time: Duration,
 }
@@ -26,7 +27,7 @@ pub struct Limits {
 const MIB: f64 = (1 << 20) as f64;
 
 /// Each setting's name, default and largest value. A stack or Wasm's 32-bit memory sets the latter.
-pub const SETTINGS: [(&str, f64, f64); 10] = [
+pub const SETTINGS: [(&str, f64, f64); 11] = [
     ("memory_mb", 512.0, 4096.0),
     ("time_seconds", 5.0, 86_400.0),
     ("output_mb", 64.0, 2048.0),
@@ -35,6 +36,7 @@ pub const SETTINGS: [(&str, f64, f64); 10] = [
     ("host_calls", 1e6, 1e12),
     ("depth", DEFAULT_DEPTH as f64, 1000.0),
     ("values", 2e6, 1e9),
+    ("lowstate_values", 1e7, 1e12),
     ("include_depth", 500.0, 5000.0),
     ("command_seconds", 60.0, 86_400.0),
 ];
@@ -67,6 +69,7 @@ impl Limits {
             host_calls,
             depth,
             values,
+            lowstate_values,
             include_depth,
             command_time,
         ] = numbers;
@@ -79,6 +82,7 @@ impl Limits {
             host_calls: host_calls as usize,
             depth: depth as usize,
             values: values as usize,
+            lowstate_values: lowstate_values as usize,
             include_depth: include_depth as usize,
             command_time: Duration::from_secs_f64(command_time),
         }

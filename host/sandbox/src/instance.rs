@@ -57,6 +57,10 @@ fn explain_trap(plugin: &str, error: &wasmtime::Error) -> Problem {
         Some(Trap::StackOverflow) => {
             format!("the {plugin} plugin ran out of stack: the input recurses or nests too deeply")
         }
+        // The stack that a guest keeps in its own memory ends this way.
+        Some(Trap::MemoryOutOfBounds) => {
+            format!("the {plugin} plugin crashed, most likely because the input nests too deeply")
+        }
         _ => format!("the {plugin} plugin crashed: {}", error.root_cause()),
     })
 }

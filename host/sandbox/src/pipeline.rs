@@ -70,7 +70,7 @@ impl Job<'_> {
         if self.extent == Extent::ManagedFile {
             return Ok(text.into());
         }
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         Ok(if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" })
     }
 

@@ -28,6 +28,10 @@ pub const KINDS: [&str; 12] = [
     "pillar_pcre",
 ];
 
+/// Every way of splitting a grain or pillar target is tried, which takes polynomial time.
+const MAX_NESTED_TARGET: usize = 4096;
+const MAX_ANY_KEYS: usize = 8;
+
 #[derive(Debug, thiserror::Error)]
 pub enum MatchError {
     /// Salt logs this, and goes on as if the target did not match.
@@ -51,8 +55,14 @@ impl<'a> Matcher<'a> {
 
     pub fn matches(&self, kind: &str, target: &Value) -> Result<bool, MatchError> {
         let text = target.to_string();
-        let within =
-            |table: &Map, comparison| Ok(nested::matches(table, &text, self.delimiter, comparison));
+        let within = |table: &Map, comparison| {
+            if text.len() > MAX_NESTED_TARGET || text.matches("*:").count() > MAX_ANY_KEYS {
+                return Err(MatchError::Refused(format!(
+                    "it has more than {MAX_NESTED_TARGET} bytes, or `*:` more than {MAX_ANY_KEYS} times"
+                )));
+            }
+            Ok(nested::matches(table, &text, self.delimiter, comparison))
+        };
         match kind {
             "compound" => compound::matches(self, compound::words(target)),
             "nodegroup" => compound::matches(self, vec![format!("N@{text}")]),

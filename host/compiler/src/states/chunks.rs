@@ -8,6 +8,7 @@ use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, Value, map};
 use indexmap::IndexSet;
 
+use super::allowance::{Allowance, weight_of_map};
 use super::declaration::Declaration;
 use super::high::High;
 
@@ -44,11 +45,15 @@ impl Chunk {
     }
 }
 
-pub fn split(high: &High, disabled: &[Value]) -> Result<Vec<Chunk>, Problem> {
+pub fn split(
+    high: &High,
+    disabled: &[Value],
+    allowance: &Allowance,
+) -> Result<Vec<Chunk>, Problem> {
     let mut chunks = Vec::new();
     for (id, state) in &high.states {
         for (module, items) in state.modules() {
-            split_call(id, state, module, items.one_or_many(), &mut chunks)?;
+            split_call(id, state, module, items.one_or_many(), allowance, &mut chunks)?;
         }
     }
     for pattern in disabled {
@@ -68,6 +73,7 @@ fn split_call(
     state: &Declaration,
     module: &str,
     items: &[Value],
+    allowance: &Allowance,
     chunks: &mut Vec<Chunk>,
 ) -> Result<(), Problem> {
     let Some(function) = items.iter().find_map(Value::as_str) else { return Ok(()) };
@@ -87,6 +93,8 @@ fn split_call(
             _ => _ = data.insert(key.clone(), value.clone()),
         }
     }
+    let copies = weight_of_map(&data).saturating_mul(names.len().max(1));
+    allowance.spend(copies).map_err(|what| state.fault(id, what))?;
     let mut push = |mut data: Map, name_number| {
         data.insert("fun", function);
         chunks.push(Chunk {

@@ -20,6 +20,10 @@ const OWN_ARGUMENTS: &str = "aggregate allow_empty attrs backup check_cmd cmd_op
     umask unless use use_etag use_in verify_ssl watch watch_any watch_in win_deny_perms win_inheritance win_owner win_perms \
     win_perms_reset";
 
+/// Salt splits `contents` into lines as Python does.
+const OTHER_LINE_BREAKS: [char; 9] =
+    ['\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+
 pub fn render(renderer: &StateRenderer, chunks: &[Chunk]) -> Result<Map, Problem> {
     let mut files = Map::new();
     let mut accumulated = HashMap::<String, Map>::new();
@@ -153,10 +157,11 @@ impl Managed<'_> {
         }
         let mut text = String::new();
         for part in parts.into_iter().flat_map(Value::one_or_many) {
-            if matches!(part, Value::Bytes(_)) {
+            if matches!(part, Value::Bytes(_)) || !part.is_scalar() {
                 return Err("its contents are not text".into());
             }
-            text.extend(part.to_string().lines().flat_map(|line| [line, "\n"]));
+            let part = part.to_string().replace("\r\n", "\n").replace(OTHER_LINE_BREAKS, "\n");
+            text.extend(part.lines().flat_map(|line| [line, "\n"]));
         }
         let keeps_newline = self.argument("contents_newline").is_none_or(Value::is_truthy);
         Ok(Some(if keeps_newline { text } else { text.trim_end_matches('\n').into() }))

@@ -7,6 +7,7 @@ use hostctl_sandbox::Problem;
 use hostctl_value::Value;
 use indexmap::{IndexMap, IndexSet};
 
+use super::allowance::{Allowance, REQUISITE};
 use super::chunks::Chunk;
 use super::declaration::argument;
 
@@ -87,6 +88,7 @@ impl Graph {
         chunks: Vec<Chunk>,
         hollow: &HashSet<String>,
         disabled: &[String],
+        allowance: &Allowance,
     ) -> Result<Graph, Problem> {
         // Of two chunks with one tag, the later takes the place of the earlier.
         let tagged = chunks.into_iter().map(|chunk| {
@@ -115,7 +117,10 @@ impl Graph {
                     .unwrap_or_default()
                     .one_or_many()
                 {
-                    for other in targets(&index, &graph.chunks[node], requisite, entry)? {
+                    let chunk = &graph.chunks[node];
+                    let others = targets(&index, chunk, requisite, entry)?;
+                    allowance.spend(REQUISITE * others.len()).map_err(|what| chunk.fault(what))?;
+                    for other in others {
                         graph.add_requisite(node, rank, other);
                     }
                 }

@@ -1,5 +1,6 @@
 //! Compiles states: from the top file to highstate, lowstate and the content of managed files.
 
+mod allowance;
 mod chunks;
 mod declaration;
 mod extend;
@@ -50,12 +51,14 @@ fn lowstate(renderer: &StateRenderer, matches: &Matches) -> Result<Vec<chunks::C
     let extensions = std::mem::take(&mut high.extensions);
     extend::apply(&mut high, extensions, extend::Lookup::IdSuffices)?;
     verify::all(&high)?;
-    let reversed = reverse::as_extensions(&high, &disabled)?;
+    let allowance = allowance::Allowance::new(renderer.config().limits.lowstate_values);
+    let reversed = reverse::as_extensions(&high, &disabled, &allowance)?;
     extend::apply(&mut high, reversed, extend::Lookup::Exact)?;
     high.apply_exclusions();
     let disabled_functions = renderer.minion.grains.get("state_runs_disabled");
-    let chunks = chunks::split(&high, disabled_functions.map_or(&[], Value::one_or_many))?;
-    let graph = graph::Graph::build(chunks, &high.hollow, &disabled)?;
+    let chunks =
+        chunks::split(&high, disabled_functions.map_or(&[], Value::one_or_many), &allowance)?;
+    let graph = graph::Graph::build(chunks, &high.hollow, &disabled, &allowance)?;
     order::sort(graph)
 }
 

@@ -4,6 +4,7 @@ use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
 use indexmap::IndexMap;
 
+use super::allowance::{Allowance, REQUISITE, weight_of_map};
 use super::declaration::{Declaration, argument};
 use super::extend::{Finder, Lookup};
 use super::high::High;
@@ -27,8 +28,10 @@ struct Call<'a> {
 pub fn as_extensions(
     high: &High,
     disabled: &[String],
+    allowance: &Allowance,
 ) -> Result<Vec<(Value, Declaration)>, Problem> {
-    let mut reverser = Reverser { high, finder: Finder::default(), extensions: IndexMap::new() };
+    let mut reverser =
+        Reverser { high, allowance, finder: Finder::default(), extensions: IndexMap::new() };
     for (id, state) in &high.states {
         for (module, items) in state.modules() {
             for (key, entries) in items.one_or_many().iter().filter_map(argument) {
@@ -43,6 +46,7 @@ pub fn as_extensions(
 
 struct Reverser<'a> {
     high: &'a High,
+    allowance: &'a Allowance,
     finder: Finder,
     extensions: IndexMap<Value, Declaration>,
 }
@@ -50,6 +54,9 @@ struct Reverser<'a> {
 impl<'a> Reverser<'a> {
     fn reverse(&mut self, call: Call<'a>, key: &str, entries: &'a Value) -> Result<(), Problem> {
         let requisite = key.trim_end_matches("_in");
+        let allowance = self.allowance;
+        let spend =
+            |values| allowance.spend(values).map_err(|what| call.state.fault(call.id, what));
         let checked = |module: &'a str| {
             if module.contains('.') {
                 Err(call.state.fault(call.id, verify::dotted(key, module)))
@@ -79,6 +86,7 @@ impl<'a> Reverser<'a> {
                 }
                 Some((module, name)) => targets.push((checked(module)?, name)),
             }
+            spend(REQUISITE * targets.len())?;
             for &(module, name) in &targets {
                 if requisite != "use" {
                     self.add_requisite(name, module, requisite, call);
@@ -87,7 +95,9 @@ impl<'a> Reverser<'a> {
                 for index in self.finder.find(&self.high.states, module, name, Lookup::Exact) {
                     let Some((id, state)) = self.high.states.get_index(index) else { continue };
                     let other = Call { id, module, state };
-                    if key == "use" { self.inherit(call, other) } else { self.inherit(other, call) }
+                    let (heir, source) = if key == "use" { (call, other) } else { (other, call) };
+                    spend(weight_of_map(&source.state.body))?;
+                    self.inherit(heir, source);
                 }
             }
         }

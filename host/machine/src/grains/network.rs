@@ -5,13 +5,17 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use hostctl_value::{Map, Value, map};
 
-use super::{ask, names_in, read};
+use super::{ask, read};
 use crate::interfaces::{addresses, hostname, sorted};
 
 type Family = fn(&IpAddr) -> bool;
 
 pub fn grains() -> Map {
-    let (addresses, interfaces) = (addresses(), names_in("/sys/class/net"));
+    // Unlike /sys, this follows the process into a network namespace.
+    let devices = read("/proc/net/dev").unwrap_or_default();
+    let interfaces: Vec<&str> =
+        devices.lines().filter_map(|line| Some(line.split_once(':')?.0.trim())).collect();
+    let addresses = addresses();
     let own = || addresses.iter().map(|(_, address)| *address);
     let mut grains = map! { "localhost" => hostname() };
     for (grain, has_family) in [
@@ -28,12 +32,12 @@ pub fn grains() -> Map {
         };
         grains.insert(
             grain,
-            interfaces.iter().map(|interface| (interface, of(interface))).collect::<Map>(),
+            interfaces.iter().map(|interface| (*interface, of(interface))).collect::<Map>(),
         );
     }
     let hardware = interfaces
         .iter()
-        .filter_map(|name| Some((name, read(format!("/sys/class/net/{name}/address"))?)));
+        .filter_map(|name| Some((*name, read(format!("/sys/class/net/{name}/address"))?)));
     let (gateway4, gateway6) = gateways();
     grains.extend(map! {
         "hwaddr_interfaces" => hardware.collect::<Map>(),

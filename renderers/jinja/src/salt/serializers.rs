@@ -68,6 +68,7 @@ fn yaml(data: &Obj, options: Args) -> Result<String> {
             ">" => Some(Quote::Folded),
             _ => fail!("default_style must be a quotation mark, '|' or '>'"),
         },
+        blocks: false,
         ascii_only: !unicode.truth()?,
         canonical: canonical.truth()?,
         explicit_start: start.truth()?,
