@@ -153,8 +153,15 @@ fn a_pipe_in_the_tree_is_refused_and_not_waited_on() {
 #[test]
 fn templates_cannot_see_credentials_in_the_config() {
     let site = Site::with(&[]);
-    site.configure(&format!("mysql.pass: {SECRET}\ngitfs_password: {SECRET}\nvault: {{auth: {{token: {SECRET}}}}}\nown: {{colour: teal}}"));
-    let reply = site.template("{{ opts }} {{ salt['config.get']('mysql.pass') }} {{ salt['config.option']('*', wildcard=True) }}", "");
+    site.configure(&format!(
+        "mysql.pass: {SECRET}\ngitfs_password: {SECRET}\nvault: {{auth: \
+        {{token: {SECRET}}}}}\nown: {{colour: teal}}"
+    ));
+    let reply = site.template(
+        "{{ opts }} {{ salt['config.get']('mysql.pass') }} {{ \
+        salt['config.option']('*', wildcard=True) }}",
+        "",
+    );
     assert!(reply.text().contains("teal"));
     reply.never_shows(SECRET);
 }

@@ -10,10 +10,12 @@ fn shell(script: &str) -> String {
 
 #[test]
 fn detected_grains_agree_with_the_systems_own_tools() {
-    let template = "{{ grains.kernelrelease }} {{ grains.localhost }} {{ grains.osrelease }} {{ grains.username }} {{ grains.num_cpus }} {{ grains.server_id }}";
+    let template = "{{ grains.kernelrelease }} {{ grains.localhost }} {{ grains.osrelease }} {{ \
+        grains.username }} {{ grains.num_cpus }} {{ grains.server_id }}";
     let site = Site::with(&[("states/a.sls", template)]);
     let expected = shell(
-        ". /etc/os-release; echo $(uname -r) $(uname -n) \"$VERSION_ID\" $(id -un) $(grep -c ^processor /proc/cpuinfo) 1826842219",
+        ". /etc/os-release; echo $(uname -r) $(uname -n) \"$VERSION_ID\" $(id -un) $(grep -c \
+            ^processor /proc/cpuinfo) 1826842219",
     );
     assert_eq!(Reply::of(&mut site.command("a --stage text --id web1")).text(), expected);
 }
@@ -84,7 +86,8 @@ fn probes_answer_from_the_machine() {
 #[test]
 fn a_file_of_the_renders_own_root_needs_no_grant() {
     let site = Site::with(&[("states/there", ""), ("pillar/secret", "")]);
-    let template = "{{ salt.file.file_exists('@ROOT@/states/there') }} {{ salt.file.file_exists('@ROOT@/states/not') }}";
+    let template = "{{ salt.file.file_exists('@ROOT@/states/there') }} {{ \
+        salt.file.file_exists('@ROOT@/states/not') }}";
     assert_eq!(site.template(template, "").text(), "True False");
     site.template("{{ salt.file.file_exists('@ROOT@/states/../pillar/secret') }}", "")
         .fails_with(&["--allow probes"]);

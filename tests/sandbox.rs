@@ -86,7 +86,8 @@ fn a_guests_global_is_fresh_in_each_render_and_each_stage() {
 
 #[test]
 fn same_named_files_of_both_roots_never_mix_across_threads() {
-    let top = "{% extends 'lib.sls' %}{% block body %}{{ super() }}\ntop: ROOT\n{% import_yaml 'data.yaml' as d %}data: {{ d }}{% endblock %}";
+    let top = "{% extends 'lib.sls' %}{% block body %}{{ super() }}\ntop: ROOT\n{% import_yaml \
+        'data.yaml' as d %}data: {{ d }}{% endblock %}";
     let files = [
         ("top.sls", top),
         ("lib.sls", "{% block body %}lib: ROOT{% endblock %}"),
@@ -149,7 +150,8 @@ fn a_guest_that_misbehaves_fails_only_its_own_render() {
 
 #[test]
 fn the_read_set_holds_what_was_asked_for_even_if_missing() {
-    let template = "{% include 'gone' ignore missing %}a: {{ grains.os }}{{ pillar.get('absent', '') }}{{ salt['cp.list_master'](prefix='x') }}";
+    let template = "{% include 'gone' ignore missing %}a: {{ grains.os }}{{ pillar.get('absent', \
+        '') }}{{ salt['cp.list_master'](prefix='x') }}";
     let bench = Bench::new(
         &[("states/a.sls", template), ("states/clock.sls", "a: {{ none | strftime }}")],
         Map::new(),

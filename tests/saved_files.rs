@@ -7,7 +7,8 @@ use crate::support::{Site, TOP_OF_A};
 const FILES: [(&str, &str); 12] = [
     (
         "conf/minion",
-        "file_roots:\n  base: [states]\npillar_roots:\n  base: [pillar]\next_pillar:\n  - stack: @ROOT@/stack/main.cfg\n",
+        "file_roots:\n  base: [states]\npillar_roots:\n  base: [pillar]\next_pillar:\n  - stack: \
+            @ROOT@/stack/main.cfg\n",
     ),
     ("grains.json", "{\n\"id\": \"web1\"\n}\n"),
     ("stack/main.cfg", "data.yml\n"),
@@ -21,7 +22,8 @@ const FILES: [(&str, &str); 12] = [
     ("states/map.jinja", "{% import_yaml 'data.yaml' as data %}\n{% set name = data.key %}\n"),
     (
         "states/a.sls",
-        "{% from 'map.jinja' import name %}\nx:\n  test.nop:\n    - data: {{ [name, pillar] | json }}\n    - text: |\n        é\n",
+        "{% from 'map.jinja' import name %}\nx:\n  test.nop:\n    - data: {{ [name, pillar] | \
+            json }}\n    - text: |\n        é\n",
     ),
 ];
 

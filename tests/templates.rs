@@ -1,4 +1,5 @@
-//! Each template in `templates/*.jinja` must give what Salt gave, as recorded in the `.json` beside it.
+//! Each template in `templates/*.jinja` must give what Salt gave, as recorded in the `.json` beside
+//! it.
 
 use std::collections::BTreeMap;
 use std::fs;

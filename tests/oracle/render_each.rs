@@ -1,5 +1,6 @@
-//! Renders many SLS files in one process, for the differential tests: `render-each CONFIG_DIR GRAINS COUNT text|low`.
-//! For each of the SLS `t0`, `t1`, ... it prints a line of JSON with the `result` or the `error`.
+//! Renders many SLS files in one process, for the differential tests: `render-each CONFIG_DIR
+//! GRAINS COUNT text|low`. For each of the SLS `t0`, `t1`, ... it prints a line of JSON with the
+//! `result` or the `error`.
 
 use std::path::Path;
 

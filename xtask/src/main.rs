@@ -1,4 +1,5 @@
-//! `cargo xtask guests` rebuilds the committed Wasm components; with `--check` it only compares them.
+//! `cargo xtask guests` rebuilds the committed Wasm components; with `--check` it only compares
+//! them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -39,7 +40,10 @@ fn main() -> Result<()> {
 /// Builds every guest and gives the folder that holds the modules.
 fn build() -> Result<PathBuf> {
     let tools = PathBuf::from(env::var_os("HOSTCTL_GUEST_TOOLCHAIN").with_context(|| {
-        format!("set HOSTCTL_GUEST_TOOLCHAIN to a folder with Rust {TOOLCHAIN} and its {TARGET} target (docs/development.md)")
+        format!(
+            "set HOSTCTL_GUEST_TOOLCHAIN to a folder with Rust {TOOLCHAIN} and its {TARGET} \
+            target (docs/development.md)"
+        )
     })?)
     .join("bin");
     let version = Command::new(tools.join("rustc"))

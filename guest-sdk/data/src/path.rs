@@ -1,4 +1,5 @@
-//! Slash-separated paths as text, with the results of Python's `posixpath`. Nothing here opens a file.
+//! Slash-separated paths as text, with the results of Python's `posixpath`. Nothing here opens a
+//! file.
 
 pub fn split(path: &str) -> (&str, &str) {
     let (head, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));

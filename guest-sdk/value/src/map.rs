@@ -7,7 +7,8 @@ use crate::Value;
 
 /// A map in insertion order. Two maps are equal whatever their order.
 ///
-/// Most keys are strings, so the short method names take one; those ending in `_key` take any value.
+/// Most keys are strings, so the short method names take one; those ending in `_key` take any
+/// value.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Map(Box<IndexMap<Value, Value, RandomState>>);
 

@@ -153,7 +153,8 @@ impl Builder<'_> {
                 self.scalar(anchor, tag.filter(|_| !plain_implicit), value, plain_implicit)
             }
             EventData::Alias { anchor } => {
-                // The name is not shown: an unquoted password that starts with `*` reads as an alias.
+                // The name is not shown: an unquoted password that starts with `*` reads as an
+                // alias.
                 let unknown = || {
                     self.error(
                         "this alias has no anchor before it; quote a value that starts with `*`",

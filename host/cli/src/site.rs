@@ -9,7 +9,8 @@ use hostctl_value::{Map, Value, map};
 
 #[derive(Args)]
 pub struct SiteOptions {
-    /// Directory of Salt's `minion` or `master` file [default: none; the trees are ./states or ./salt, and ./pillar]
+    /// Directory of Salt's `minion` or `master` file [default: none; the trees are ./states or
+    /// ./salt, and ./pillar]
     #[arg(short, long, value_name = "DIR")]
     config_dir: Option<PathBuf>,
 
@@ -45,7 +46,8 @@ impl SiteOptions {
             [("file_roots", &self.file_root), ("pillar_roots", &self.pillar_root)]
         {
             if !directories.is_empty() {
-                overrides.insert(key, map! { "base" => directories.iter().map(|path| existing(path)).collect::<Result<Value>>()? });
+                let layers: Result<Value> = directories.iter().map(|path| existing(path)).collect();
+                overrides.insert(key, map! { "base" => layers? });
             }
         }
         for (key, name) in [("saltenv", &self.saltenv), ("pillarenv", &self.pillarenv)] {

@@ -1,4 +1,5 @@
-//! The `salt[...]` functions and filters that a guest cannot run itself. A filter's name starts with `|`.
+//! The `salt[...]` functions and filters that a guest cannot run itself. A filter's name starts
+//! with `|`.
 
 use std::sync::Arc;
 
@@ -34,13 +35,16 @@ const UNGRANTED: &[(&str, Ungranted)] = &[
 
 /// The execution modules that Salt 3008 ships for Linux. Which of their functions a minion has
 /// depends on the software on it.
-const SALT_MODULES: &str = "acl aliases alternatives apache archive artifactory asymmetric at baredoc beacons chroot cloud cmd config \
-    cp cron cryptdev data debconf defaults devinfo devmap dig disk dnsutil environ ethtool event extfs file firewalld git gpg grains \
-    group hashutil highstate_doc hosts http incron ini iosconfig ip ipset iptables jinja kernelpkg key keyboard kmod locale locate log \
-    logrotate lowpkg lvm match mine minion mount mysql network nftables npm nxos out pam partition pillar pip pkg pkg_resource postgres \
-    ps publish pyenv rabbitmq raid random restartcheck ret salt_proxy salt_version saltcheck saltutil schedule scsi sdb seed selinux \
-    service shadow slack slsutil sqlite3 ssh ssh_pki state status supervisord sys sysctl sysfs syslog_ng system temp test timezone tls \
-    user virtualenv x509 xfs xml";
+const SALT_MODULES: &str = "\
+    acl aliases alternatives apache archive artifactory asymmetric at baredoc beacons chroot \
+    cloud cmd config cp cron cryptdev data debconf defaults devinfo devmap dig disk dnsutil \
+    environ ethtool event extfs file firewalld git gpg grains group hashutil highstate_doc hosts \
+    http incron ini iosconfig ip ipset iptables jinja kernelpkg key keyboard kmod locale locate \
+    log logrotate lowpkg lvm match mine minion mount mysql network nftables npm nxos out pam \
+    partition pillar pip pkg pkg_resource postgres ps publish pyenv rabbitmq raid random \
+    restartcheck ret salt_proxy salt_version saltcheck saltutil schedule scsi sdb seed selinux \
+    service shadow slack slsutil sqlite3 ssh ssh_pki state status supervisord sys sysctl sysfs \
+    syslog_ng system temp test timezone tls user virtualenv x509 xfs xml";
 
 const MAX_RANDOM_BYTES: usize = 1 << 20;
 
@@ -93,8 +97,13 @@ impl Functions for HostFunctions {
                 grant.name(),
                 if grant == Grant::Probes { "look at" } else { "run commands or read data on" },
             );
-            return Err(Problem::new(format!("{shown} is refused: it would {reason} this machine"))
-                .with_help(format!("if you trust this tree, pass `--allow {class}`, or put `allow: [{class}]` in the config")));
+            return Err(Problem::new(format!(
+                "{shown} is refused: it would {reason} this machine"
+            ))
+            .with_help(format!(
+                "if you trust this tree, pass `--allow {class}`, or put \
+                    `allow: [{class}]` in the config"
+            )));
         }
         function(arguments).map(Answer::volatile).map_err(failed)
     }

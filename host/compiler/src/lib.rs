@@ -107,7 +107,8 @@ fn ignored_files(config: &Config) -> Result<Option<Ignore>, SiteError> {
     })))
 }
 
-/// The work for one minion. In each method, `names` are SLS names to use in place of the top file's.
+/// The work for one minion. In each method, `names` are SLS names to use in place of the top
+/// file's.
 pub struct Compile<'a> {
     site: &'a Site,
     minion: Minion,

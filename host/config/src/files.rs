@@ -92,7 +92,9 @@ pub fn parse_map(text: &str, source: &str) -> Result<Map, ConfigError> {
     // JSON is tried first: YAML 1.1 reads `1e3` and escaped surrogate pairs differently.
     let data =
         json::parse(text, DEFAULT_DEPTH).or_else(|_| hostctl_yaml::load(text, Bounds::default()));
-    match data.map_err(|error| malformed(error.line_in(text), format!("invalid YAML or JSON: {}", error.problem)))? {
+    match data.map_err(|error| {
+        malformed(error.line_in(text), format!("invalid YAML or JSON: {}", error.problem))
+    })? {
         Value::Map(map) => Ok(map),
         Value::Null => Ok(Map::new()),
         other => Err(malformed(

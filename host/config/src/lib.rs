@@ -66,7 +66,8 @@ const UNSUPPORTED: [&str; 2] = ["decrypt_pillar", "master_tops"];
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Config {
-    /// The settings that templates may see, which include all the plain ones that the compiler reads.
+    /// The settings that templates may see, which include all the plain ones that the compiler
+    /// reads.
     pub opts: Map,
     pub id: Option<String>,
     /// The `grains` file, with the `grains` setting over it.
@@ -90,7 +91,10 @@ impl Config {
                 &["/srv/salt", "/srv/spm/salt"],
                 &["/srv/pillar", "/srv/spm/pillar"],
             ));
-            settings.extend(map! { "config_dir" => shown(directory), "conf_file" => shown(&directory.join("minion")) });
+            settings.extend(map! {
+                "config_dir" => shown(directory),
+                "conf_file" => shown(&directory.join("minion")),
+            });
             if directory.join("grains").is_file() {
                 static_grains = read_map(&directory.join("grains"))?;
             }
@@ -164,7 +168,10 @@ impl Config {
 }
 
 fn base_roots(states: &[&str], pillar: &[&str]) -> Map {
-    map! { "file_roots" => map! { "base" => states.to_vec() }, "pillar_roots" => map! { "base" => pillar.to_vec() } }
+    map! {
+        "file_roots" => map! { "base" => states.to_vec() },
+        "pillar_roots" => map! { "base" => pillar.to_vec() },
+    }
 }
 
 fn shown(path: &Path) -> String {
@@ -217,7 +224,8 @@ fn derive_settings(settings: &mut Map) {
     }
 }
 
-/// An environment called `__env__` stands for the one chosen by the first of `choosers` that is set.
+/// An environment called `__env__` stands for the one chosen by the first of `choosers` that is
+/// set.
 fn roots(
     settings: &Map,
     key: &str,

@@ -43,7 +43,8 @@ const WITHHELD: &[&str] = &[
 /// A map with one of these keys describes a connection, whatever it is called.
 const CONNECTION_KEYS: &[&str] = &["driver", "*.pass", "*.password", "*.token", "*.key"];
 
-/// These names are also common in operators' own data, so only their connection settings are withheld.
+/// These names are also common in operators' own data, so only their connection settings are
+/// withheld.
 const SERVICES: &[&str] = &["consul", "mysql", "netbox", "postgres", "redis", "sqlite3", "vault"];
 const SERVICE_KEYS: &[&str] =
     &["auth", "host", "pass", "password", "role_id", "secret_id", "server", "token", "url"];

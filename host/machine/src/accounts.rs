@@ -77,7 +77,12 @@ pub fn user_info(arguments: Arguments) -> Result<Value, CallError> {
 pub fn group_info(arguments: Arguments) -> Result<Value, CallError> {
     let info = named("group", &arguments)?.map(|group| {
         let members: Value = group.members().collect();
-        map! { "name" => group.field(0), "passwd" => group.field(1), "gid" => group.number(2), "members" => members }
+        map! {
+            "name" => group.field(0),
+            "passwd" => group.field(1),
+            "gid" => group.number(2),
+            "members" => members,
+        }
     });
     Ok(info.unwrap_or_default().into())
 }

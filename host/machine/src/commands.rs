@@ -101,7 +101,13 @@ pub fn run(arguments: Arguments, form: Form) -> Result<Value, CallError> {
         Form::Output | Form::ShellOutput | Form::Stdout => stdout,
         Form::Stderr => stderr,
         Form::Status => finished.status.into(),
-        Form::Everything => map! { "pid" => finished.pid, "retcode" => finished.status, "stdout" => stdout, "stderr" => stderr }.into(),
+        Form::Everything => map! {
+            "pid" => finished.pid,
+            "retcode" => finished.status,
+            "stdout" => stdout,
+            "stderr" => stderr,
+        }
+        .into(),
     })
 }
 

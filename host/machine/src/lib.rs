@@ -1,4 +1,5 @@
-//! Grains, probes and commands of the machine that hostctl runs on. Who may call which is the compiler's business.
+//! Grains, probes and commands of the machine that hostctl runs on. Who may call which is the
+//! compiler's business.
 
 mod accounts;
 mod call;

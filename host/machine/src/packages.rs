@@ -35,7 +35,8 @@ fn installed(arguments: &Arguments) -> Result<Vec<(String, String)>, CallError> 
     Ok(packages.map(|(name, version)| (name.into(), version.into())).collect())
 }
 
-/// One plain name gives its version, which is empty if it is not installed. Anything else gives a map.
+/// One plain name gives its version, which is empty if it is not installed. Anything else gives a
+/// map.
 pub fn version(arguments: Arguments) -> Result<Value, CallError> {
     if let Some(keyword) = arguments.keywords.keys().next() {
         return Err(CallError::UnknownArgument(keyword.to_string()));

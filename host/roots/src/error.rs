@@ -6,7 +6,8 @@ use std::path::PathBuf;
 pub enum OpenError {
     #[error("cannot open the directory {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
-    #[error("{} is both a state root and a pillar root, so every state template could read all pillar; give each its own directory", .0.display())]
+    #[error("{} is both a state root and a pillar root, so every state template could read all \
+        pillar; give each its own directory", .0.display())]
     Shared(PathBuf),
 }
 
@@ -19,7 +20,8 @@ pub enum ReadError {
     )]
     Outside { path: String, kind: &'static str },
     #[error(
-        "'{path}' is behind a link that does not end inside the {kind} root; `follow_links_into: [DIRECTORY]` in the config allows links to a directory that is in no root"
+        "'{path}' is behind a link that does not end inside the {kind} root; `follow_links_into: \
+            [DIRECTORY]` in the config allows links to a directory that is in no root"
     )]
     Link { path: String, kind: &'static str },
     #[error("'{0}' is not a regular file")]

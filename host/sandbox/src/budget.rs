@@ -22,7 +22,8 @@ fn thread_cpu_time() -> Duration {
 
 pub fn exceeded(what: String, setting: &str) -> Failure {
     let help = format!(
-        "look for an endless loop; if the work is meant, raise `limits: {{{setting}: ...}}` in the config"
+        "look for an endless loop; if the work is meant, raise `limits: {{{setting}: ...}}` in \
+            the config"
     );
     Failure::Fatal(
         Problem::new(format!("the render passed its limit of {what} (limits.{setting})"))

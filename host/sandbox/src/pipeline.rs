@@ -46,7 +46,8 @@ impl Job<'_> {
             Source::Text(text) => text.into(),
         };
         self.run_stages(render, path, text).map_err(|mut failure| {
-            // A trap has no place of its own, and an error in an imported file may not lead back here.
+            // A trap has no place of its own, and an error in an imported file may not lead back
+            // here.
             let trace = &mut failure.problem_mut().trace;
             let unnamed = path.filter(|path| trace.iter().all(|location| location.path != *path));
             trace.extend(unnamed.map(|path| Location::file(self.environment, path)));

@@ -55,7 +55,8 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// `threads` is how many renders may run at once. Each needs a stack of [`Sandbox::stack_size`].
+    /// `threads` is how many renders may run at once. Each needs a stack of
+    /// [`Sandbox::stack_size`].
     pub fn new(limits: Limits, threads: usize) -> Result<Sandbox, SandboxError> {
         let failed = |cause: wasmtime::Error| SandboxError::Start(format!("{cause:#}"));
         let (engine, layout) = match pooled_engine(&limits, threads) {

@@ -213,7 +213,8 @@ impl Shared {
         Problem { trace: trace.collect(), message: diagnostic.message, help: diagnostic.help }
     }
 
-    /// A guest's places have no environment. It is the guest's own, unless the file was read only from another.
+    /// A guest's places have no environment. It is the guest's own, unless the file was read only
+    /// from another.
     fn locate(&self, place: &wit::Place, sources: &SourceMap) -> Option<Location> {
         let wit::FileLine { path, line } = sources.resolve(place)?;
         let reads = &self.reads.borrow().reads;

@@ -1,7 +1,8 @@
 //! The `stack` external pillar (PillarStack).
 //!
 //! A config file lists YAML files. Both are Jinja templates, and each file sees the data of those
-//! before it as `stack`. The host shows each config file's directory as an environment of that name.
+//! before it as `stack`. The host shows each config file's directory as an environment of that
+//! name.
 
 mod merge;
 
@@ -20,7 +21,8 @@ pub fn compile(request: PillarRequest, host: &'static dyn Host) -> Result<Render
     Ok(Rendered::data(stack))
 }
 
-/// The setting is a path, a list of paths, or a map that chooses paths by a grain, pillar or option.
+/// The setting is a path, a list of paths, or a map that chooses paths by a grain, pillar or
+/// option.
 fn config_files(setting: &Value, host: &dyn Host) -> Result<Vec<String>, Diagnostic> {
     let paths =
         |value: &Value| value.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>();

@@ -88,7 +88,8 @@ impl Args {
         Args { positional: positional.into(), ..Args::default() }
     }
 
-    /// Matches the arguments to parameters. One whose name ends in `?` is [`Obj::Absent`] if left out.
+    /// Matches the arguments to parameters. One whose name ends in `?` is [`Obj::Absent`] if left
+    /// out.
     pub fn bind<const N: usize>(mut self, parameters: [&str; N]) -> Result<[Obj; N]> {
         let bound = self.take(parameters)?;
         if let Some((name, _)) = self.keywords.first() {

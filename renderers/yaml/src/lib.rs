@@ -35,7 +35,8 @@ impl Notes<'_> {
         let (context, start) = error
             .context
             .map_or((String::new(), error.offset), |(what, start)| (format!(" {what}"), start));
-        // The parser notices an unclosed quote or a missing colon only when it is far past the slip.
+        // The parser notices an unclosed quote or a missing colon only when it is far past the
+        // slip.
         let offset = if context.contains("scanning") { start } else { error.offset };
         let fold = self.rendered.warnings.pop().and_then(|warning| warning.help);
         Diagnostic::new(format!("invalid YAML: {}{context}", error.problem))
@@ -73,7 +74,8 @@ impl Observer for Notes<'_> {
         };
         let warning =
             Diagnostic::new("whitespace control folds two list items into one string").at(tag);
-        let help = "put the dash on the tag's other side, as in `{%- ... %}`, so that each item keeps its own line";
+        let help = "put the dash on the tag's other side, as in `{%- ... %}`, so that each item \
+            keeps its own line";
         self.rendered.warnings.push(warning.with_help(help.to_owned()));
     }
 }

@@ -14,7 +14,8 @@ use crate::{
     RenderRequest, Source, Table, Value,
 };
 
-/// Unlike the standard library's older copy, this one starts with the heap that the linker set aside.
+/// Unlike the standard library's older copy, this one starts with the heap that the linker set
+/// aside.
 #[cfg(feature = "allocator")]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;

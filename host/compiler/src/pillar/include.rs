@@ -12,7 +12,8 @@ use crate::sls::{self, Sls};
 pub struct Includer<'a> {
     environment: &'a str,
     optional: &'a HashSet<(String, String)>,
-    /// Each rendered SLS's own data. As in Salt, including it again gives that, without its includes.
+    /// Each rendered SLS's own data. As in Salt, including it again gives that, without its
+    /// includes.
     rendered: HashMap<String, Map>,
 }
 

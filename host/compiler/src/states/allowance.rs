@@ -1,4 +1,5 @@
-//! `names`, `use` and requisites multiply what a template wrote, and they do so outside the sandbox.
+//! `names`, `use` and requisites multiply what a template wrote, and they do so outside the
+//! sandbox.
 
 use std::cell::Cell;
 

@@ -27,7 +27,8 @@ pub const REQUISITES: [&str; 13] = [
 
 #[derive(Clone)]
 pub struct Declaration {
-    /// Each state module's list of a function name and one-key maps, and Salt's `__sls__` and its kin.
+    /// Each state module's list of a function name and one-key maps, and Salt's `__sls__` and its
+    /// kin.
     pub body: Map,
     pub place: Location,
     /// Which paths of its SLS held the very same list or map.

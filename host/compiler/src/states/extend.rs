@@ -102,7 +102,8 @@ pub fn apply(
     Ok(())
 }
 
-/// A function replaces the function, a requisite list grows, and any other argument replaces its namesake.
+/// A function replaces the function, a requisite list grows, and any other argument replaces its
+/// namesake.
 fn add(items: &mut Vec<Value>, addition: Value) {
     let mut placed = false;
     for item in items.iter_mut() {

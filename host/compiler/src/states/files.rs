@@ -11,14 +11,18 @@ use super::chunks::Chunk;
 use crate::matcher::follow;
 
 /// The arguments of `file.managed` and of every state. Any other is a variable of the template.
-const OWN_ARGUMENTS: &str = "aggregate allow_empty attrs backup check_cmd cmd_opts_exclude contents contents_delimiter contents_grains contents_newline \
-    contents_pillar context create creates defaults dir_mode encoding encoding_errors env failhard fire_event follow_symlinks fun \
-    gnupghome ignore_comment_characters ignore_ordering ignore_whitespace keep_source keyring listen listen_in makedirs new_file_diff no_log \
-    onchanges onchanges_any onchanges_in onfail onfail_all onfail_any onfail_in onlyif order parallel prereq prereq_in reload_grains \
-    reload_modules reload_pillar replace require require_any require_in retry runas runas_password selinux show_changes sig_backend \
-    signature signed_by_all signed_by_any skip_verify source_hash source_hash_name source_hash_sig state template tmp_dir tmp_ext \
-    umask unless use use_etag use_in verify_ssl watch watch_any watch_in win_deny_perms win_inheritance win_owner win_perms \
-    win_perms_reset";
+const OWN_ARGUMENTS: &str = "\
+    aggregate allow_empty attrs backup check_cmd cmd_opts_exclude contents contents_delimiter \
+    contents_grains contents_newline contents_pillar context create creates defaults dir_mode \
+    encoding encoding_errors env failhard fire_event follow_symlinks fun gnupghome \
+    ignore_comment_characters ignore_ordering ignore_whitespace keep_source keyring listen \
+    listen_in makedirs new_file_diff no_log onchanges onchanges_any onchanges_in onfail \
+    onfail_all onfail_any onfail_in onlyif order parallel prereq prereq_in reload_grains \
+    reload_modules reload_pillar replace require require_any require_in retry runas \
+    runas_password selinux show_changes sig_backend signature signed_by_all signed_by_any \
+    skip_verify source_hash source_hash_name source_hash_sig state template tmp_dir tmp_ext umask \
+    unless use use_etag use_in verify_ssl watch watch_any watch_in win_deny_perms win_inheritance \
+    win_owner win_perms win_perms_reset";
 
 /// Salt splits `contents` into lines as Python does.
 const OTHER_LINE_BREAKS: [char; 9] =
@@ -182,7 +186,7 @@ impl Managed<'_> {
             "source" => source,
             "user" => self.argument("user").or(self.argument("owner")).cloned(),
             "group" => self.argument("group").cloned(),
-            "mode" => mode.map(|mode| format!("{:0>4}", mode.trim_matches(['"', '\'']).replace("0o", "0").trim_start_matches('0'))),
+            "mode" => mode.as_deref().map(four_digits),
             "attrs" => self.argument("attrs").cloned(),
             "saltenv" => self.environment(),
         });
@@ -220,4 +224,8 @@ impl Managed<'_> {
             .map(|group| group.one_or_many().iter().filter_map(from_variable).collect::<Value>())
             .collect()
     }
+}
+
+fn four_digits(mode: &str) -> String {
+    format!("{:0>4}", mode.trim_matches(['"', '\'']).replace("0o", "0").trim_start_matches('0'))
 }

@@ -1,5 +1,5 @@
-//! Puts chunks in Salt's run order. Of those whose requisites are met, the lowest `order` goes first,
-//! and a chunk borrows the order of one that waits for it if that is lower.
+//! Puts chunks in Salt's run order. Of those whose requisites are met, the lowest `order` goes
+//! first, and a chunk borrows the order of one that waits for it if that is lower.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

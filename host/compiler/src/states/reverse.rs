@@ -72,7 +72,8 @@ impl<'a> Reverser<'a> {
                 call,
             );
         }
-        // Salt goes over all the targets so far at each entry, so earlier ones get the requisite again.
+        // Salt goes over all the targets so far at each entry, so earlier ones get the requisite
+        // again.
         let mut targets = Vec::new();
         for entry in entries.as_list().unwrap_or_default() {
             match argument(entry).or_else(|| self.resolve_bare(entry)) {

@@ -39,6 +39,7 @@ pub fn grains() -> Map {
         .iter()
         .filter_map(|name| Some((*name, read(format!("/sys/class/net/{name}/address"))?)));
     let (gateway4, gateway6) = gateways();
+    let resolv_conf = read("/run/systemd/resolve/resolv.conf").or_else(|| read("/etc/resolv.conf"));
     grains.extend(map! {
         "hwaddr_interfaces" => hardware.collect::<Map>(),
         "ipv4" => sorted(own().filter(IpAddr::is_ipv4)),
@@ -46,7 +47,7 @@ pub fn grains() -> Map {
         "ip_gw" => gateway4.is_truthy() || gateway6.is_truthy(),
         "ip4_gw" => gateway4,
         "ip6_gw" => gateway6,
-        "dns" => resolver(&read("/run/systemd/resolve/resolv.conf").or_else(|| read("/etc/resolv.conf")).unwrap_or_default()),
+        "dns" => resolver(&resolv_conf.unwrap_or_default()),
     });
     grains
 }

@@ -56,7 +56,11 @@ pub fn grains() -> Map {
     grains.extend(distribution(
         &read("/etc/os-release").or_else(|| read("/usr/lib/os-release")).unwrap_or_default(),
     ));
-    grains.extend(map! { "init" => init_system(), "ps" => "ps -efHww", "kernelparams" => kernel_parameters() });
+    grains.extend(map! {
+        "init" => init_system(),
+        "ps" => "ps -efHww",
+        "kernelparams" => kernel_parameters(),
+    });
     grains.extend(
         read("/etc/machine-id")
             .or_else(|| read("/var/lib/dbus/machine-id"))
@@ -147,9 +151,10 @@ fn init_system() -> &'static str {
 
 fn systemd() -> Option<Map> {
     let answer = ask("systemctl", &["--version"])?;
-    Some(
-        map! { "version" => answer.split_whitespace().nth(1)?, "features" => answer.lines().nth(1)? },
-    )
+    Some(map! {
+        "version" => answer.split_whitespace().nth(1)?,
+        "features" => answer.lines().nth(1)?,
+    })
 }
 
 fn kernel_parameters() -> Value {

@@ -33,7 +33,10 @@ pub fn owner() -> Map {
                 .to_owned(),
         )
     };
-    map! { "username" => name("passwd", geteuid().as_raw()), "groupname" => name("group", getegid().as_raw()) }
+    map! {
+        "username" => name("passwd", geteuid().as_raw()),
+        "groupname" => name("group", getegid().as_raw()),
+    }
 }
 
 pub fn locale() -> Map {

@@ -170,6 +170,9 @@ impl Vm {
             }
             _ => self.evaluate(callee, frame)?,
         };
+        if let Some(message) = super::unseen::message(&callee, arguments) {
+            return self.evaluate_unseen(message, frame).map(|_| true.into());
+        }
         self.call(&callee, self.arguments(None, arguments, frame)?)
     }
 

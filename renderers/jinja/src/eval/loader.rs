@@ -21,7 +21,8 @@ pub struct Loader {
     templates: RefCell<HashMap<Name, Rc<Template>>>,
     /// A template that is imported without context runs once in a render.
     modules: RefCell<HashMap<*const Template, Rc<Module>>>,
-    /// Salt's `tpldir` and `tplfile` for imports without context: those of the template loaded last.
+    /// Salt's `tpldir` and `tplfile` for imports without context: those of the template loaded
+    /// last.
     last_loaded: RefCell<Option<(String, String)>>,
 }
 

@@ -8,6 +8,7 @@ mod macros;
 mod output;
 mod scope;
 mod statement;
+mod unseen;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -105,7 +106,8 @@ impl Vm {
         self.undefined(Reason::Other(message.into()))
     }
 
-    /// A generator of what `step` makes of each item. As in Jinja, nothing runs until it is drawn on.
+    /// A generator of what `step` makes of each item. As in Jinja, nothing runs until it is drawn
+    /// on.
     pub fn lazily(
         &self,
         items: Obj,

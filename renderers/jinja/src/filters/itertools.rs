@@ -51,7 +51,8 @@ fn zip(args: Args, filler: Option<Obj>) -> Result<Obj> {
     ))
 }
 
-/// Every way to take one item from each pool in which each position is `allowed` after the earlier ones.
+/// Every way to take one item from each pool in which each position is `allowed` after the earlier
+/// ones.
 fn picks(pools: &[&[Obj]], allowed: fn(&[usize], usize) -> bool) -> Obj {
     let rows = pools.iter().fold(vec![vec![]], |rows: Vec<Vec<usize>>, pool| {
         let extended = |row: Vec<usize>| {

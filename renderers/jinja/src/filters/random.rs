@@ -1,4 +1,5 @@
-//! Filters whose result is random. The randomness is the host's, so it knows not to reuse the render.
+//! Filters whose result is random. The randomness is the host's, so it knows not to reuse the
+//! render.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

@@ -95,7 +95,7 @@ fn first_undefined(value: &Obj, seen: &mut HashSet<usize>) -> Option<Obj> {
 }
 
 /// Data with something undefined in it gives that back, so a `default` further on can catch it.
-fn once_defined(value: &Obj, convert: impl FnOnce() -> Result<Obj>) -> Result<Obj> {
+pub fn once_defined(value: &Obj, convert: impl FnOnce() -> Result<Obj>) -> Result<Obj> {
     first_undefined(value, &mut HashSet::new()).map_or_else(convert, Ok)
 }
 

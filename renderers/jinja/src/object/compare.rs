@@ -55,7 +55,8 @@ fn hash<H: Hasher>(value: &Obj, state: &mut H) {
         Obj::Str(text) | Obj::Markup(text) => (**text).hash(state),
         Obj::Bytes(bytes) => bytes.hash(state),
         Obj::Tuple(tuple) => tuple.items.iter().for_each(|item| hash(item, state)),
-        // Equal numbers of different types are equal as floats too. Adding zero merges its two signs.
+        // Equal numbers of different types are equal as floats too. Adding zero merges its two
+        // signs.
         _ => Number::of(value)
             .and_then(|number| number.float().ok())
             .map(|float| (float + 0.0).to_bits())

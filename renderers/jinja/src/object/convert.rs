@@ -22,7 +22,8 @@ macro_rules! wrap {
     )*};
 }
 
-wrap!(bool => Bool, i32 => Int, i64 => Int, f64 => Float, &str => Str, String => Str, Rc<str> => Str, Rc<Dict> => Dict);
+wrap!(bool => Bool, i32 => Int, i64 => Int, f64 => Float);
+wrap!(&str => Str, String => Str, Rc<str> => Str, Rc<Dict> => Dict);
 
 impl From<usize> for Obj {
     fn from(number: usize) -> Obj {

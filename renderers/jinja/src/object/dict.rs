@@ -14,7 +14,8 @@ pub type Entries = IndexMap<Key, Obj, FixedState>;
 #[derive(Default)]
 pub struct Dict {
     entries: RefCell<Entries>,
-    /// Python's `OrderedDict`, as pillar's maps are. It prints differently, and `yaml` does not sort it.
+    /// Python's `OrderedDict`, as pillar's maps are. It prints differently, and `yaml` does not
+    /// sort it.
     pub ordered: bool,
     /// Set while this stands for one of the host's tables and holds only the keys asked for so far.
     unfetched: Cell<Option<(Table, &'static dyn Host)>>,

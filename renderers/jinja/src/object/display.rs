@@ -157,7 +157,8 @@ impl Printer {
                         .map_err(|problem| error!("{problem}"))?;
                     self.out.push_str(quoted.trim_end_matches(['\n', '.']));
                 }
-                // Only the outermost dict prints its values with `str`, which an undefined one refuses.
+                // Only the outermost dict prints its values with `str`, which an undefined one
+                // refuses.
                 Obj::Undefined(_) if self.as_yaml && self.parents.len() == 1 => {
                     self.out.push_str(&value.text()?)
                 }

@@ -1,4 +1,5 @@
-//! Python's seeded `random.Random`. Trees use it to spread jobs over minions, so it must pick alike.
+//! Python's seeded `random.Random`. Trees use it to spread jobs over minions, so it must pick
+//! alike.
 
 use num_bigint::BigUint;
 use rand_mt::Mt;

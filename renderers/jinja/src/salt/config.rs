@@ -14,7 +14,8 @@ use crate::object::{Dict, Obj};
 pub const FUNCTIONS: Registry =
     &[("config.get", get), ("config.option", option), ("config.merge", merge)];
 
-/// The sources in order of precedence, less those whose flag is set: opts, grains, pillar, `pillar.master`.
+/// The sources in order of precedence, less those whose flag is set: opts, grains, pillar,
+/// `pillar.master`.
 fn sources<'a>(
     vm: &'a Vm,
     omitted: [&Obj; 4],

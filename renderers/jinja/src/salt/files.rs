@@ -61,7 +61,8 @@ pub const FUNCTIONS: Registry = &[
     }),
 ];
 
-/// Salt passes the value through JSON and the yaml renderer: keys become strings, and what is false `{}`.
+/// Salt passes the value through JSON and the yaml renderer: keys become strings, and what is false
+/// `{}`.
 fn as_json(vm: &Vm, value: &Obj) -> Result<Obj> {
     let data = read_yaml(vm, &write_json(value, &json::Style::default())?)?;
     Ok(if data.is_truthy() { data.into() } else { Dict::new(false).into() })

@@ -63,7 +63,8 @@ fn no_pillar_key(path: &Obj) -> Error {
     error!("the pillar has no key {}", path.as_key_in_error())
 }
 
-/// Takes the arguments with which Salt would compile another pillar, and refuses them if they differ from ours.
+/// Takes the arguments with which Salt would compile another pillar, and refuses them if they
+/// differ from ours.
 fn own_pillar(vm: &Vm, mut args: Args) -> Result<Args> {
     args.keyword("unmask");
     for name in ["pillarenv", "saltenv"] {
@@ -71,7 +72,8 @@ fn own_pillar(vm: &Vm, mut args: Args) -> Result<Args> {
             && !wanted.equals(&vm.opts.get_text("pillarenv").into())?
         {
             fail!(
-                "{}() cannot compile the pillar of another environment: its '{name}' argument is not supported",
+                "{}() cannot compile the pillar of another environment: its '{name}' argument is \
+                    not supported",
                 args.callee
             );
         }
@@ -129,7 +131,8 @@ fn items(table: &Rc<Dict>, mut args: Args) -> Result<Obj> {
     Ok(Dict::from_pairs(args.rest()?.into_iter().map(pair).collect::<Result<Vec<_>>>()?)?.into())
 }
 
-/// Picks the entry whose key is a glob for the table's value, and lays it between a base and overrides.
+/// Picks the entry whose key is a glob for the table's value, and lays it between a base and
+/// overrides.
 fn filter_by(table: &Rc<Dict>, args: Args, parameter: &str) -> Result<Obj> {
     let [choices, path, overrides, default, base] =
         args.bind(["lookup_dict", parameter, "merge?", "default?", "base?"])?;
