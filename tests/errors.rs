@@ -98,11 +98,10 @@ fn no_error_shows_a_pillar_value() {
 
 #[test]
 fn what_is_not_supported_fails_by_name() {
-    let site = Site::with(&[("states/_modules/mine_own.py", "")]);
+    let site = Site::with(&[]);
     for (text, name) in [
-        ("#!py\ndef run(): pass", "'py'"),
+        ("#!mako\na: 1", "'mako'"),
         ("{{ salt['mine.get']('*', 'x') }}", "'mine.get'"),
-        ("{{ salt.mine_own.thing() }}", "_modules"),
         ("{{ 'mine.get' in salt }}", "'mine.get'"),
         ("{{ 'x' | dns_check(80) }}", "'dns_check'"),
     ] {

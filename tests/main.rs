@@ -1,5 +1,6 @@
 //! End-to-end tests of the real binary and real Wasm. docs/development.md says which belongs where.
 
+mod capabilities;
 mod cases;
 mod command_line;
 mod config;
@@ -8,7 +9,11 @@ mod isolation;
 mod limits;
 mod machine;
 mod manual;
+mod mock;
+mod plugins;
 mod sandbox;
 mod saved_files;
+mod services;
+mod sources;
 mod support;
 mod templates;

@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use hostctl_capabilities::Capabilities;
 use hostctl_config::Limits;
 use hostctl_roots::{Kind, Layout, Root, Roots};
 use hostctl_sandbox::{
@@ -17,7 +18,13 @@ const THREADS: usize = 8;
 struct Clock;
 
 impl Functions for Clock {
-    fn call(&self, _: &str, _: Vec<Value>, _: Map) -> Result<Answer, Problem> {
+    fn call(
+        &self,
+        _: &str,
+        _: Vec<Value>,
+        _: Map,
+        _: Option<&Capabilities>,
+    ) -> Result<Answer, Problem> {
         Ok(Answer::volatile("now"))
     }
 }
@@ -37,9 +44,10 @@ impl Bench {
         let roots =
             Roots::open(&Layout { states, pillar, max_file_size: 1 << 20, ..Layout::default() })
                 .unwrap();
-        let mut sandbox = Sandbox::new(limits, THREADS).unwrap();
+        let sandbox = Sandbox::new(limits, THREADS).unwrap();
         if files.iter().any(|(_, text)| text.starts_with("#!probe")) {
-            sandbox.add_renderer("probe", include_bytes!("guests/probe.wasm")).unwrap();
+            let wasm = include_bytes!("guests/probe.wasm");
+            sandbox.add("probe", hostctl_store::Kind::Renderer, wasm, None).unwrap();
         }
         Bench { site, roots, sandbox, stack: Sandbox::stack_size(&limits) }
     }
@@ -164,6 +172,7 @@ fn the_read_set_holds_what_was_asked_for_even_if_missing() {
         let expected = [
             Read::File { environment: "base".into(), path: "a.sls".into() },
             Read::File { environment: "base".into(), path: "gone".into() },
+            Read::Listing { environment: "base".into(), prefix: "_modules/".into() },
             Read::Listing { environment: "base".into(), prefix: "x".into() },
             Read::Lookup { table: Table::Grains, path: vec!["os".into()] },
             Read::Lookup { table: Table::Pillar, path: vec!["absent".into()] },

@@ -9,6 +9,8 @@ use tempfile::TempDir;
 
 pub const HOSTCTL: &str = env!("CARGO_BIN_EXE_hostctl");
 
+const SHARED_CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
+
 /// Stands for the site's directory in files and links.
 pub const ROOT: &str = "@ROOT@";
 
@@ -72,9 +74,48 @@ impl Site {
 
     /// `hostctl render` with exactly these arguments.
     pub fn command(&self, arguments: &str) -> Command {
+        self.hostctl(&format!("render {arguments}"))
+    }
+
+    /// Each site has its own plugins. Compiled code is shared, to save time.
+    pub fn hostctl(&self, arguments: &str) -> Command {
         let mut command = Command::new(HOSTCTL);
-        command.current_dir(self.path("")).arg("render").args(arguments.split_whitespace());
+        command.current_dir(self.path("")).args(arguments.split_whitespace());
+        command.env("XDG_DATA_HOME", self.path("data")).env("XDG_CACHE_HOME", SHARED_CACHE);
+        command.env("NO_PROXY", "127.0.0.1,localhost").env("no_proxy", "127.0.0.1,localhost");
         command
+    }
+
+    pub fn plugin(&self, arguments: &str) -> Reply {
+        Reply::of(&mut self.hostctl(&format!("plugin {arguments}")))
+    }
+
+    /// Installs a component from `tests/guests`.
+    pub fn install(&self, file: &str, name: &str) {
+        self.write("guest.wasm", fs::read(repository().join("tests/guests").join(file)).unwrap());
+        self.plugin(&format!("install guest.wasm --name {name}")).text();
+    }
+
+    /// The pillar, with these settings.
+    pub fn pillar(&self, settings: &str) -> Reply {
+        self.configure(settings);
+        self.render("--root pillar")
+    }
+
+    /// With `COMPARE_WITH_SALT` set, the salt-call on PATH must give the same.
+    #[track_caller]
+    pub fn gives_as_salt(&self, arguments: &str, want: Value) {
+        assert_eq!(self.render(arguments).json(), want);
+        if std::env::var_os("COMPARE_WITH_SALT").is_some() {
+            let roots =
+                "file_roots: {base: [@ROOT@/states]}\npillar_roots: {base: [@ROOT@/pillar]}";
+            let local = "id: web1\nfile_client: local\nroot_dir: @ROOT@/root_dir";
+            self.write("conf/minion", self.expand(&format!("{roots}\n{local}\n")));
+            let mut salt = Command::new(repository().join("tests/oracle/as_salt.py"));
+            salt.current_dir(self.path("")).arg("render").args(arguments.split_whitespace());
+            let reply = Reply::of(salt.args(["-c", "conf", "--grains", "grains.json"]));
+            assert_eq!(reply.json(), want, "Salt differs");
+        }
     }
 
     /// `hostctl render` with the site's config and grains, and JSON output.

@@ -1,7 +1,8 @@
 //! Compiles the built-in guests to native code, so that no run waits for Cranelift.
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs};
 
 use hostctl_engine::Layout;
@@ -15,11 +16,18 @@ fn main() -> Result<(), Box<dyn Error>> {
         let engine = Engine::new(hostctl_engine::config(layout).target(&env::var("TARGET")?)?)?;
         for entry in fs::read_dir("guests")? {
             let entry = entry?;
-            if entry.path().extension().is_some_and(|extension| extension == "wasm") {
+            let target = output.join(entry.file_name()).with_extension(extension);
+            let inputs = modified(&entry.path()).max(modified(&env::current_exe()?));
+            let is_guest = entry.path().extension().is_some_and(|extension| extension == "wasm");
+            if is_guest && modified(&target) <= inputs {
                 let compiled = engine.precompile_component(&fs::read(entry.path())?)?;
-                fs::write(output.join(entry.file_name()).with_extension(extension), compiled)?;
+                fs::write(target, compiled)?;
             }
         }
     }
     Ok(())
+}
+
+fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|metadata| metadata.modified()).ok()
 }

@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -41,7 +42,9 @@ def main() -> None:
     job = parser.parse_intermixed_args()
     config = Path(job.c).resolve()
     (config / "grains").write_text(Path(job.grains).read_text())
-    command = ["unshare", "-rn", "salt-call", "-c", str(config), "--out", "json"]
+    # A comparison with a server on loopback must share that network.
+    offline = [] if "COMPARE_WITH_SALT" in os.environ else ["unshare", "-rn"]
+    command = [*offline, "salt-call", "-c", str(config), "--out", "json"]
     data = json.loads(subprocess.check_output([*command, *salt_function(job)]))["local"]
     if is_error(data):
         sys.exit(json.dumps(data))

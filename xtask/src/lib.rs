@@ -9,12 +9,23 @@ use sha2::{Digest, Sha256};
 pub const TOOLCHAIN: &str = "1.96.0";
 
 /// Each guest's package, and where its component is committed.
-pub const GUESTS: [(&str, &str); 6] = [
+pub const GUESTS: &[(&str, &str)] = &[
+    ("hostctl-renderer-gpg", "host/sandbox/guests/gpg.wasm"),
     ("hostctl-renderer-jinja", "host/sandbox/guests/jinja.wasm"),
     ("hostctl-renderer-json", "host/sandbox/guests/json.wasm"),
     ("hostctl-renderer-toml", "host/sandbox/guests/toml.wasm"),
     ("hostctl-renderer-yaml", "host/sandbox/guests/yaml.wasm"),
+    ("hostctl-pillar-cmd", "host/sandbox/guests/cmd.wasm"),
+    ("hostctl-pillar-consul", "host/sandbox/guests/consul.wasm"),
+    ("hostctl-pillar-file-tree", "host/sandbox/guests/file-tree.wasm"),
+    ("hostctl-pillar-http", "host/sandbox/guests/http.wasm"),
+    ("hostctl-pillar-netbox", "host/sandbox/guests/netbox.wasm"),
+    ("hostctl-pillar-reclass", "host/sandbox/guests/reclass.wasm"),
+    ("hostctl-pillar-saltclass", "host/sandbox/guests/saltclass.wasm"),
+    ("hostctl-pillar-sql", "host/sandbox/guests/sql.wasm"),
+    ("hostctl-pillar-vault", "host/sandbox/guests/vault.wasm"),
     ("hostctl-pillar-stack", "host/sandbox/guests/stack.wasm"),
+    ("hostctl-test-courier", "tests/guests/courier.wasm"),
     ("hostctl-test-guest", "tests/guests/probe.wasm"),
 ];
 

@@ -19,7 +19,7 @@ fn main() -> Result<()> {
     };
     let built = build()?;
     let mut outputs = vec![(STAMP, source_stamp()?.into_bytes())];
-    for (package, committed) in GUESTS {
+    for &(package, committed) in GUESTS {
         let module = fs::read(built.join(package.replace('-', "_")).with_extension("wasm"))?;
         outputs.push((
             committed,

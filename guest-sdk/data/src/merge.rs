@@ -14,6 +14,19 @@ pub enum Strategy {
     Pair,
 }
 
+impl Strategy {
+    /// By its name in `pillar_source_merging_strategy`.
+    pub fn named(name: &str, joins_lists: bool) -> Option<Strategy> {
+        match name {
+            "smart" | "recurse" if joins_lists => Some(Strategy::RecurseJoiningLists),
+            "smart" | "recurse" | "none" => Some(Strategy::Recurse),
+            "overwrite" => Some(Strategy::Overwrite),
+            "list" => Some(Strategy::Pair),
+            _ => None,
+        }
+    }
+}
+
 pub fn merge(lower: &mut Map, upper: Map, strategy: Strategy) {
     for (key, new) in upper {
         let Some(old) = lower.get_key_mut(&key) else {

@@ -16,7 +16,16 @@ pub enum Source<'a> {
     File(&'a str),
 }
 
-/// All that a plugin can reach. `guest-sdk/wit/plugin.wit` states the rules of each call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Folder,
+    LinkedFolder,
+    /// A link that leaves the root, a device, or a folder that cannot be read.
+    Unreadable,
+}
+
+/// All that a plugin can reach without a grant. `guest-sdk/wit/plugin.wit` states the rules of each call.
 pub trait Host {
     fn read_file(
         &self,
@@ -26,6 +35,13 @@ pub trait Host {
 
     /// The sorted paths of all files that start with `prefix`.
     fn paths(&self, environment: Option<&str>, prefix: &str) -> Result<Vec<String>, Diagnostic>;
+
+    /// As [`Host::paths`], with folders and with what cannot be read.
+    fn entries(
+        &self,
+        environment: Option<&str>,
+        prefix: &str,
+    ) -> Result<Vec<(String, EntryKind)>, Diagnostic>;
 
     /// The value under a path of keys. The empty path gives the whole table.
     fn lookup(&self, table: Table, path: &[&str]) -> Option<Value>;

@@ -1,32 +1,90 @@
 //! Write a hostctl renderer or external pillar in Rust.
 //!
-//! A plugin is one function and one macro call. It reaches the outside only through [`Host`], so it
-//! also builds natively, where a test can pass a host of its own.
+//! A plugin is one function with serde types, and one macro call: [`ext_pillar!`] or [`renderer!`].
 //!
 //! ```
-//! use hostctl_sdk::{Diagnostic, Host, RenderRequest, Rendered};
+//! use hostctl_sdk::{Minion, Result, sql};
 //!
-//! fn shout(request: RenderRequest, _host: &'static dyn Host) -> Result<Rendered, Diagnostic> {
-//!     Ok(Rendered::text(request.text()?.to_uppercase()))
+//! #[derive(serde::Deserialize)]
+//! struct Config {
+//!     connection: String,
 //! }
 //!
-//! hostctl_sdk::export_renderer!(shout);
+//! #[derive(serde::Deserialize, serde::Serialize)]
+//! struct Facts {
+//!     role: String,
+//! }
+//!
+//! fn facts(minion: Minion, config: Config) -> Result<Facts> {
+//!     let statement = "SELECT role FROM machines WHERE name = ?";
+//!     let rows = sql::query(&config.connection, statement, &[minion.id().into()])?;
+//!     Ok(rows.parse()?.pop().ok_or("the database does not know this minion")?)
+//! }
+//!
+//! hostctl_sdk::ext_pillar!(facts);
 //! ```
+//!
+//! [`export_pillar!`] and [`export_renderer!`] give the whole contract: warnings, source positions,
+//! bytes and keys that are not strings.
 
+mod capabilities;
 mod host;
+pub mod http;
+#[cfg(not(target_arch = "wasm32"))]
+mod native;
+pub mod sql;
+#[doc(hidden)]
+pub mod typed;
 mod types;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod wasm;
 
-pub use host::{Host, Source, Table, note_progress};
+pub use capabilities::{decrypt, run_command, secret};
+pub use host::{EntryKind, Host, Source, Table, note_progress};
 pub use hostctl_value::{self as value, Map, Value, map};
+#[cfg(not(target_arch = "wasm32"))]
+use native as imports;
+pub use typed::Minion;
 pub use types::{
     Diagnostic, Document, Limits, Origin, PillarRequest, Place, RenderRequest, Rendered,
 };
+#[cfg(target_arch = "wasm32")]
+use wasm::capabilities as imports;
 
+pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 pub type RenderFn = fn(RenderRequest, &'static dyn Host) -> Result<Rendered, Diagnostic>;
 pub type PillarFn = fn(PillarRequest, &'static dyn Host) -> Result<Rendered, Diagnostic>;
+
+/// Makes `fn(Minion, Config) -> Result<Data>` the component's external pillar. `Config` is what
+/// follows the plugin's name in `ext_pillar`.
+#[macro_export]
+macro_rules! ext_pillar {
+    ($function:path) => {
+        fn __hostctl_compile(
+            request: $crate::PillarRequest,
+            host: &'static dyn $crate::Host,
+        ) -> $crate::Result<$crate::Rendered> {
+            $crate::typed::compile($function, request, host)
+        }
+        $crate::export_pillar!(__hostctl_compile);
+    };
+}
+
+/// Makes `fn(Minion, Input) -> Result<Output>` the component's renderer. Either may be a `String`
+/// or data.
+#[macro_export]
+macro_rules! renderer {
+    ($function:path) => {
+        fn __hostctl_render(
+            request: $crate::RenderRequest,
+            host: &'static dyn $crate::Host,
+        ) -> $crate::Result<$crate::Rendered> {
+            $crate::typed::render($function, request, host)
+        }
+        $crate::export_renderer!(__hostctl_render);
+    };
+}
 
 /// Makes a [`RenderFn`] the component's renderer.
 #[macro_export]

@@ -1,3 +1,5 @@
+use hostctl_value::ShapeError;
+
 use crate::{Map, Value};
 
 /// What passes from one stage of a pipeline to the next.
@@ -44,8 +46,31 @@ impl Diagnostic {
         self
     }
 
+    /// Says what was being done, before the cause.
+    pub fn during(self, doing: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic { message: format!("{doing}: {}", self.message), ..self }
+    }
+
     pub fn with_help(self, help: impl Into<Option<String>>) -> Diagnostic {
         Diagnostic { help: help.into(), ..self }
+    }
+}
+
+impl From<&str> for Diagnostic {
+    fn from(message: &str) -> Diagnostic {
+        Diagnostic::new(message)
+    }
+}
+
+impl From<String> for Diagnostic {
+    fn from(message: String) -> Diagnostic {
+        Diagnostic::new(message)
+    }
+}
+
+impl From<ShapeError> for Diagnostic {
+    fn from(error: ShapeError) -> Diagnostic {
+        Diagnostic::new(error.to_string())
     }
 }
 
@@ -139,11 +164,13 @@ pub struct PillarRequest {
     pub minion_id: String,
     /// What follows the plugin's name in `ext_pillar`.
     pub config: Value,
+    /// The plugin is listed in `master_tops`, and must give the minion's SLS names by environment.
+    pub wants_tops: bool,
     pub limits: Limits,
 }
 
 impl PillarRequest {
     pub fn new(minion_id: String, config: Value) -> PillarRequest {
-        PillarRequest { minion_id, config, limits: Limits::default() }
+        PillarRequest { minion_id, config, wants_tops: false, limits: Limits::default() }
     }
 }

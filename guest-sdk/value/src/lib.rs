@@ -9,12 +9,14 @@ mod convert;
 pub mod json;
 mod map;
 pub mod python;
+mod typed;
 
 use std::hash::{Hash, Hasher};
 
 pub use map::Map;
 pub use num_bigint::BigInt;
 use num_traits::{FromPrimitive, ToPrimitive};
+pub use typed::ShapeError;
 
 /// How deep lists and maps may nest, unless a setting says otherwise.
 pub const DEFAULT_DEPTH: usize = 200;

@@ -8,5 +8,5 @@ mod load;
 mod scalar;
 
 pub use dump::{DumpError, Node, Quote, Style, dump, dump_node, quote};
-pub use load::{Bounds, LoadError, Observer, load, load_observed};
+pub use load::{Bounds, LoadError, Observer, load, load_observed, load_unbent};
 pub use scalar::plain_value;

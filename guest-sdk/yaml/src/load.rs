@@ -64,7 +64,28 @@ pub fn load_observed(
     bounds: Bounds,
     observer: &mut dyn Observer,
 ) -> Result<Value, LoadError> {
+    load_as(Dialect::Salt, text, bounds, observer)
+}
+
+/// As PyYAML reads it without Salt's changes: `0644` is octal, and a repeated key's last value wins.
+pub fn load_unbent(text: &str, bounds: Bounds) -> Result<Value, LoadError> {
+    load_as(Dialect::PyYaml, text, bounds, &mut ())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Dialect {
+    Salt,
+    PyYaml,
+}
+
+fn load_as(
+    dialect: Dialect,
+    text: &str,
+    bounds: Bounds,
+    observer: &mut dyn Observer,
+) -> Result<Value, LoadError> {
     let mut builder = Builder {
+        dialect,
         text,
         bounds,
         observer,
@@ -79,6 +100,7 @@ pub fn load_observed(
 }
 
 struct Builder<'a> {
+    dialect: Dialect,
     text: &'a str,
     bounds: Bounds,
     observer: &'a mut dyn Observer,
@@ -213,6 +235,10 @@ impl Builder<'_> {
         }
         let weight = 1 + text.len() / size_of::<Value>();
         self.charge(weight, 0)?;
+        // Salt reads a number with a sign in the standard way.
+        let is_octal =
+            self.dialect == Dialect::PyYaml && kind == Type::Int && text.starts_with('0');
+        let text = if is_octal { format!("+{text}") } else { text };
         let value = kind.value(text).ok_or_else(|| match kind {
             Type::Merge | Type::Default => self.error("`<<` and `=` must be quoted to be values"),
             _ => self.error("this value is not valid for its type; quote it to keep it as text"),
@@ -304,7 +330,9 @@ impl Builder<'_> {
                     return Err(LoadError::new(format!("{} cannot be a key", value.kind()), start));
                 }
                 None => *key = Some(Key::Ordinary(value, start)),
-                Some(Key::Ordinary(key, at)) if own.get_key(&key).is_some() => {
+                Some(Key::Ordinary(key, at))
+                    if self.dialect == Dialect::Salt && own.get_key(&key).is_some() =>
+                {
                     return Err(LoadError::new(
                         format!("conflicting ID '{key}': the map already has this key"),
                         at,

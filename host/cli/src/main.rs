@@ -2,8 +2,10 @@
 
 mod minion;
 mod output;
+mod plugin;
 mod render;
 mod site;
+mod worker;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -21,11 +23,17 @@ struct Cli {
 enum Command {
     /// Compile states or pillar, and print the result
     Render(render::Options),
+    /// Write, build, test and install renderers and external pillars
+    #[command(subcommand)]
+    Plugin(plugin::Command),
 }
 
 fn main() -> ExitCode {
-    let Command::Render(options) = Cli::parse().command;
-    let printed = render::run(options)
+    let text = match Cli::parse().command {
+        Command::Render(options) => render::run(options),
+        Command::Plugin(command) => plugin::run(command),
+    };
+    let printed = text
         .and_then(|text| Ok(io::stdout().write_all(text.as_bytes()).and(io::stdout().flush())?));
     match printed {
         Ok(()) => ExitCode::SUCCESS,

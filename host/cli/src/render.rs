@@ -1,16 +1,16 @@
 //! `hostctl render`.
 
 use std::mem::ManuallyDrop;
-use std::{panic, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
-use hostctl_compiler::{Compile, Site, Stage};
+use hostctl_compiler::{Compile, Stage};
 use hostctl_value::Value;
 
 use crate::minion::{Minion, MinionOptions};
 use crate::output::{self, Format};
 use crate::site::SiteOptions;
+use crate::worker;
 
 #[derive(Args)]
 pub struct Options {
@@ -58,9 +58,9 @@ pub fn run(mut options: Options) -> Result<String> {
     }
     let config = options.site.load()?;
     let Minion { id, grains, pillar } = options.minion.resolve(&config)?;
-    let worker = thread::Builder::new().stack_size(Site::stack_size(&config)).spawn(move || {
+    worker::run(config, move |site| {
         // The process is about to end, which frees the sandbox faster than dropping it would.
-        let site = ManuallyDrop::new(Site::open(config)?);
+        let site = ManuallyDrop::new(site);
         let compile = site.compile_for(&id, grains, pillar);
         let result = options.compile(&compile);
         compile.take_warnings().iter().for_each(|warning| output::say("warning", warning));
@@ -70,11 +70,7 @@ pub fn run(mut options: Options) -> Result<String> {
             }
             (data, format) => format.unwrap_or(Format::Yaml).write(data),
         }
-    });
-    worker
-        .context("cannot start a thread")?
-        .join()
-        .unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
 }
 
 impl Options {

@@ -54,7 +54,7 @@ impl SiteOptions {
             overrides.extend(name.as_ref().map(|name| (key, name)));
         }
         let mut config = Config::load(self.config_dir.as_deref(), overrides)?;
-        config.grants.extend(&self.allow);
+        config.allowed.extend(&self.allow);
         Ok(config)
     }
 }

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use hostctl_capabilities::Capabilities;
 use hostctl_config::{Config, Grant};
 use hostctl_machine::{Arguments, COMMANDS, CallError, Function, PROBES};
 use hostctl_roots::{Presence, View};
@@ -56,6 +57,10 @@ pub fn host_functions() -> impl Iterator<Item = (&'static str, Option<Grant>)> {
         .chain(granted().map(|(name, grant, _)| (name, Some(grant))))
 }
 
+fn is_in_salt(module: &str) -> bool {
+    SALT_MODULES.split(' ').any(|shipped| shipped == module)
+}
+
 fn granted() -> impl Iterator<Item = (&'static str, Grant, Function)> {
     let probes = PROBES.iter().map(|(name, function)| (*name, Grant::Probes, *function));
     probes.chain(COMMANDS.iter().map(|(name, function)| (*name, Grant::Commands, *function)))
@@ -65,10 +70,18 @@ pub struct HostFunctions {
     pub config: Arc<Config>,
     pub view: View,
     pub minion: Minion,
+    /// Whether the root is not the state root.
+    pub is_secret: bool,
 }
 
 impl Functions for HostFunctions {
-    fn call(&self, name: &str, positional: Vec<Value>, keywords: Map) -> Result<Answer, Problem> {
+    fn call(
+        &self,
+        name: &str,
+        positional: Vec<Value>,
+        keywords: Map,
+        foreign: Option<&Capabilities>,
+    ) -> Result<Answer, Problem> {
         let shown = name.strip_prefix('|').map_or_else(
             || format!("the function '{name}'"),
             |name| format!("the filter '{name}'"),
@@ -92,7 +105,9 @@ impl Functions for HostFunctions {
         let Some((_, grant, function)) = granted().find(|(known, ..)| *known == name) else {
             return Err(self.unsupported(name));
         };
-        if !self.config.grants.contains(&grant) {
+        if let Some(plugin) = foreign {
+            plugin.check(grant, name)?;
+        } else if !self.config.allowed.contains(&grant) {
             let (class, reason) = (
                 grant.name(),
                 if grant == Grant::Probes { "look at" } else { "run commands or read data on" },
@@ -125,23 +140,13 @@ impl HostFunctions {
         Ok(presence.flatten().map(|presence| presence == wanted))
     }
 
-    fn is_custom_module(&self, module: &str) -> bool {
-        let paths = self
-            .view
-            .environments()
-            .flat_map(|environment| self.view.paths(environment, &format!("_modules/{module}")));
-        paths
-            .flatten()
-            .any(|path| path[("_modules/".len() + module.len())..].starts_with(['.', '/']))
-    }
-
     fn unsupported(&self, name: &str) -> Problem {
-        if self.is_custom_module(name.split('.').next().unwrap_or(name)) {
-            return Problem::new(format!(
-                "the function '{name}' is in the tree's _modules, and Python modules are not supported"
-            ));
-        }
         let help = hostctl_data::suggestion(name, host_functions().map(|(name, _)| name));
+        let help = help.or_else(|| {
+            let is_salts = is_in_salt(name.split('.').next().unwrap_or(name));
+            let note = "a file outside the state root sees only the _modules of its own root";
+            (self.is_secret && !is_salts).then(|| note.into())
+        });
         Problem::new(format!("the function '{name}' is not supported")).with_help(help)
     }
 
@@ -200,16 +205,13 @@ fn random_bytes(_: &HostFunctions, _: &str, arguments: Arguments) -> Result<Answ
 }
 
 /// For `'name' in salt`. Where Salt might say yes, saying no would quietly change the result.
-fn has_function(host: &HostFunctions, _: &str, arguments: Arguments) -> Result<Answer, CallError> {
+fn has_function(_: &HostFunctions, _: &str, arguments: Arguments) -> Result<Answer, CallError> {
     let [name] = arguments.bind(["name"])?;
     let name = name.to_string();
     let module = name.split('.').next().unwrap_or(&name);
     let is_ours =
         host_functions().any(|(known, _)| known == name || known.split('.').next() == Some(&name));
-    if !is_ours
-        && (SALT_MODULES.split(' ').any(|shipped| shipped == module)
-            || host.is_custom_module(module))
-    {
+    if !is_ours && is_in_salt(module) {
         return Err(CallError::other(format!(
             "the template asks whether '{name}' exists; it may in Salt, but it is not supported"
         )));

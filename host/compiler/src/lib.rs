@@ -1,5 +1,6 @@
 //! Compiles a minion's pillar and states from a site's trees, rendering every file in the sandbox.
 
+mod external;
 mod functions;
 mod matcher;
 mod pillar;
@@ -15,7 +16,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use functions::host_functions;
-use hostctl_config::Config;
+use hostctl_capabilities::{Capabilities, Keyring};
+use hostctl_config::{Config, Source};
 use hostctl_data::glob;
 use hostctl_data::regex::{Flags, Regex};
 use hostctl_roots::{Ignore, Layout, OpenError, Roots};
@@ -24,6 +26,7 @@ use hostctl_sandbox::{Minion, Sandbox, SandboxError};
 use hostctl_value::{Map, Value};
 use renderer::Renderer;
 pub use report::Report;
+use top::Matches;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -51,6 +54,8 @@ pub struct Site {
     config: Arc<Config>,
     roots: Roots,
     sandbox: Sandbox,
+    /// One for each of [`sources`], like the granted roots.
+    capabilities: Vec<Arc<Capabilities>>,
 }
 
 impl Site {
@@ -59,11 +64,7 @@ impl Site {
         let roots = Roots::open(&Layout {
             states: config.file_roots.clone(),
             pillar: config.pillar_roots.clone(),
-            granted: config
-                .external_pillars
-                .iter()
-                .map(|external| pillar::granted_directories(external, &config))
-                .collect(),
+            granted: sources(&config).map(external::directories).collect(),
             follow_links_into: config
                 .list("follow_links_into")
                 .into_iter()
@@ -72,7 +73,16 @@ impl Site {
             ignore: ignored_files(&config)?,
             max_file_size: config.limits.file as u64,
         })?;
-        Ok(Site { sandbox: Sandbox::new(config.limits, 1)?, roots, config: Arc::new(config) })
+        let keyring = Arc::new(Keyring::new(config.gpg_keydir.clone()));
+        let granted =
+            |name: &str, grants| Capabilities::new(name, grants, &config.limits, keyring.clone());
+        let renderers = config.grants.iter().map(|(name, grants)| granted(name, grants.clone()));
+        let sandbox =
+            Sandbox::new(config.limits, 1)?.with_plugins(config.plugins.clone(), renderers);
+        let capabilities = sources(&config)
+            .map(|source| granted(&source.name, source.grants.clone()).into())
+            .collect();
+        Ok(Site { sandbox, roots, capabilities, config: Arc::new(config) })
     }
 
     pub fn stack_size(config: &Config) -> usize {
@@ -87,6 +97,10 @@ impl Site {
             Minion { grains: Arc::new(grains), pillar: Arc::default(), opts: Arc::new(opts) };
         Compile { site: self, minion, overrides, warnings: RefCell::default() }
     }
+}
+
+fn sources(config: &Config) -> impl Iterator<Item = &Source> {
+    config.external_pillars.iter().chain(&config.master_tops)
 }
 
 fn ignored_files(config: &Config) -> Result<Option<Ignore>, SiteError> {
@@ -132,9 +146,27 @@ impl Compile<'_> {
     }
 
     pub fn states(&self, names: &[String], stage: Stage) -> Result<Value, Report> {
-        let minion = Minion { pillar: Arc::new(self.pillar(&[])?), ..self.minion.clone() };
+        let pillar::Compiled { data, grains, .. } = pillar::compile(self, &[], false)?;
+        let minion = Minion { grains, pillar: Arc::new(data), opts: self.minion.opts.clone() };
+        let tops =
+            if names.is_empty() { external::master_tops(self, &minion)? } else { Matches::new() };
         let renderer = Renderer { compile: self, root: &self.site.roots.states, minion };
-        states::compile(&renderer, names, stage).map_err(|problem| renderer.report(problem))
+        states::compile(&renderer, names, tops, stage).map_err(|problem| renderer.report(problem))
+    }
+
+    /// For a plugin's own tests: what a renderer makes of `input`, or without any, what the first
+    /// external pillar gives.
+    pub fn plugin_alone(
+        &self,
+        name: &str,
+        pillar: Map,
+        input: Option<Value>,
+    ) -> Result<Value, Report> {
+        let minion = Minion { pillar: Arc::new(pillar), ..self.minion.clone() };
+        let Some(input) = input else { return Ok(external::pillar(self, 0, &minion)?.into()) };
+        let renderer = Renderer { compile: self, root: &self.site.roots.pillar, minion };
+        let outcome = renderer.run(|render| render.data(name, input));
+        Ok(outcome.map_err(|problem| renderer.report(problem))?.output.into())
     }
 
     /// The warnings so far, each once.

@@ -65,6 +65,7 @@ impl<K: Kind> Renderer<'_, K> {
             config: site.config.clone(),
             view: self.view().clone(),
             minion: self.minion.clone(),
+            is_secret: K::SECRET,
         };
         let mut outcome =
             work(Render::new(&site.sandbox, self.root, self.minion.clone(), Box::new(functions)))?;

@@ -1,16 +1,23 @@
 //! Salt's configuration files, and hostctl's own keys in them, checked before any work starts.
 
+mod built_in;
 mod files;
+mod grants;
 pub mod limits;
 mod opts;
+pub mod sources;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
 pub use files::{parse_map, read_map};
+pub use grants::{AppRole, Database, Driver, Grants, Origin, OriginName, Secret};
 use hostctl_data::merge::Strategy;
-use hostctl_value::{Map, Value, map};
+use hostctl_store::PluginDirectory;
+use hostctl_value::{Map, Value, cbor, map};
 pub use limits::Limits;
+pub use sources::{Source, Trust};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -21,6 +28,8 @@ pub enum ConfigError {
     Malformed { source_name: String, line: usize, problem: String },
     #[error("the setting '{key}' {problem}")]
     Setting { key: String, problem: String },
+    #[error("the environment variable {0} is not set")]
+    Unset(String),
 }
 
 fn invalid(key: &str, problem: impl Into<String>) -> ConfigError {
@@ -28,7 +37,8 @@ fn invalid(key: &str, problem: impl Into<String>) -> ConfigError {
 }
 
 /// A class of template functions that needs the operator's leave.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Grant {
     Probes,
     Commands,
@@ -55,15 +65,6 @@ pub enum TopMerging {
 }
 
 #[derive(Clone, Debug)]
-pub struct ExternalPillar {
-    pub name: String,
-    pub config: Value,
-}
-
-/// Settings that would change the answer, and that hostctl does not carry out.
-const UNSUPPORTED: [&str; 2] = ["decrypt_pillar", "master_tops"];
-
-#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Config {
     /// The settings that templates may see, which include all the plain ones that the compiler
@@ -74,10 +75,18 @@ pub struct Config {
     pub static_grains: Map,
     pub file_roots: Vec<(String, Vec<PathBuf>)>,
     pub pillar_roots: Vec<(String, Vec<PathBuf>)>,
-    pub external_pillars: Vec<ExternalPillar>,
+    pub external_pillars: Vec<Source>,
+    pub master_tops: Vec<Source>,
     pub pillar_merging: Strategy,
     pub top_merging: TopMerging,
-    pub grants: Vec<Grant>,
+    /// What templates may do.
+    pub allowed: Vec<Grant>,
+    /// What each plugin may do. A [`Source`] has its own, with what its settings imply.
+    pub grants: BTreeMap<String, Grants>,
+    pub plugins: PluginDirectory,
+    pub gpg_keydir: Option<PathBuf>,
+    /// Changes with any setting, so that nothing cached outlives the config that it came from.
+    pub digest: String,
     pub limits: Limits,
 }
 
@@ -97,6 +106,9 @@ impl Config {
             });
             if directory.join("grains").is_file() {
                 static_grains = read_map(&directory.join("grains"))?;
+            }
+            if directory.join("gpgkeys").is_dir() {
+                settings.insert("gpg_keydir", shown(&directory.join("gpgkeys")));
             }
             if directory.join("minion_id").is_file() {
                 let id = files::read_text(&directory.join("minion_id"))?;
@@ -132,12 +144,22 @@ impl Config {
         let grant = |name: &String| {
             Grant::named(name).ok_or_else(|| invalid("allow", "may list only probes and commands"))
         };
+        let mut grants = BTreeMap::new();
+        for (plugin, setting) in &section(&settings, "grants")? {
+            grants.insert(plugin.to_string(), Grants::read(&plugin.to_string(), setting)?);
+        }
+        let sources = sources::Reader { settings: &settings, grants: &grants };
+        let (external_pillars, master_tops) = (sources.external_pillars()?, sources.master_tops()?);
+        let gpg_keydir = settings.text("gpg_keydir").map(PathBuf::from);
+        // Naming the keys is the grant for the built-in renderer.
+        grants.entry("gpg".into()).or_default().decrypt = true;
         Ok(Config {
             id: settings.get("id").map(Value::to_string),
             static_grains,
             file_roots,
             pillar_roots,
-            external_pillars: external_pillars(&settings)?,
+            external_pillars,
+            master_tops,
             pillar_merging: pillar_merging(&settings)?,
             top_merging: match settings.text("top_file_merging_strategy") {
                 Some("merge") => TopMerging::Merge,
@@ -150,7 +172,13 @@ impl Config {
                     ));
                 }
             },
-            grants: texts(&settings, "allow").iter().map(grant).collect::<Result<_, _>>()?,
+            grants,
+            plugins: settings
+                .text("plugin_dir")
+                .map_or_else(PluginDirectory::of_user, |path| PluginDirectory(path.into())),
+            gpg_keydir,
+            digest: hostctl_store::sha256(&cbor::encode_map(&settings)),
+            allowed: texts(&settings, "allow").iter().map(grant).collect::<Result<_, _>>()?,
             limits: Limits::from_settings(&section(&settings, "limits")?)?,
             opts: opts::visible(&settings),
         })
@@ -190,9 +218,6 @@ fn section(settings: &Map, key: &str) -> Result<Map, ConfigError> {
 }
 
 fn refuse_unsupported(settings: &Map) -> Result<(), ConfigError> {
-    if let Some(key) = UNSUPPORTED.into_iter().find(|key| settings.flag(key)) {
-        return Err(invalid(key, "is not supported"));
-    }
     match texts(settings, "fileserver_backend").into_iter().find(|backend| backend != "roots") {
         Some(backend) => Err(invalid(
             "fileserver_backend",
@@ -261,34 +286,12 @@ fn roots(
     Ok(roots)
 }
 
-fn external_pillars(settings: &Map) -> Result<Vec<ExternalPillar>, ConfigError> {
-    let misshapen = || invalid("ext_pillar", "must be a list of `- name: config` entries");
-    let entries =
-        settings.get("ext_pillar").map_or(Some(&[][..]), Value::as_list).ok_or_else(misshapen)?;
-    let mut pillars = Vec::new();
-    for entry in entries {
-        let named = entry.as_map().ok_or_else(misshapen)?.iter();
-        pillars.extend(named.map(|(name, config)| ExternalPillar {
-            name: name.to_string(),
-            config: config.clone(),
-        }));
-    }
-    let excluded = texts(settings, "exclude_ext_pillar");
-    pillars.retain(|pillar| !excluded.contains(&pillar.name));
-    Ok(pillars)
-}
-
 fn pillar_merging(settings: &Map) -> Result<Strategy, ConfigError> {
-    match settings.text("pillar_source_merging_strategy") {
-        Some("smart" | "recurse") if settings.flag("pillar_merge_lists") => {
-            Ok(Strategy::RecurseJoiningLists)
-        }
-        Some("smart" | "recurse" | "none") => Ok(Strategy::Recurse),
-        Some("overwrite") => Ok(Strategy::Overwrite),
-        Some("list") => Ok(Strategy::Pair),
-        _ => Err(invalid(
+    let name = settings.text("pillar_source_merging_strategy").unwrap_or_default();
+    Strategy::named(name, settings.flag("pillar_merge_lists")).ok_or_else(|| {
+        invalid(
             "pillar_source_merging_strategy",
             "must be smart, recurse, overwrite, list or none; aggregate is not supported",
-        )),
-    }
+        )
+    })
 }

@@ -22,12 +22,17 @@ pub struct Limits {
     pub lowstate_values: usize,
     pub include_depth: usize,
     pub command_time: Duration,
+    /// For one use of a capability.
+    pub call_time: Duration,
+    /// For all of a render's uses of capabilities.
+    pub wait_time: Duration,
+    pub reply: usize,
 }
 
 const MIB: f64 = (1 << 20) as f64;
 
 /// Each setting's name, default and largest value. A stack or Wasm's 32-bit memory sets the latter.
-pub const SETTINGS: [(&str, f64, f64); 11] = [
+pub const SETTINGS: [(&str, f64, f64); 14] = [
     ("memory_mb", 512.0, 4096.0),
     ("time_seconds", 5.0, 86_400.0),
     ("output_mb", 64.0, 2048.0),
@@ -39,6 +44,9 @@ pub const SETTINGS: [(&str, f64, f64); 11] = [
     ("lowstate_values", 1e7, 1e12),
     ("include_depth", 500.0, 5000.0),
     ("command_seconds", 60.0, 86_400.0),
+    ("call_seconds", 30.0, 86_400.0),
+    ("wait_seconds", 120.0, 86_400.0),
+    ("reply_mb", 32.0, 2048.0),
 ];
 
 impl Limits {
@@ -72,6 +80,9 @@ impl Limits {
             lowstate_values,
             include_depth,
             command_time,
+            call_time,
+            wait_time,
+            reply,
         ] = numbers;
         Limits {
             memory: (memory * MIB) as usize,
@@ -85,6 +96,9 @@ impl Limits {
             lowstate_values: lowstate_values as usize,
             include_depth: include_depth as usize,
             command_time: Duration::from_secs_f64(command_time),
+            call_time: Duration::from_secs_f64(call_time),
+            wait_time: Duration::from_secs_f64(wait_time),
+            reply: (reply * MIB) as usize,
         }
     }
 }

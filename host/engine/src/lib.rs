@@ -18,10 +18,9 @@ pub enum Layout {
 pub fn config(layout: Layout) -> Config {
     let mut config = Config::new();
     config.wasm_features(WasmFeatures::all(), false);
-    config.wasm_features(
-        WasmFeatures::WASM2.difference(WasmFeatures::GC_TYPES) | WasmFeatures::COMPONENT_MODEL,
-        true,
-    );
+    config.wasm_features(WasmFeatures::WASM2.difference(WasmFeatures::GC_TYPES), true);
+    // CPython's shared libraries are placed with arithmetic in constant expressions.
+    config.wasm_features(WasmFeatures::COMPONENT_MODEL | WasmFeatures::EXTENDED_CONST, true);
     config.epoch_interruption(true);
     config.max_wasm_stack(GUEST_STACK).async_stack_size(2 * GUEST_STACK);
     // No backtrace is ever shown, and these tables would only slow loading.

@@ -14,6 +14,7 @@ mod program;
 pub use call::{Arguments, CallError, Function};
 pub use clock::format_time;
 pub use grains::{SLOW_GRAINS, fqdn, quick_grains, slow_grains};
+pub use program::Run;
 
 /// Facts about the machine. None gives a file's contents. A filter's name starts with `|`.
 pub const PROBES: &[(&str, Function)] = &[

@@ -24,12 +24,12 @@ pub struct Run {
     pub size_limit: usize,
 }
 
-pub struct Finished {
+pub struct Finished<Output = String> {
     pub pid: u32,
     /// Negative for a signal.
     pub status: i32,
-    pub stdout: String,
-    pub stderr: String,
+    pub stdout: Output,
+    pub stderr: Output,
 }
 
 impl Run {
@@ -48,6 +48,12 @@ impl Run {
     }
 
     pub fn finish(self) -> Result<Finished, CallError> {
+        let Finished { pid, status, stdout, stderr } = self.finish_with_bytes()?;
+        let [stdout, stderr] = [stdout, stderr].map(|raw| String::from_utf8_lossy(&raw).into());
+        Ok(Finished { pid, status, stdout, stderr })
+    }
+
+    pub fn finish_with_bytes(self) -> Result<Finished<Vec<u8>>, CallError> {
         let Run { mut command, input, stderr_to_stdout, time_limit, size_limit } = self;
         let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
         let stderr_end = if stderr_to_stdout {
@@ -71,7 +77,7 @@ impl Run {
                 stop();
                 return Err(CallError::TooLarge(size_limit));
             }
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
+            Ok(bytes)
         };
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {

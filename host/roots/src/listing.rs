@@ -1,6 +1,6 @@
-//! The files under a folder. What cannot be read from this root is left out.
+//! Everything under a folder.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
 
 use crate::ReadError;
@@ -10,16 +10,25 @@ use crate::resolve::{Entry, Folder, Tree};
 /// Links can give a small tree exponentially many paths. No real tree links one folder this often.
 const MAX_VISITS: usize = 1000;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Folder,
+    LinkedFolder,
+    /// A link that leaves the root, a device, or a folder that is closed to this user.
+    Unreadable,
+}
+
 pub struct Listing<'a> {
     tree: &'a Tree,
-    pub paths: BTreeSet<String>,
+    pub entries: BTreeMap<String, EntryKind>,
     ancestors: Vec<Identity>,
     visits: HashMap<Identity, usize>,
 }
 
 impl<'a> Listing<'a> {
     pub fn new(tree: &'a Tree) -> Self {
-        Listing { tree, paths: BTreeSet::new(), ancestors: Vec::new(), visits: HashMap::new() }
+        Listing { tree, entries: BTreeMap::new(), ancestors: Vec::new(), visits: HashMap::new() }
     }
 
     /// `prefix` is the folder's own path with a final slash, or empty.
@@ -35,23 +44,36 @@ impl<'a> Listing<'a> {
         self.ancestors.push(folder.identity);
         let failed = |cause| ReadError::Io { path: prefix.into(), cause };
         let entries = match folder.handle.entries() {
-            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => Vec::new(),
+            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+                self.entries.insert(prefix.into(), EntryKind::Unreadable);
+                Vec::new()
+            }
             entries => entries.and_then(Iterator::collect).map_err(failed)?,
         };
         for entry in entries {
             let name = entry.file_name();
             let Some(path) = name.to_str().map(|name| format!("{prefix}{name}")) else { continue };
-            if entry.file_type().is_ok_and(|kind| kind.is_file()) {
-                self.paths.insert(path);
+            let file_type = entry.file_type().map_err(failed)?;
+            if file_type.is_file() {
+                self.entries.insert(path, EntryKind::File);
                 continue;
             }
             match self.tree.child(folder, &name) {
-                Ok(Entry::File { .. }) => _ = self.paths.insert(path),
-                Ok(Entry::Folder(inner)) => self.add(&inner, &format!("{path}/"))?,
+                Ok(Entry::File { .. }) => _ = self.entries.insert(path, EntryKind::File),
+                Ok(Entry::Folder(inner)) => {
+                    let kind = if file_type.is_symlink() {
+                        EntryKind::LinkedFolder
+                    } else {
+                        EntryKind::Folder
+                    };
+                    self.entries.entry(path.clone()).or_insert(kind);
+                    self.add(&inner, &format!("{path}/"))?;
+                }
+                Ok(Entry::Missing) => {}
                 Err(cause) if cause.kind() != ErrorKind::PermissionDenied => {
                     return Err(failed(cause));
                 }
-                _ => {}
+                _ => _ = self.entries.entry(path).or_insert(EntryKind::Unreadable),
             }
         }
         self.ancestors.pop();

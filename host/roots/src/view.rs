@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
 
-use crate::listing::Listing;
+use crate::listing::{EntryKind, Listing};
 use crate::resolve::{Entry, Tree};
 use crate::{Ignore, ReadError};
 
@@ -36,7 +36,7 @@ struct Shared {
     ignore: Option<Ignore>,
     max_file_size: u64,
     files: Memo<Option<Arc<File>>>,
-    listings: Memo<Arc<[String]>>,
+    listings: Memo<Arc<[(String, EntryKind)]>>,
 }
 
 /// Answers by environment and path.
@@ -111,24 +111,34 @@ impl View {
 
     /// The sorted paths of the files that start with `prefix`.
     pub fn paths(&self, environment: &str, prefix: &str) -> Result<Vec<String>, ReadError> {
+        let entries = self.entries(environment, prefix)?.into_iter();
+        Ok(entries.filter(|(_, kind)| *kind == EntryKind::File).map(|(path, _)| path).collect())
+    }
+
+    /// As [`View::paths`], with folders and with what cannot be read.
+    pub fn entries(
+        &self,
+        environment: &str,
+        prefix: &str,
+    ) -> Result<Vec<(String, EntryKind)>, ReadError> {
         let folder = self.plain(&prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)])?;
         let all = self.0.listings.get(environment, &folder, || {
             let mut listing = Listing::new(self.tree());
             for layer in self.tree().layers(environment) {
                 let start = self.tree().find(layer, Path::new(&folder));
-                if let Entry::Folder(start) =
-                    start.map_err(|cause| ReadError::Io { path: prefix.into(), cause })?
-                {
-                    listing.add(
-                        &start,
-                        &if folder.is_empty() { String::new() } else { format!("{folder}/") },
-                    )?;
+                match start.map_err(|cause| ReadError::Io { path: prefix.into(), cause })? {
+                    Entry::Folder(start) if folder.is_empty() => listing.add(&start, "")?,
+                    Entry::Folder(start) => listing.add(&start, &format!("{folder}/"))?,
+                    Entry::Stray => {
+                        _ = listing.entries.insert(format!("{folder}/"), EntryKind::Unreadable)
+                    }
+                    _ => {}
                 }
             }
-            Ok(listing.paths.into_iter().filter(|path| !self.is_ignored(path)).collect())
+            Ok(listing.entries.into_iter().filter(|(path, _)| !self.is_ignored(path)).collect())
         })?;
-        let first = all.partition_point(|path| path.as_str() < prefix);
-        Ok(all[first..].iter().take_while(|path| path.starts_with(prefix)).cloned().collect())
+        let first = all.partition_point(|(path, _)| path.as_str() < prefix);
+        Ok(all[first..].iter().take_while(|(path, _)| path.starts_with(prefix)).cloned().collect())
     }
 
     /// What is at a path of the machine, if that path is under one of the root's directories.

@@ -1,7 +1,7 @@
 //! What one render may spend, across all its stages and nested renders.
 
 use std::cell::Cell;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hostctl_config::Limits;
 use rustix::time::{ClockId, clock_gettime};
@@ -11,7 +11,8 @@ use crate::problem::{Failure, Problem};
 
 pub struct Budget {
     limits: Limits,
-    deadline: Duration,
+    deadline: Cell<Duration>,
+    waited: Cell<Duration>,
     pub memory: Memory,
     host_calls: Cell<usize>,
 }
@@ -39,20 +40,41 @@ impl Budget {
     pub fn new(limits: Limits) -> Budget {
         Budget {
             limits,
-            deadline: thread_cpu_time() + limits.time,
+            deadline: Cell::new(thread_cpu_time() + limits.time),
+            waited: Cell::default(),
             memory: Memory::new(limits.memory),
             host_calls: Cell::new(0),
         }
     }
 
     pub fn check_time(&self) -> Result<(), Failure> {
-        if thread_cpu_time() > self.deadline {
+        if thread_cpu_time() > self.deadline.get() {
             return Err(exceeded(
                 format!("{} s of CPU time", self.limits.time.as_secs_f64()),
                 "time_seconds",
             ));
         }
         Ok(())
+    }
+
+    /// For the host's own work, such as compiling a plugin.
+    pub fn off_the_clock<T>(&self, work: impl FnOnce() -> T) -> T {
+        let start = thread_cpu_time();
+        let result = work();
+        self.deadline.update(|deadline| deadline + thread_cpu_time().saturating_sub(start));
+        result
+    }
+
+    /// Each use of a capability has its own deadline. This bounds their sum.
+    pub fn wait_for<T>(&self, work: impl FnOnce() -> T) -> Result<T, Failure> {
+        if self.waited.get() > self.limits.wait_time {
+            let limit = self.limits.wait_time.as_secs_f64();
+            return Err(exceeded(format!("{limit} s of waiting for answers"), "wait_seconds"));
+        }
+        let start = Instant::now();
+        let result = self.off_the_clock(work);
+        self.waited.update(|waited| waited + start.elapsed());
+        Ok(result)
     }
 
     pub fn count_host_call(&self) -> Result<(), Failure> {

@@ -4,42 +4,55 @@
 #![expect(unsafe_code, reason = "wasmtime cannot check precompiled code, nor the OS a pointer")]
 
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hostctl_engine::Layout;
+use hostctl_store::Kind;
 use rustix::mm::{MprotectFlags, mprotect};
 use wasmtime::component::Component;
 use wasmtime::{CustomCodeMemory, Engine, Result};
-
-use crate::plugins::Role;
 
 /// To the largest page size that Linux uses.
 #[repr(C, align(65536))]
 struct Aligned<Bytes: ?Sized>(Bytes);
 
 pub struct BuiltIn {
-    pub name: &'static str,
-    pub role: Role,
+    pub names: &'static [&'static str],
+    pub kind: Kind,
     guarded: &'static Aligned<[u8]>,
     checked: &'static Aligned<[u8]>,
+    /// wasmtime lets only one component own an address, so any later load is a copy.
+    is_taken: AtomicBool,
 }
 
 macro_rules! built_in {
-    ($name:literal, $role:ident) => {
+    ($name:literal, $kind:ident, $names:expr) => {
         BuiltIn {
-            name: $name,
-            role: Role::$role,
+            names: &$names,
+            kind: Kind::$kind,
             guarded: &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".guarded"))),
             checked: &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".checked"))),
+            is_taken: AtomicBool::new(false),
         }
     };
 }
 
-pub static BUILT_IN: [BuiltIn; 5] = [
-    built_in!("jinja", Renderer),
-    built_in!("json", Renderer),
-    built_in!("toml", Renderer),
-    built_in!("yaml", Renderer),
-    built_in!("stack", ExternalPillar),
+pub static BUILT_IN: [BuiltIn; 15] = [
+    built_in!("gpg", Renderer, ["gpg"]),
+    built_in!("jinja", Renderer, ["jinja"]),
+    built_in!("json", Renderer, ["json"]),
+    built_in!("toml", Renderer, ["toml"]),
+    built_in!("yaml", Renderer, ["yaml"]),
+    built_in!("cmd", ExtPillar, ["cmd_json", "cmd_yaml"]),
+    built_in!("consul", ExtPillar, ["consul"]),
+    built_in!("file-tree", ExtPillar, ["file_tree"]),
+    built_in!("http", ExtPillar, ["http_json", "http_yaml"]),
+    built_in!("netbox", ExtPillar, ["netbox"]),
+    built_in!("reclass", ExtPillar, ["reclass"]),
+    built_in!("saltclass", ExtPillar, ["saltclass"]),
+    built_in!("sql", ExtPillar, ["mysql", "postgres", "sqlite3"]),
+    built_in!("stack", ExtPillar, ["stack"]),
+    built_in!("vault", ExtPillar, ["vault"]),
 ];
 
 impl BuiltIn {
@@ -47,7 +60,13 @@ impl BuiltIn {
     pub fn load(&self, engine: &Engine, layout: Layout) -> Result<Component> {
         let code = if layout == Layout::Guarded { self.guarded } else { self.checked };
         // SAFETY: the build script made these bytes with this wasmtime, and they never change.
-        unsafe { Component::deserialize_raw(engine, NonNull::from(&code.0)) }
+        unsafe {
+            if self.is_taken.swap(true, Ordering::Relaxed) {
+                Component::deserialize(engine, &code.0)
+            } else {
+                Component::deserialize_raw(engine, NonNull::from(&code.0))
+            }
+        }
     }
 }
 

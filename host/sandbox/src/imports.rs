@@ -1,5 +1,6 @@
 //! The host's side of the contract. Every call is counted, and every read recorded.
 
+use hostctl_roots::EntryKind;
 use hostctl_sdk::{Source, Table};
 use hostctl_value::{Map, Value, cbor};
 use wasmtime::Result;
@@ -13,7 +14,10 @@ use crate::{Minion, Read};
 
 impl Guest {
     /// Counts a host call. The guest is told of an ordinary failure; a fatal one ends it.
-    fn serve<T>(&self, work: impl FnOnce() -> Result<T, Failure>) -> Result<Result<T, Problem>> {
+    pub fn serve<T>(
+        &self,
+        work: impl FnOnce() -> Result<T, Failure>,
+    ) -> Result<Result<T, Problem>> {
         match self.render.budget.count_host_call().and_then(|()| work()) {
             Ok(answer) => Ok(Ok(answer)),
             Err(Failure::Reported(problem)) => Ok(Err(problem)),
@@ -45,6 +49,17 @@ impl From<Problem> for wit::Diagnostic {
     }
 }
 
+impl From<EntryKind> for files::EntryKind {
+    fn from(kind: EntryKind) -> files::EntryKind {
+        match kind {
+            EntryKind::File => files::EntryKind::File,
+            EntryKind::Folder => files::EntryKind::Folder,
+            EntryKind::LinkedFolder => files::EntryKind::LinkedFolder,
+            EntryKind::Unreadable => files::EntryKind::Unreadable,
+        }
+    }
+}
+
 impl wit::Host for Guest {}
 
 impl files::Host for Guest {
@@ -64,16 +79,27 @@ impl files::Host for Guest {
         environment: Option<String>,
         prefix: String,
     ) -> Result<Result<Vec<String>, String>> {
-        let paths = self.serve(|| {
+        let is_file = |(path, kind)| (kind == files::EntryKind::File).then_some(path);
+        let entries = self.entries(environment, prefix)?;
+        Ok(entries.map(|entries| entries.into_iter().filter_map(is_file).collect()))
+    }
+
+    fn entries(
+        &mut self,
+        environment: Option<String>,
+        prefix: String,
+    ) -> Result<Result<Vec<(String, files::EntryKind)>, String>> {
+        let entries = self.serve(|| {
             let environment = self.environment(environment);
-            let paths = self.render.view.paths(&environment, &prefix);
+            let entries = self.render.view.entries(&environment, &prefix);
             let size = environment.len()
                 + prefix.len()
-                + paths.iter().flatten().map(String::len).sum::<usize>();
+                + entries.iter().flatten().map(|(path, _)| path.len()).sum::<usize>();
             self.render.record(Read::Listing { environment, prefix }, size)?;
-            Ok(paths.map_err(Problem::new)?)
+            let entries = entries.map_err(Problem::new)?.into_iter();
+            Ok(entries.map(|(path, kind)| (path, kind.into())).collect())
         })?;
-        Ok(paths.map_err(|problem| problem.message))
+        Ok(entries.map_err(|problem| problem.message))
     }
 }
 
@@ -137,6 +163,7 @@ impl services::Host for Guest {
                 &name,
                 arguments.one_or_many().to_vec(),
                 keywords.clone(),
+                self.authority.is_foreign.then_some(&*self.authority.capabilities),
             );
             if answer.as_ref().is_ok_and(|answer| answer.volatile) {
                 self.render.reads.borrow_mut().volatile = true;
@@ -170,8 +197,16 @@ impl services::Host for Guest {
                 services::Source::File(path) => Source::File(path),
             };
             let (environment, context) = (&self.environment(environment), &self.map(&context)?);
-            Job { pipeline: &pipeline, environment, source, context, extent: Extent::Data, nesting }
-                .run(&self.render)
+            Job {
+                pipeline: &pipeline,
+                environment,
+                source,
+                context,
+                extent: Extent::Data,
+                nesting,
+                caller: Some(&self.authority),
+            }
+            .run(&self.render)
         })?;
         Ok(product.map(|product| to_guest(product.output)).map_err(Into::into))
     }

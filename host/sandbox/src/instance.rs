@@ -6,6 +6,7 @@ use wasmtime::{Store, Trap, UpdateDeadline};
 
 use crate::bindings::hostctl::plugin::types as wit;
 use crate::memory::Limiter;
+use crate::plugins::Authority;
 use crate::problem::{Failure, Problem};
 use crate::render::Shared;
 use crate::source_map::SourceMap;
@@ -15,15 +16,22 @@ pub struct Guest {
     pub sources: Rc<SourceMap>,
     /// How many renders this one is inside.
     pub nesting: usize,
+    pub authority: Authority,
     limiter: Limiter,
 }
 
 impl Guest {
-    pub fn new(render: &Rc<Shared>, sources: &Rc<SourceMap>, nesting: usize) -> Guest {
+    pub fn new(
+        render: &Rc<Shared>,
+        sources: &Rc<SourceMap>,
+        nesting: usize,
+        authority: Authority,
+    ) -> Guest {
         Guest {
             render: render.clone(),
             sources: sources.clone(),
             nesting,
+            authority,
             limiter: Limiter::new(&render.budget.memory),
         }
     }

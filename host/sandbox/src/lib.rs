@@ -5,7 +5,10 @@
 
 mod bindings;
 mod budget;
+mod capabilities;
+mod compiled;
 mod embedded;
+mod engine;
 mod imports;
 mod instance;
 mod memory;
@@ -16,18 +19,28 @@ mod problem;
 mod reads;
 mod render;
 mod source_map;
+mod wasi;
 
+pub use engine::{Sandbox, SandboxError};
+use hostctl_capabilities::Capabilities;
 pub use hostctl_sdk::{Document, Table};
 use hostctl_value::{Map, Value};
 pub use minion::{Grains, Minion};
-pub use plugins::{Sandbox, SandboxError};
+pub use plugins::PYTHON;
 pub use problem::{Location, Problem};
 pub use reads::{Read, ReadSet};
-pub use render::{Extent, Outcome, Render};
+pub use render::{Extent, Outcome, PillarCall, Render};
 
 /// The functions that a guest can ask the host to run.
 pub trait Functions {
-    fn call(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Result<Answer, Problem>;
+    /// `foreign` has the grants of the third party's plugin that is behind the call, if one is.
+    fn call(
+        &self,
+        name: &str,
+        arguments: Vec<Value>,
+        keywords: Map,
+        foreign: Option<&Capabilities>,
+    ) -> Result<Answer, Problem>;
 }
 
 pub struct Answer {

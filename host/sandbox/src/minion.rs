@@ -31,6 +31,19 @@ impl Grains {
         Grains { known, deferred, all: LazyLock::new(Box::new(all)) }
     }
 
+    /// These grains without those named in `removed`, and with `facts` over them.
+    pub fn overlaid(self: &Arc<Grains>, removed: &[String], facts: Map) -> Grains {
+        let removed = removed.to_vec();
+        let without = move |grains: &Map| {
+            let mut kept = grains.clone();
+            removed.iter().for_each(|name| _ = kept.remove(name));
+            kept
+        };
+        let (mut known, lower) = (without(&self.known), self.clone());
+        known.extend(facts);
+        Grains::new(known, self.deferred, move || without(lower.all()))
+    }
+
     pub fn all(&self) -> &Map {
         &self.all
     }

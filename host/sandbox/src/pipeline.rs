@@ -3,19 +3,20 @@
 use std::rc::Rc;
 
 use hostctl_sdk::{Document, Source};
+use hostctl_store::Kind;
 use hostctl_value::{Map, Value, cbor};
 
 use crate::bindings::RendererPluginPre;
 use crate::bindings::exports::hostctl::plugin::renderer::Request;
 use crate::bindings::hostctl::plugin::types as wit;
 use crate::instance::Guest;
-use crate::plugins::Role;
+use crate::plugins::Authority;
 use crate::problem::{Failure, Location, Problem};
 use crate::render::{Extent, Shared};
 use crate::source_map::SourceMap;
 
 /// The renderers that turn text into data.
-const PARSERS: [&str; 3] = ["json", "toml", "yaml"];
+const PARSERS: [&str; 4] = ["json", "py", "toml", "yaml"];
 
 pub struct Job<'a> {
     pub pipeline: &'a str,
@@ -24,6 +25,8 @@ pub struct Job<'a> {
     pub context: &'a Map,
     pub extent: Extent,
     pub nesting: usize,
+    /// That of the guest which asked for this render, if one did.
+    pub caller: Option<&'a Authority>,
 }
 
 pub struct Product {
@@ -93,26 +96,51 @@ impl Job<'_> {
                     .unwrap_or(stages.len()),
             );
         }
-        let plugins = stages.iter().map(|(name, _)| render.sandbox.plugin(Role::Renderer, name));
+        let sources = SourceMap::new(self.environment, path, &text);
+        self.chain(render, &stages, wit::Document::Text(text), sources)
+    }
+
+    /// Takes data, in place of the job's source, through the pipeline.
+    pub fn run_on(&self, render: &Rc<Shared>, data: Value) -> Result<Product, Failure> {
+        let stages = self.stages("", &render.minion.opts)?;
+        let sources = SourceMap::new(self.environment, None, "");
+        self.chain(render, &stages, to_guest(Document::Data(data)), sources)
+    }
+
+    fn chain(
+        &self,
+        render: &Rc<Shared>,
+        stages: &[(String, String)],
+        input: wit::Document,
+        mut sources: Rc<SourceMap>,
+    ) -> Result<Product, Failure> {
+        let plugins = stages.iter().map(|(name, _)| render.plugin(Kind::Renderer, name));
         let plugins = plugins.collect::<Result<Vec<_>, _>>()?;
-        let mut sources = SourceMap::new(self.environment, path, &text);
         let mut request = Request {
-            input: wit::Document::Text(text),
+            input,
             arguments: String::new(),
             context: wit::Data::Cbor(cbor::encode_map(self.context)),
-            settings: render.settings(),
+            settings: render.settings(Map::new()),
         };
-        let mut product = None;
+        let (mut product, mut landmarks) = (None, vec![]);
         for (index, ((name, arguments), plugin)) in stages.iter().zip(plugins).enumerate() {
             request.arguments.clone_from(arguments);
-            let mut rendered = Guest::new(render, &sources, self.nesting).run(name, |store| {
-                let instance = RendererPluginPre::new(plugin)?.instantiate(&mut *store)?;
-                instance.hostctl_plugin_renderer().call_render(store, &request)
-            })?;
+            let own = render.sandbox.capabilities_of(name);
+            let authority = plugin.authority(&render.sandbox, own, self.caller);
+            let mut rendered =
+                Guest::new(render, &sources, self.nesting, authority).run(name, |store| {
+                    let instance =
+                        RendererPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
+                    instance.hostctl_plugin_renderer().call_render(store, &request)
+                })?;
             let origins = std::mem::take(&mut rendered.origins);
-            let result = render.accept(rendered, &sources)?;
+            let mut result = render.accept(rendered, &sources)?;
+            // A stage from data to data, such as gpg, leaves the keys where they were.
+            if !result.landmarks.is_empty() {
+                landmarks = std::mem::take(&mut result.landmarks);
+            }
             if index + 1 == stages.len() {
-                product = Some(result);
+                product = Some(Product { landmarks, ..result });
                 break;
             }
             sources = sources

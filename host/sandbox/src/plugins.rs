@@ -1,153 +1,155 @@
-//! What is done once for a process: the engine, its clock, and the plugins' compiled code.
+//! Finds a plugin by name, built in or installed, and says what it may do.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
-use std::thread;
-use std::time::Duration;
+use std::sync::{Arc, PoisonError};
 
-use hostctl_config::Limits;
-use hostctl_engine::{GUEST_STACK, Layout};
-use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Config, Engine, PoolingAllocationConfig};
+use hostctl_capabilities::Capabilities;
+use hostctl_config::Grants;
+use hostctl_store::{Kind, StoreError};
+use wasmtime::component::{Component, InstancePre};
 
-use crate::Problem;
-use crate::bindings::RendererPlugin;
-use crate::embedded::{BUILT_IN, BuiltIn, CodeInPlace};
+use crate::bindings::RendererPluginPre;
+use crate::bindings::pillar::PillarPluginPre;
+use crate::embedded::BUILT_IN;
 use crate::instance::Guest;
-use crate::memory::{MAX_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use crate::{Problem, Sandbox, SandboxError, compiled, wasi};
 
-/// How often a running guest's time is checked.
-const TICK: Duration = Duration::from_millis(50);
+/// It is installed like any other plugin, only because it is too large to embed.
+pub const PYTHON: &str = "py";
 
-/// Up to this much of what an instance wrote is cleared in place, which is cheaper than faulting it
-/// in again. That needs Linux 6.7, which can say which pages those are.
-const KEPT_RESIDENT: usize = 8 << 20;
-
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum SandboxError {
-    #[error("cannot start the sandbox: {0}")]
-    Start(String),
-    #[error("'{name}' is not a plugin that hostctl can load: {cause}")]
-    Plugin { name: String, cause: String },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    Renderer,
-    ExternalPillar,
-}
-
-struct Plugin {
-    role: Role,
-    built_in: Option<&'static BuiltIn>,
-    linked: OnceLock<Result<InstancePre<Guest>, String>>,
-}
-
-/// Holds no tree's data, so any number of roots and threads can share one.
 #[derive(Clone)]
-pub struct Sandbox {
-    pub(crate) engine: Engine,
-    pub(crate) limits: Limits,
-    layout: Layout,
-    linker: Arc<Linker<Guest>>,
-    plugins: Arc<BTreeMap<String, Arc<Plugin>>>,
+pub struct Plugin {
+    pub linked: InstancePre<Guest>,
+    /// Whether it is part of hostctl.
+    is_ours: bool,
+}
+
+/// What one instance may do.
+#[derive(Clone)]
+pub struct Authority {
+    pub capabilities: Arc<Capabilities>,
+    /// It is a third party's plugin, or works for one. What templates were allowed is not for it.
+    pub is_foreign: bool,
+}
+
+impl Plugin {
+    /// A plugin cannot gain anything by asking another to do the work.
+    pub fn authority(
+        &self,
+        sandbox: &Sandbox,
+        own: Arc<Capabilities>,
+        caller: Option<&Authority>,
+    ) -> Authority {
+        match caller.filter(|caller| caller.is_foreign) {
+            None => Authority { capabilities: own, is_foreign: !self.is_ours },
+            Some(caller) if self.is_ours || caller.capabilities.plugin() == own.plugin() => {
+                caller.clone()
+            }
+            Some(_) => {
+                Authority { capabilities: sandbox.ungranted(own.plugin()), is_foreign: true }
+            }
+        }
+    }
 }
 
 impl Sandbox {
-    /// `threads` is how many renders may run at once. Each needs a stack of
-    /// [`Sandbox::stack_size`].
-    pub fn new(limits: Limits, threads: usize) -> Result<Sandbox, SandboxError> {
-        let failed = |cause: wasmtime::Error| SandboxError::Start(format!("{cause:#}"));
-        let (engine, layout) = match pooled_engine(&limits, threads) {
-            Ok(engine) => (engine, Layout::Guarded),
-            // The pool's reservation is refused under `ulimit -v`.
-            Err(_) => (Engine::new(&config(Layout::Checked)).map_err(failed)?, Layout::Checked),
-        };
-        let mut linker = Linker::new(&engine);
-        RendererPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)
-            .map_err(failed)?;
+    pub fn built_in() -> impl Iterator<Item = (&'static str, Kind)> {
+        BUILT_IN.iter().flat_map(|each| each.names.iter().map(|name| (*name, each.kind)))
+    }
 
-        let weak = engine.weak();
-        let clock = thread::Builder::new().stack_size(64 << 10).spawn(move || {
-            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                thread::sleep(TICK);
+    /// Compiles a component, checks it against the contract, and offers it under `name`. Given
+    /// its digest, the compiled code is cached.
+    pub fn add(
+        &self,
+        name: &str,
+        kind: Kind,
+        wasm: &[u8],
+        sha256: Option<&str>,
+    ) -> Result<(), SandboxError> {
+        self.link(name, kind, name == PYTHON, compiled::component(&self.engine, wasm, sha256))
+    }
+
+    fn link(
+        &self,
+        name: &str,
+        kind: Kind,
+        is_ours: bool,
+        component: wasmtime::Result<Component>,
+    ) -> Result<(), SandboxError> {
+        let linked = component.and_then(|component| {
+            let mut linker = self.linker()?;
+            wasi::link(&mut linker, &component)?;
+            let linked = linker.instantiate_pre(&component)?;
+            match kind {
+                Kind::Renderer => drop(RendererPluginPre::new(linked.clone())?),
+                Kind::ExtPillar => drop(PillarPluginPre::new(linked.clone())?),
             }
+            Ok(linked)
         });
-        clock.map_err(|cause| SandboxError::Start(cause.to_string()))?;
-
-        let plugins = BUILT_IN.iter().map(|each| {
-            (
-                each.name.into(),
-                Arc::new(Plugin { role: each.role, built_in: Some(each), linked: OnceLock::new() }),
-            )
-        });
-        Ok(Sandbox {
-            engine,
-            limits,
-            linker: Arc::new(linker),
-            layout,
-            plugins: Arc::new(plugins.collect()),
-        })
-    }
-
-    /// Guests run on their caller's stack, and nested renders add up.
-    pub fn stack_size(limits: &Limits) -> usize {
-        (limits.nesting + 3) * (GUEST_STACK + (1 << 20)) + limits.include_depth * (8 << 10)
-    }
-
-    /// Compiles a component and offers it as a renderer.
-    pub fn add_renderer(&mut self, name: &str, component: &[u8]) -> Result<(), SandboxError> {
-        let linked = Component::from_binary(&self.engine, component)
-            .and_then(|component| self.linker.instantiate_pre(&component));
         let linked = linked.map_err(|cause| SandboxError::Plugin {
             name: name.into(),
             cause: format!("{cause:#}"),
         })?;
-        let plugin = Plugin { role: Role::Renderer, built_in: None, linked: Ok(linked).into() };
-        Arc::make_mut(&mut self.plugins).insert(name.into(), Arc::new(plugin));
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        loaded.insert((name.into(), kind), Plugin { linked, is_ours });
         Ok(())
     }
 
-    pub(crate) fn plugin(&self, role: Role, name: &str) -> Result<InstancePre<Guest>, Problem> {
-        let Some(plugin) = self.plugins.get(name).filter(|plugin| plugin.role == role) else {
-            let known = self.plugins.iter().filter(|(_, plugin)| plugin.role == role);
-            let known: Vec<&str> = known.map(|(name, _)| name.as_str()).collect();
-            let kind = if role == Role::Renderer { "renderer" } else { "external pillar" };
-            let help = hostctl_data::suggestion(name, &known)
-                .unwrap_or_else(|| format!("there are: {}", known.join(", ")));
-            return Err(
-                Problem::new(format!("the {kind} '{name}' is not supported")).with_help(help)
-            );
+    pub(crate) fn plugin(&self, kind: Kind, name: &str) -> Result<Plugin, Problem> {
+        let loaded = || {
+            let loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+            loaded.get(&(name.into(), kind)).cloned()
         };
-        let linked = plugin.linked.get_or_init(|| {
-            let built_in = plugin.built_in.expect("other plugins are linked when they are added");
-            let component = built_in.load(&self.engine, self.layout);
-            component
-                .and_then(|component| self.linker.instantiate_pre(&component))
-                .map_err(|cause| format!("{cause:#}"))
-        });
-        linked
-            .clone()
-            .map_err(|cause| Problem::new(SandboxError::Plugin { name: name.into(), cause }))
+        if let Some(plugin) = loaded() {
+            return Ok(plugin);
+        }
+        if let Some(built_in) =
+            BUILT_IN.iter().find(|each| each.kind == kind && each.names.contains(&name))
+        {
+            self.link(name, kind, true, built_in.load(&self.engine, self.layout))
+                .map_err(Problem::new)?;
+        } else if let Some(directory) = &self.installed
+            && let Some(pin) =
+                directory.find(name).map_err(Problem::new)?.filter(|pin| pin.kind == kind)
+        {
+            let wasm = directory.read(name, &pin).map_err(|error| {
+                let help = "if the change is yours, run `hostctl plugin install` on the new file";
+                Problem::new(&error)
+                    .with_help(matches!(error, StoreError::Changed(_)).then(|| help.into()))
+            })?;
+            self.add(name, kind, &wasm, Some(&pin.sha256)).map_err(Problem::new)?;
+        }
+        loaded().ok_or_else(|| self.unknown(kind, name))
     }
-}
 
-fn config(layout: Layout) -> Config {
-    let mut config = hostctl_engine::config(layout);
-    config.with_custom_code_memory(Some(Arc::new(CodeInPlace)));
-    config
-}
+    fn unknown(&self, kind: Kind, name: &str) -> Problem {
+        let directory = self.installed.as_ref();
+        if (kind, name) == (Kind::Renderer, PYTHON) {
+            let own = directory
+                .filter(|directory| **directory != hostctl_store::PluginDirectory::of_user());
+            let flag =
+                own.map(|own| format!(" --plugin-dir {}", own.0.display())).unwrap_or_default();
+            return Problem::new("this needs the Python plugin, which is not built yet")
+                .with_help(format!("build it once, with `hostctl plugin build --python{flag}`"));
+        }
+        let mut known = directory.and_then(|directory| directory.names().ok()).unwrap_or_default();
+        known.retain(|name| {
+            directory.is_some_and(|at| {
+                at.find(name).is_ok_and(|pin| pin.is_some_and(|pin| pin.kind == kind))
+            })
+        });
+        known.extend(Sandbox::built_in().filter(|each| each.1 == kind).map(|each| each.0.into()));
+        let help = hostctl_data::suggestion(name, &known).unwrap_or_else(|| {
+            format!("there are: {}; `hostctl plugin install` adds others", known.join(", "))
+        });
+        let kind = if kind == Kind::Renderer { "renderer" } else { "external pillar" };
+        Problem::new(format!("the {kind} '{name}' is not supported")).with_help(help)
+    }
 
-fn pooled_engine(limits: &Limits, threads: usize) -> wasmtime::Result<Engine> {
-    let slots = u32::try_from(threads * (limits.nesting + 1))?;
-    let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(slots)
-        .total_memories(slots)
-        .total_core_instances(slots * MAX_INSTANCES as u32);
-    pool.total_tables(slots * MAX_TABLES as u32).table_elements(MAX_TABLE_ELEMENTS);
-    let kept = if PoolingAllocationConfig::is_pagemap_scan_available() { KEPT_RESIDENT } else { 0 };
-    pool.linear_memory_keep_resident(kept).table_keep_resident(64 << 10);
-    pool.pagemap_scan(wasmtime::Enabled::Auto);
-    Engine::new(config(Layout::Guarded).allocation_strategy(pool))
+    pub(crate) fn capabilities_of(&self, renderer: &str) -> Arc<Capabilities> {
+        self.granted.get(renderer).cloned().unwrap_or_else(|| self.ungranted(renderer))
+    }
+
+    fn ungranted(&self, plugin: &str) -> Arc<Capabilities> {
+        Capabilities::new(plugin, Grants::default(), &self.limits, Arc::default()).into()
+    }
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use hostctl_capabilities::Capabilities;
 use hostctl_roots::{File, Kind, Root, View};
 use hostctl_sdk::{Document, Source};
 use hostctl_value::{Map, Value, cbor, json, map};
@@ -14,7 +15,7 @@ use crate::bindings::pillar::exports::hostctl::plugin::external_pillar::Request;
 use crate::budget::{Budget, exceeded};
 use crate::instance::Guest;
 use crate::pipeline::{Job, Product};
-use crate::plugins::Role;
+use crate::plugins::Plugin;
 use crate::problem::{Failure, Location, Problem};
 use crate::source_map::SourceMap;
 use crate::{Functions, Minion, Read, ReadSet, Sandbox};
@@ -38,6 +39,14 @@ pub struct Outcome {
     pub aliases: Value,
     pub warnings: Vec<Problem>,
     pub reads: ReadSet,
+}
+
+pub struct PillarCall<'a> {
+    pub capabilities: &'a Arc<Capabilities>,
+    pub minion_id: &'a str,
+    pub config: &'a Value,
+    /// For `master_tops`.
+    pub wants_tops: bool,
 }
 
 pub struct Render(Rc<Shared>);
@@ -71,9 +80,16 @@ impl Render {
         extent: Extent,
     ) -> Result<Outcome, Problem> {
         let source = Source::File(&file.path);
-        let product =
-            Job { pipeline, environment: &file.environment, source, context, extent, nesting: 0 }
-                .run(&self.0);
+        let product = Job {
+            pipeline,
+            environment: &file.environment,
+            source,
+            context,
+            extent,
+            nesting: 0,
+            caller: None,
+        }
+        .run(&self.0);
         self.finish(product)
     }
 
@@ -87,22 +103,39 @@ impl Render {
     ) -> Result<Outcome, Problem> {
         let (source, extent) = (Source::Text(text), Extent::ManagedFile);
         let product =
-            Job { pipeline, environment, source, context, extent, nesting: 0 }.run(&self.0);
+            Job { pipeline, environment, source, context, extent, nesting: 0, caller: None }
+                .run(&self.0);
         self.finish(product)
     }
 
-    pub fn external_pillar(
-        self,
-        name: &str,
-        minion_id: &str,
-        config: &Value,
-    ) -> Result<Outcome, Problem> {
-        let plugin = self.0.sandbox.plugin(Role::ExternalPillar, name)?;
-        let config = wit::Data::Cbor(cbor::encode(config));
-        let request = Request { minion_id: minion_id.into(), config, settings: self.0.settings() };
+    /// Takes data through a pipeline such as `gpg`.
+    pub fn data(self, pipeline: &str, data: Value) -> Result<Outcome, Problem> {
+        let (source, context) = (Source::Text(""), &Map::new());
+        let job = Job {
+            pipeline,
+            environment: "base",
+            source,
+            context,
+            extent: Extent::Data,
+            nesting: 0,
+            caller: None,
+        };
+        let product = job.run_on(&self.0, data);
+        self.finish(product)
+    }
+
+    pub fn external_pillar(self, call: PillarCall) -> Result<Outcome, Problem> {
+        let name = call.capabilities.plugin();
+        let plugin = self.0.plugin(hostctl_store::Kind::ExtPillar, name)?;
+        let authority = plugin.authority(&self.0.sandbox, call.capabilities.clone(), None);
+        let request = Request {
+            minion_id: call.minion_id.into(),
+            config: wit::Data::Cbor(cbor::encode(call.config)),
+            settings: self.0.settings(map! { "tops" => call.wants_tops }),
+        };
         let sources = SourceMap::new(self.0.view.environments().next().unwrap_or("base"), None, "");
-        let rendered = Guest::new(&self.0, &sources, 0).run(name, |store| {
-            let instance = PillarPluginPre::new(plugin)?.instantiate(&mut *store)?;
+        let rendered = Guest::new(&self.0, &sources, 0, authority).run(name, |store| {
+            let instance = PillarPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
             instance.hostctl_plugin_external_pillar().call_compile(store, &request)
         });
         let product = rendered.and_then(|rendered| self.0.accept(rendered, &sources));
@@ -132,11 +165,14 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn settings(&self) -> wit::Data {
+    pub fn plugin(&self, kind: hostctl_store::Kind, name: &str) -> Result<Plugin, Problem> {
+        self.budget.off_the_clock(|| self.sandbox.plugin(kind, name))
+    }
+
+    pub fn settings(&self, mut settings: Map) -> wit::Data {
         let limits = &self.sandbox.limits;
-        wit::Data::Cbor(cbor::encode_map(
-            &map! { "depth" => limits.depth, "values" => limits.values },
-        ))
+        settings.extend([("depth", limits.depth), ("values", limits.values)]);
+        wit::Data::Cbor(cbor::encode_map(&settings))
     }
 
     /// `size` is roughly what the host keeps because of this read.

@@ -25,13 +25,14 @@ hostctl_sdk::export_renderer!(render);
 
 pub fn render(mut request: RenderRequest, host: &'static dyn Host) -> Result<Rendered, Diagnostic> {
     let for_stack = match request.arguments.as_str() {
-        "" | "-s" => false,
+        "" | "-s" | "--call" => false,
         "--stack" => true,
         other => {
             return Err(Diagnostic::new(format!("the jinja renderer has no option '{other}'")));
         }
     };
-    let context = std::mem::take(&mut request.context);
+    let mut context = std::mem::take(&mut request.context);
+    let call = context.remove("__call__").filter(|_| request.arguments == "--call");
     let text = request.text()?;
     let mut options =
         if for_stack { Options::plain() } else { Options::from_config(host, context.flag("sls")) };
@@ -44,6 +45,9 @@ pub fn render(mut request: RenderRequest, host: &'static dyn Host) -> Result<Ren
 
     let vm = Vm::new(host, request.limits, dialect, !options.allow_undefined);
     define_globals(&vm, context, for_stack)?;
+    if let Some(call) = call {
+        return Ok(Rendered::data(salt::python::answer(&vm, &call)?));
+    }
     // Jinja drops a template's last newline, and Salt puts it back.
     let ending = if !for_stack && text.ends_with('\n') { "\n" } else { "" };
     let rendered = vm.render(&source, 1 + lines_removed, ending);

@@ -1,6 +1,7 @@
 //! Connects a plugin's function to the component's imports and exports.
 
 pub mod bindings;
+pub(crate) mod capabilities;
 mod convert;
 
 use bindings::hostctl::plugin::{files, minion, services, types as wit};
@@ -10,8 +11,8 @@ use hostctl_value::cbor;
 
 use crate::host::PROGRESS;
 use crate::{
-    Diagnostic, Document, Host, Limits, Map, Origin, PillarFn, PillarRequest, Place, RenderFn,
-    RenderRequest, Source, Table, Value,
+    Diagnostic, Document, EntryKind, Host, Limits, Map, Origin, PillarFn, PillarRequest, Place,
+    RenderFn, RenderRequest, Source, Table, Value,
 };
 
 /// Unlike the standard library's older copy, this one starts with the heap that the linker set
@@ -26,7 +27,7 @@ pub fn run_renderer(render: RenderFn, request: renderer::Request) -> Outcome {
     report_panics();
     let context =
         if let Value::Map(context) = request.context.into() { context } else { Map::new() };
-    let limits = limits(request.settings);
+    let limits = limits(&request.settings.into());
     let request = RenderRequest {
         input: request.input.into(),
         arguments: request.arguments,
@@ -38,14 +39,17 @@ pub fn run_renderer(render: RenderFn, request: renderer::Request) -> Outcome {
 
 pub fn run_pillar(compile: PillarFn, request: external_pillar::Request) -> Outcome {
     report_panics();
-    let limits = limits(request.settings);
-    let request =
-        PillarRequest { minion_id: request.minion_id, config: request.config.into(), limits };
+    let settings = Value::from(request.settings);
+    let request = PillarRequest {
+        minion_id: request.minion_id,
+        config: request.config.into(),
+        wants_tops: settings.get("tops").is_some_and(Value::is_truthy),
+        limits: limits(&settings),
+    };
     Ok(compile(request, &Imports)?.into())
 }
 
-fn limits(settings: wit::Data) -> Limits {
-    let settings = Value::from(settings);
+fn limits(settings: &Value) -> Limits {
     let setting = |name| usize::try_from(settings.get(name)?.as_int()?).ok();
     let defaults = Limits::default();
     Limits {
@@ -84,6 +88,21 @@ impl Host for Imports {
 
     fn paths(&self, environment: Option<&str>, prefix: &str) -> Result<Vec<String>, Diagnostic> {
         files::paths(environment, prefix).map_err(Diagnostic::new)
+    }
+
+    fn entries(
+        &self,
+        environment: Option<&str>,
+        prefix: &str,
+    ) -> Result<Vec<(String, EntryKind)>, Diagnostic> {
+        let kind = |kind| match kind {
+            files::EntryKind::File => EntryKind::File,
+            files::EntryKind::Folder => EntryKind::Folder,
+            files::EntryKind::LinkedFolder => EntryKind::LinkedFolder,
+            files::EntryKind::Unreadable => EntryKind::Unreadable,
+        };
+        let entries = files::entries(environment, prefix).map_err(Diagnostic::new)?;
+        Ok(entries.into_iter().map(|(path, found)| (path, kind(found))).collect())
     }
 
     fn lookup(&self, table: Table, path: &[&str]) -> Option<Value> {

@@ -1,21 +1,23 @@
 //! Compiles pillar: the top file, its SLS, the external pillars, and the command line's last word.
 
-mod external;
+mod decrypt;
+mod facts;
 mod include;
 mod top;
 
 use std::sync::Arc;
 
-pub use external::granted_directories;
+use facts::Facts;
+use hostctl_config::Source;
 use hostctl_data::merge::merge;
 use hostctl_roots::Pillar;
-use hostctl_sandbox::{Minion, Problem};
+use hostctl_sandbox::{Grains, Minion, Problem};
 use hostctl_value::Map;
 use include::Includer;
 use top::Selection;
 
 use crate::renderer::Renderer;
-use crate::{Compile, Report, sls};
+use crate::{Compile, Report, external, sls};
 
 type PillarRenderer<'a> = Renderer<'a, Pillar>;
 
@@ -23,56 +25,98 @@ type PillarRenderer<'a> = Renderer<'a, Pillar>;
 pub struct Compiled {
     pub data: Map,
     pub texts: Map,
+    /// The minion's, with the trusted facts over them.
+    pub grains: Arc<Grains>,
 }
 
 /// With `text_only`, each SLS goes only as far as it must for the texts to be right.
 pub fn compile(compile: &Compile, names: &[String], text_only: bool) -> Result<Compiled, Report> {
     let config = &compile.site.config;
-    let mut renderer = renderer(compile)?;
+    let (mut renderer, facts) = start(compile)?;
     let earlier = renderer.minion.pillar.clone();
-    let mut compiled =
-        from_files(&mut renderer, names, text_only).map_err(|problem| renderer.report(problem))?;
+    let mut compiled = from_files(&mut renderer, &facts.overrides, names, text_only)
+        .map_err(|problem| renderer.report(problem))?;
+    compiled.grains = facts.grains.clone();
     if text_only {
         return Ok(compiled);
     }
-    if config.opts.flag("ext_pillar_first") {
-        let from_files = std::mem::replace(&mut compiled.data, Map::clone(&earlier));
-        merge(&mut compiled.data, from_files, config.pillar_merging);
-    } else if !config.external_pillars.is_empty() {
-        merge(&mut compiled.data, compile.overrides.clone(), config.pillar_merging);
-        compiled.data = external::add_all(compile, compiled.data)?;
+    let pillar = &mut compiled.data;
+    if has_early_data(compile) {
+        let from_files = std::mem::replace(pillar, Map::clone(&earlier));
+        merge(pillar, from_files, config.pillar_merging);
+    }
+    if config.external_pillars.iter().any(|source| !source.first) {
+        facts.lay_over(pillar, config);
+        *pillar = add_sources(&renderer, std::mem::take(pillar), |source| !source.first)?;
     }
     if config.opts.flag("pillar_opts") {
-        compiled.data.insert("master", Map::clone(&renderer.minion.opts));
+        pillar.insert("master", Map::clone(&renderer.minion.opts));
     }
-    merge(&mut compiled.data, compile.overrides.clone(), config.pillar_merging);
+    facts.lay_over(pillar, config);
+    decrypt::named_keys(&renderer, pillar).map_err(|problem| renderer.report(problem))?;
     Ok(compiled)
 }
 
 pub fn top_only(compile: &Compile) -> Result<Map, Report> {
-    let renderer = renderer(compile)?;
+    let (renderer, _) = start(compile)?;
     top::select(&renderer)
         .map(|selection| crate::top::shown(&selection.matches))
         .map_err(|problem| renderer.report(problem))
 }
 
-/// Its minion's pillar is what comes before any SLS.
-fn renderer<'a>(compile: &'a Compile) -> Result<PillarRenderer<'a>, Report> {
-    let first = compile.site.config.opts.flag("ext_pillar_first");
-    let pillar =
-        if first { external::add_all(compile, compile.overrides.clone())? } else { Map::new() };
+fn has_early_data(compile: &Compile) -> bool {
+    let config = &compile.site.config;
+    config.opts.flag("ext_pillar_first")
+        || config.external_pillars.iter().any(|source| source.first)
+}
+
+/// Runs the sources that come before any SLS. Their data is the renderer's pillar.
+fn start<'a>(compile: &'a Compile) -> Result<(PillarRenderer<'a>, Facts), Report> {
+    let facts = Facts::gather(compile)?;
     let mut opts = Map::clone(&compile.minion.opts);
     opts.insert("minion_id", opts.get("id").cloned());
-    let minion = Minion {
-        grains: compile.minion.grains.clone(),
+    let minion =
+        Minion { grains: facts.grains.clone(), pillar: Arc::default(), opts: Arc::new(opts) };
+    let mut renderer = Renderer { compile, root: &compile.site.roots.pillar, minion };
+    if has_early_data(compile) {
+        let mut pillar = facts.overrides.clone();
+        facts.enforce(&mut pillar);
+        pillar = add_sources(&renderer, pillar, |source| source.first && source.trust.is_none())?;
+        facts.enforce(&mut pillar);
+        renderer.minion.pillar = Arc::new(pillar);
+    }
+    Ok((renderer, facts))
+}
+
+/// Each source sees the data of all before it.
+fn add_sources(
+    renderer: &PillarRenderer,
+    pillar: Map,
+    is_due: fn(&Source) -> bool,
+) -> Result<Map, Report> {
+    let config = renderer.config();
+    let mut minion = Minion {
         pillar: Arc::new(pillar),
-        opts: Arc::new(opts),
+        opts: renderer.compile.minion.opts.clone(),
+        ..renderer.minion.clone()
     };
-    Ok(Renderer { compile, root: &compile.site.roots.pillar, minion })
+    for (index, source) in
+        config.external_pillars.iter().enumerate().filter(|(_, source)| is_due(source))
+    {
+        // Salt offers the renderer as a source too, to decrypt all the pillar so far.
+        if source.name == "gpg" {
+            let pillar = Arc::make_mut(&mut minion.pillar);
+            decrypt::everything(renderer, pillar).map_err(|problem| renderer.report(problem))?;
+        } else if let Some(data) = external::pillar(renderer.compile, index, &minion)? {
+            merge(Arc::make_mut(&mut minion.pillar), data, config.pillar_merging);
+        }
+    }
+    Ok(Arc::unwrap_or_clone(minion.pillar))
 }
 
 fn from_files(
     renderer: &mut PillarRenderer,
+    overrides: &Map,
     names: &[String],
     text_only: bool,
 ) -> Result<Compiled, Problem> {
@@ -90,7 +134,7 @@ fn from_files(
     });
 
     let sees_earlier = config.opts.flag("pillar_sees_earlier");
-    let mut compiled = Compiled { data: renderer.compile.overrides.clone(), ..Compiled::default() };
+    let mut compiled = Compiled { data: overrides.clone(), ..Compiled::default() };
     for (environment, patterns) in &matches {
         let mut includer = Includer::new(environment, &optional);
         for (pattern, place) in patterns {

@@ -75,8 +75,9 @@ impl Managed<'_> {
     /// Nothing, for a state that manages only a file's owner or mode.
     fn content(&self) -> Result<Option<Value>, Problem> {
         let template = self.argument("template").filter(|name| name.is_truthy());
-        if let Some(other) = template.filter(|name| name.as_str() != Some("jinja")) {
-            return self.leave_out(&format!("the template engine '{other}' is not supported"));
+        let engine = template.map_or("jinja".into(), Value::to_string);
+        if !["jinja", "py"].contains(&engine.as_str()) {
+            return self.leave_out(&format!("the template engine '{engine}' is not supported"));
         }
         let failed = |problem: Problem| {
             let Problem { message, trace, .. } =
@@ -90,7 +91,7 @@ impl Managed<'_> {
                 let context = self.variables(map! { "saltenv" => self.environment() })?;
                 let outcome = self
                     .renderer
-                    .run(|render| render.text(&self.environment(), &text, "jinja", &context));
+                    .run(|render| render.text(&self.environment(), &text, &engine, &context));
                 return Ok(Some(outcome.map_err(failed)?.output.into()));
             }
             Ok(None) => {}
@@ -116,7 +117,7 @@ impl Managed<'_> {
                 (Ok(_), Some(_)) => {
                     let context = self.variables(self.arguments_as_variables(&url))?;
                     let outcome = self.renderer.run(|render| {
-                        render.file(&location, "jinja", &context, Extent::ManagedFile)
+                        render.file(&location, &engine, &context, Extent::ManagedFile)
                     });
                     Ok(Some(outcome.map_err(failed)?.output.into()))
                 }

@@ -23,9 +23,15 @@ use crate::top::Matches;
 
 type StateRenderer<'a> = Renderer<'a, States>;
 
-pub fn compile(renderer: &StateRenderer, names: &[String], stage: Stage) -> Result<Value, Problem> {
+/// `tops` is what `master_tops` gave.
+pub fn compile(
+    renderer: &StateRenderer,
+    names: &[String],
+    tops: Matches,
+    stage: Stage,
+) -> Result<Value, Problem> {
     let matches = match names {
-        [] => top::matches(renderer)?,
+        [] => top::matches(renderer, tops)?,
         _ => crate::top::named(renderer.config().name("saltenv").unwrap_or("base"), names),
     };
     match stage {

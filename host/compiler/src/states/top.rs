@@ -8,10 +8,10 @@ use indexmap::IndexMap;
 use super::StateRenderer;
 use crate::top::{self, Matches, Target, Top};
 
-pub fn matches(renderer: &StateRenderer) -> Result<Matches, Problem> {
+pub fn matches(renderer: &StateRenderer, external: Matches) -> Result<Matches, Problem> {
     let config = renderer.config();
     let tops = read_all(renderer)?;
-    if tops.values().all(Vec::is_empty) {
+    if tops.values().all(Vec::is_empty) && config.master_tops.is_empty() {
         let path = config.name("state_top").unwrap_or("top.sls");
         let roots: Vec<_> = config
             .file_roots
@@ -33,6 +33,14 @@ pub fn matches(renderer: &StateRenderer) -> Result<Matches, Problem> {
         for (expression, target) in targets {
             add_if_selected(renderer, environment, expression, target, &mut matches)?;
         }
+    }
+    for (environment, mut later) in external {
+        let earlier = matches.entry(environment).or_default();
+        if config.opts.flag("master_tops_first") {
+            std::mem::swap(earlier, &mut later);
+        }
+        later.retain(|(name, _)| earlier.iter().all(|(known, _)| known != name));
+        earlier.extend(later);
     }
     Ok(matches)
 }

@@ -92,6 +92,12 @@ impl Vm {
         loaded.or_else(|| Some(self.globals.own("tpldir")?.as_str()?.into()))
     }
 
+    /// Saltclass looks for templates beside the file that it renders.
+    fn in_search_path(&self, name: &str) -> String {
+        let directory = self.globals.own("__search_path__");
+        path::join(directory.as_ref().and_then(Obj::as_str).unwrap_or_default(), name)
+    }
+
     fn find_template(&self, name: &str) -> Result<Option<Rc<Template>>> {
         if let Some(known) = self.loader.templates.borrow().get(name) {
             return Ok(Some(known.clone()));
@@ -103,7 +109,7 @@ impl Vm {
             (Some("." | ".."), None) => {
                 fail!("'{name}' is a relative path, and this template has no tpldir")
             }
-            _ => (path::dirname(name).into(), name.into()),
+            _ => (path::dirname(name).into(), self.in_search_path(name)),
         };
         self.loader.last_loaded.replace(Some((directory, name.into())));
         let Some(bytes) = self.host.read_file(None, &file)? else { return Ok(None) };

@@ -10,12 +10,12 @@ mod scope;
 mod statement;
 mod unseen;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
 use hostctl_data::regex::{Flags, Regex};
-use hostctl_sdk::{Host, Limits, Rendered, Table};
+use hostctl_sdk::{Host, Limits, Map, Rendered, Table};
 use inheritance::Context;
 use loader::Loader;
 pub use loader::Module;
@@ -37,6 +37,8 @@ pub struct Vm {
     /// Salt's variables, which every template sees, even one imported without context.
     pub globals: Rc<Scope>,
     pub autoescape: Cell<bool>,
+    /// The files of the tree's `_modules`, by the name that templates use.
+    pub python_modules: OnceCell<Map>,
     this: Weak<Vm>,
     strict: bool,
     loader: Loader,
@@ -80,6 +82,7 @@ impl Vm {
             opts,
             globals: Rc::default(),
             autoescape: Cell::new(false),
+            python_modules: OnceCell::new(),
             strict,
             loader: Loader::new(dialect),
             output: RefCell::new(Output::traced()),

@@ -5,6 +5,7 @@ mod config;
 mod files;
 mod merge;
 mod minion;
+pub mod python;
 mod serializers;
 pub mod targeting;
 mod utilities;
@@ -71,14 +72,25 @@ impl Custom for Member {
     }
 
     fn call(&self, vm: &Vm, args: Args) -> Result<Obj> {
-        match Family::SaltFunction.find(&self.0) {
-            Some(function) => function.call(vm, args),
-            None => call_host(vm, &self.0, args),
+        match python::call(vm, &self.0, &args)? {
+            Some(result) => Ok(result),
+            None => call_built_in(vm, &self.0, args),
         }
     }
 }
 
+fn call_built_in(vm: &Vm, name: &str, args: Args) -> Result<Obj> {
+    match Family::SaltFunction.find(name) {
+        Some(function) => function.call(vm, args),
+        None => call_host(vm, name, args),
+    }
+}
+
 pub fn has_function(vm: &Vm, name: &str) -> Result<bool> {
+    Ok(python::defines(vm, name)? || is_built_in(vm, name)?)
+}
+
+fn is_built_in(vm: &Vm, name: &str) -> Result<bool> {
     let is_ours = Family::SaltFunction
         .names()
         .any(|known| known == name || known.split('.').next() == Some(name));
@@ -86,12 +98,18 @@ pub fn has_function(vm: &Vm, name: &str) -> Result<bool> {
 }
 
 pub fn call_host(vm: &Vm, name: &str, args: Args) -> Result<Obj> {
-    let positional = args.positional.iter().map(Obj::to_value).collect::<Result<Vec<Value>>>()?;
-    vm.host.call(name, positional, keywords(&args)?).map(Obj::from).map_err(|mut refusal| {
-        refusal.help =
-            refusal.help.or_else(|| hostctl_data::suggestion(name, Family::SaltFunction.names()));
-        Error::from(refusal)
-    })
+    vm.host.call(name, positional(&args)?, keywords(&args)?).map(Obj::from).map_err(
+        |mut refusal| {
+            refusal.help = refusal
+                .help
+                .or_else(|| hostctl_data::suggestion(name, Family::SaltFunction.names()));
+            Error::from(refusal)
+        },
+    )
+}
+
+fn positional(args: &Args) -> Result<Vec<Value>> {
+    args.positional.iter().map(Obj::to_value).collect()
 }
 
 fn keywords(args: &Args) -> Result<Map> {

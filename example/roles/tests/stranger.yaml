@@ -1,0 +1,3 @@
+config: {connection: inventory}
+answers: {sql: {inventory: []}}
+error: does not have this minion

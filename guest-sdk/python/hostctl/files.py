@@ -1,0 +1,15 @@
+"""The render's root: for an external pillar, the directories that it was granted."""
+
+from wit_world.imports import files
+
+from . import _host
+
+
+def read(path: str, directory: str | None = None) -> bytes | None:
+    """Nothing, if there is no such file. The default directory is the first."""
+    content: bytes | None = _host.ask(files.read, directory, path)
+    return content
+
+
+def paths(prefix: str = "", directory: str | None = None) -> list[str]:
+    return list(_host.ask(files.paths, directory, prefix))

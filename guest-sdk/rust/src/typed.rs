@@ -1,0 +1,68 @@
+//! Plugins that are one function with serde types.
+
+use hostctl_value::json;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Diagnostic, Host, Limits, PillarRequest, RenderRequest, Rendered, Result, Table, Value,
+};
+
+/// The minion that a render is for.
+pub struct Minion {
+    id: String,
+    /// For files, Salt's functions and nested renders.
+    pub host: &'static dyn Host,
+}
+
+impl Minion {
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// A minion can forge its grains. Nested keys are joined with `:`.
+    pub fn grain<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        self.lookup(Table::Grains, path)
+    }
+
+    /// For an external pillar, this is the pillar so far.
+    pub fn pillar<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        self.lookup(Table::Pillar, path)
+    }
+
+    fn lookup<T: DeserializeOwned>(&self, table: Table, path: &str) -> Result<Option<T>> {
+        let found = self.host.lookup(table, &path.split(':').collect::<Vec<_>>());
+        found.map(|value| parse(&value, &format!("cannot read '{path}'"))).transpose()
+    }
+}
+
+pub fn compile<C: DeserializeOwned, D: Serialize>(
+    function: fn(Minion, C) -> Result<D>,
+    request: PillarRequest,
+    host: &'static dyn Host,
+) -> Result<Rendered> {
+    let config = parse(&request.config, "its config is wrong")?;
+    rendered(&function(Minion { id: request.minion_id, host }, config)?, request.limits)
+}
+
+pub fn render<I: DeserializeOwned, O: Serialize>(
+    function: fn(Minion, I) -> Result<O>,
+    request: RenderRequest,
+    host: &'static dyn Host,
+) -> Result<Rendered> {
+    let id = host.lookup(Table::Opts, &["id"]).unwrap_or_default().to_string();
+    let input = parse(&request.input.into(), "its input is wrong")?;
+    rendered(&function(Minion { id, host }, input)?, request.limits)
+}
+
+fn parse<T: DeserializeOwned>(value: &Value, doing: &str) -> Result<T> {
+    value.parse().map_err(|error| Diagnostic::from(error).during(doing))
+}
+
+fn rendered(output: &impl Serialize, limits: Limits) -> Result<Rendered> {
+    let text = serde_json::to_string(output).map_err(|error| error.to_string())?;
+    Ok(match json::parse(&text, limits.depth).map_err(|error| error.problem)? {
+        Value::Str(text) => Rendered::text(text),
+        data => Rendered::data(data),
+    })
+}

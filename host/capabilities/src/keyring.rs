@@ -1,0 +1,83 @@
+//! The site's OpenPGP keys.
+//!
+//! GnuPG has kept keys in four formats, so it is asked once to export them. Every message is then
+//! decrypted in this process.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use hostctl_machine::Run;
+use pgp::composed::{DecryptionOptions, Deserializable, Message, SignedSecretKey, TheRing};
+use pgp::types::Password;
+
+use crate::{Bounds, Error, Result};
+
+#[derive(Default)]
+pub struct Keyring {
+    directory: Option<PathBuf>,
+    keys: OnceLock<std::result::Result<Vec<SignedSecretKey>, String>>,
+}
+
+impl Keyring {
+    pub fn new(directory: Option<PathBuf>) -> Keyring {
+        Keyring { directory, keys: OnceLock::new() }
+    }
+
+    pub(crate) fn decrypt(&self, plugin: &str, message: &[u8], bounds: Bounds) -> Result<Vec<u8>> {
+        let directory = self.directory.as_ref().ok_or_else(|| Error::Refused {
+            plugin: plugin.into(),
+            action: "decrypt, since the config names no keys".into(),
+            setting: "gpg_keydir: /etc/salt/gpgkeys".into(),
+        })?;
+        let keys = self.keys.get_or_init(|| export(directory, bounds));
+        let shown = directory.display();
+        let keys = keys.as_ref().map_err(|cause| {
+            Error::failed(format_args!("cannot read the keys in {shown}"), cause)
+        })?;
+        // The library's own errors can quote the message.
+        let damaged = || Error::Failed("the PGP message is damaged".into());
+        let no_password = Password::empty();
+        let ring = TheRing {
+            secret_keys: keys.iter().collect(),
+            key_passwords: vec![&no_password],
+            // GnuPG 2.3 and later write this mode by default.
+            decrypt_options: DecryptionOptions::new().enable_gnupg_aead(),
+            ..TheRing::default()
+        };
+        let (message, _) = Message::from_reader(message).map_err(|_| damaged())?;
+        let (plain, _) = message.decrypt_the_ring(ring, true).map_err(|error| match error {
+            pgp::errors::Error::MissingKey => {
+                Error::Failed(format!("no key in {shown} opens the PGP message"))
+            }
+            _ => damaged(),
+        })?;
+        bounds.read(plain.decompress().map_err(|_| damaged())?, |_| damaged())
+    }
+}
+
+fn export(directory: &Path, bounds: Bounds) -> std::result::Result<Vec<SignedSecretKey>, String> {
+    directory.read_dir().map_err(|cause| cause.to_string())?;
+    let mut command = Command::new("gpg");
+    command.arg("--homedir").arg(directory).args(["--batch", "--no-tty", "--export-secret-keys"]);
+    let run = Run {
+        command,
+        input: vec![],
+        stderr_to_stdout: false,
+        time_limit: bounds.time,
+        size_limit: bounds.size,
+    };
+    let exported =
+        run.finish_with_bytes().map_err(|error| Error::of_program("gpg", error).to_string())?;
+    if exported.stdout.is_empty() {
+        let said = String::from_utf8_lossy(&exported.stderr);
+        let cause =
+            said.lines().find(|line| !line.contains("WARNING") && !line.ends_with("created"));
+        return Err(format!(
+            "there is no secret key without a passphrase{}",
+            cause.map(|line| format!(" ({line})")).unwrap_or_default()
+        ));
+    }
+    let keys = SignedSecretKey::from_bytes_many(&exported.stdout[..]);
+    keys.and_then(Iterator::collect).map_err(|_| "a key is of a kind that is not supported".into())
+}

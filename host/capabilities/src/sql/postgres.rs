@@ -1,0 +1,183 @@
+//! PostgreSQL.
+
+use std::error::Error as StdError;
+use std::pin::pin;
+
+use futures_util::TryStreamExt;
+use hostctl_config::Database;
+use hostctl_sdk::sql::Rows;
+use hostctl_value::{DEFAULT_DEPTH, Value, json};
+use tokio_postgres::config::SslMode;
+use tokio_postgres::types::private::BytesMut;
+use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
+use tokio_postgres::{Client, Column, NoTls};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::{Collector, Connection, Driving, Query};
+use crate::{Bounds, Error, Result, tls};
+
+pub struct Session {
+    client: Client,
+    driving: Driving,
+}
+
+fn failed(error: tokio_postgres::Error) -> Error {
+    match (error.as_db_error(), error.source()) {
+        (Some(cause), _) => Error::failed("PostgreSQL", cause.message()),
+        (_, Some(cause)) => Error::failed("PostgreSQL", format_args!("{error}: {cause}")),
+        _ => Error::failed("PostgreSQL", error),
+    }
+}
+
+impl Session {
+    pub fn open(database: &Database, bounds: Bounds) -> Result<Session> {
+        let mut config = tokio_postgres::Config::new();
+        config.host(database.host.as_deref().unwrap_or("localhost"));
+        config
+            .port(database.port.unwrap_or(5432))
+            .dbname(&database.database)
+            .application_name("hostctl");
+        database.user.iter().for_each(|user| _ = config.user(user));
+        if let Some(password) = &database.password {
+            config.password(password.reveal()?);
+        }
+        let driving = Driving::new()?;
+        let client = driving.within(bounds, async {
+            if !database.tls && database.ca_file.is_none() {
+                match config.connect(NoTls).await {
+                    Err(error) if insists_on_tls(&error) => {}
+                    plain => {
+                        let (client, connection) = plain.map_err(failed)?;
+                        tokio::spawn(connection);
+                        return Ok(client);
+                    }
+                }
+            }
+            let encrypted = config.ssl_mode(SslMode::Require).connect(encryption(database)?);
+            let (client, connection) = encrypted.await.map_err(failed)?;
+            tokio::spawn(connection);
+            Ok(client)
+        })?;
+        Ok(Session { client, driving })
+    }
+}
+
+/// Salt's settings cannot ask for TLS, but its driver uses it with such a server.
+fn insists_on_tls(error: &tokio_postgres::Error) -> bool {
+    error.as_db_error().is_some_and(|refusal| refusal.message().ends_with("no encryption"))
+}
+
+fn encryption(database: &Database) -> Result<MakeRustlsConnect> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(tls::roots(database.ca_file.as_deref(), None)?);
+    let builder = rustls::ClientConfig::builder_with_provider(tls::provider());
+    let builder = builder
+        .with_safe_default_protocol_versions()
+        .expect("the provider has the default versions");
+    Ok(MakeRustlsConnect::new(builder.with_root_certificates(roots).with_no_client_auth()))
+}
+
+impl Connection for Session {
+    fn reset(&mut self, bounds: Bounds) -> Result<()> {
+        self.driving.within(bounds, async {
+            self.client.batch_execute("CLOSE ALL; RESET ALL; DISCARD TEMP").await.map_err(failed)
+        })
+    }
+
+    fn query(&mut self, &Query { statement, parameters, bounds }: &Query) -> Result<Rows> {
+        self.driving.within(bounds, async {
+            let mut prepared = self.client.prepare(statement).await.map_err(failed)?;
+            let mut collector = Collector::new(prepared.columns().iter().map(Column::name), bounds);
+            if let Some(converting) = with_conversions(statement, prepared.columns()) {
+                prepared = self.client.prepare(&converting).await.map_err(failed)?;
+            }
+            let rows = self.client.query_raw(&prepared, parameters.iter().map(Parameter));
+            let mut rows = pin!(rows.await.map_err(failed)?);
+            while let Some(row) = rows.try_next().await.map_err(failed)? {
+                let cells = (0..row.len()).map(|index| row.try_get(index).map(|Cell(value)| value));
+                collector.add(cells.collect::<std::result::Result<_, _>>().map_err(failed)?)?;
+            }
+            Ok(collector.rows)
+        })
+    }
+}
+
+/// Rows arrive in each type's own binary form. The server is asked to turn those that [`Cell`] does
+/// not know into JSON or text.
+fn with_conversions(statement: &str, columns: &[Column]) -> Option<String> {
+    if columns.iter().all(|column| Cell::accepts(column.type_())) {
+        return None;
+    }
+    let names: Vec<_> = (0..columns.len()).map(|index| format!("c{index}")).collect();
+    let selected = names.iter().zip(columns).map(|(name, column)| match column.type_() {
+        known if Cell::accepts(known) => name.clone(),
+        list if matches!(list.kind(), Kind::Array(_)) => format!("to_json({name})"),
+        _ => format!("CASE WHEN {name} IS NOT NULL THEN format('%s', {name}) END"),
+    });
+    let (selected, statement) =
+        (selected.collect::<Vec<_>>(), statement.trim_end().trim_end_matches(';'));
+    Some(format!(
+        "WITH hostctl_rows({}) AS ({statement}\n) SELECT {} FROM hostctl_rows",
+        names.join(", "),
+        selected.join(", ")
+    ))
+}
+
+type Converted<T> = std::result::Result<T, Box<dyn StdError + Sync + Send>>;
+
+struct Cell(Value);
+
+impl FromSql<'_> for Cell {
+    fn from_sql(kind: &Type, raw: &[u8]) -> Converted<Cell> {
+        Ok(Cell(match *kind {
+            Type::BOOL => bool::from_sql(kind, raw)?.into(),
+            Type::INT2 => i32::from(i16::from_sql(kind, raw)?).into(),
+            Type::INT4 => i32::from_sql(kind, raw)?.into(),
+            Type::INT8 => i64::from_sql(kind, raw)?.into(),
+            Type::FLOAT4 => super::widened(f32::from_sql(kind, raw)?),
+            Type::FLOAT8 => f64::from_sql(kind, raw)?.into(),
+            Type::BYTEA => Value::Bytes(raw.into()),
+            // jsonb starts with the byte of its version.
+            Type::JSON | Type::JSONB => {
+                json::parse(str::from_utf8(raw)?.trim_start_matches('\x01'), DEFAULT_DEPTH)?
+            }
+            _ => str::from_utf8(raw)?.into(),
+        }))
+    }
+
+    fn from_sql_null(_: &Type) -> Converted<Cell> {
+        Ok(Cell(Value::Null))
+    }
+
+    fn accepts(kind: &Type) -> bool {
+        let numbers = [Type::BOOL, Type::INT2, Type::INT4, Type::INT8, Type::FLOAT4, Type::FLOAT8];
+        let others =
+            [Type::BYTEA, Type::JSON, Type::JSONB, Type::TEXT, Type::VARCHAR, Type::BPCHAR];
+        numbers.contains(kind) || others.contains(kind)
+    }
+}
+
+/// It is sent as text, which the server reads as whatever type the statement needs.
+#[derive(Debug)]
+struct Parameter<'a>(&'a Value);
+
+impl ToSql for Parameter<'_> {
+    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Converted<IsNull> {
+        match self.0 {
+            Value::Null => return Ok(IsNull::Yes),
+            Value::Bytes(bytes) => out.extend_from_slice(bytes),
+            text => out.extend_from_slice(text.to_string().as_bytes()),
+        }
+        Ok(IsNull::No)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    fn encode_format(&self, _: &Type) -> Format {
+        if matches!(self.0, Value::Bytes(_)) { Format::Binary } else { Format::Text }
+    }
+
+    to_sql_checked!();
+}

@@ -1,0 +1,115 @@
+//! Runs one entry of `ext_pillar` or `master_tops`.
+
+mod cache;
+
+use hostctl_config::Source;
+use hostctl_roots::{Environments, Granted};
+use hostctl_sandbox::{Minion, PillarCall, Problem, ReadSet};
+use hostctl_value::{Map, Value};
+
+use crate::renderer::Renderer;
+use crate::top::Matches;
+use crate::{Compile, Report};
+
+/// Each granted directory is an environment of that name.
+pub fn directories(source: &Source) -> Environments {
+    source
+        .grants
+        .files
+        .iter()
+        .map(|path| (path.to_string_lossy().into(), vec![path.clone()]))
+        .collect()
+}
+
+/// Nothing, if an optional source fails.
+pub fn pillar(compile: &Compile, index: usize, minion: &Minion) -> Result<Option<Map>, Report> {
+    let run = Run::new(compile, index, minion);
+    let cached =
+        run.source.cache_for.map(|lifetime| cache::Entry::open(&run, lifetime)).transpose();
+    let data = cached.and_then(|cached| {
+        if let Some(data) = cached.as_ref().and_then(cache::Entry::get) {
+            return Ok(data);
+        }
+        let (data, reads) = run.call(false)?;
+        cached.map_or(Ok(()), |cached| cached.put(&data, &reads))?;
+        Ok(data)
+    });
+    match data {
+        Ok(data) => Ok(Some(data)),
+        Err(problem) if run.source.optional => {
+            run.renderer.warn(run.failed("the optional ext_pillar", problem));
+            Ok(None)
+        }
+        Err(problem) => Err(run.renderer.report(run.failed("ext_pillar", problem))),
+    }
+}
+
+pub fn master_tops(compile: &Compile, minion: &Minion) -> Result<Matches, Report> {
+    let config = &compile.site.config;
+    let minion = Minion { pillar: Default::default(), ..minion.clone() };
+    let mut matches = Matches::new();
+    for index in 0..config.master_tops.len() {
+        let run = Run::new(compile, config.external_pillars.len() + index, &minion);
+        let failed = |problem| run.renderer.report(run.failed("master_tops", problem));
+        for (environment, names) in run.call(true).map_err(failed)?.0 {
+            let names: Vec<String> = names.parse().map_err(|_| {
+                failed(Problem::new("it must give a list of SLS names for each environment"))
+            })?;
+            let known = matches.entry(environment.to_string()).or_default();
+            for name in names {
+                known.extend(known.iter().all(|(other, _)| *other != name).then_some((name, None)));
+            }
+        }
+    }
+    Ok(matches)
+}
+
+struct Run<'a> {
+    index: usize,
+    source: &'a Source,
+    renderer: Renderer<'a, Granted>,
+}
+
+impl<'a> Run<'a> {
+    fn new(compile: &'a Compile, index: usize, minion: &Minion) -> Run<'a> {
+        let site = compile.site;
+        let source = crate::sources(&site.config).nth(index).expect("the index is of a source");
+        let renderer =
+            Renderer { compile, root: &site.roots.granted[index], minion: minion.clone() };
+        Run { index, source, renderer }
+    }
+
+    fn call(&self, wants_tops: bool) -> Result<(Map, ReadSet), Problem> {
+        self.check_directories()?;
+        let outcome = self.renderer.run(|render| {
+            render.external_pillar(PillarCall {
+                capabilities: &self.renderer.compile.site.capabilities[self.index],
+                minion_id: self.renderer.matcher().id,
+                config: &self.source.config,
+                wants_tops,
+            })
+        })?;
+        match Value::from(outcome.output) {
+            Value::Map(data) => Ok((data, outcome.reads)),
+            other => Err(Problem::new(format!("it gave {}, not a map", other.kind()))),
+        }
+    }
+
+    /// A source with nothing to read would look like one with nothing to say. Only `stack` names
+    /// files that need not exist.
+    fn check_directories(&self) -> Result<(), Problem> {
+        let view = self.renderer.view();
+        let exists = |directory| view.presence(directory).is_ok_and(|found| found.is_some());
+        match view.environments().next() {
+            Some(first) if self.source.name != "stack" && !view.environments().any(exists) => {
+                Err(Problem::new(format!("there is no directory {first}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn failed(&self, setting: &str, problem: Problem) -> Problem {
+        let message = format!("{setting} '{}' failed: {}", self.source.name, problem.message);
+        Problem { message, ..problem }
+    }
+}

@@ -1,0 +1,83 @@
+//! Facts from trusted sources, which neither a minion's grains nor its `--pillar` can override.
+
+use std::sync::Arc;
+
+use hostctl_config::{Config, Trust};
+use hostctl_data::merge::{Strategy, merge};
+use hostctl_sandbox::{Grains, Minion, Problem};
+use hostctl_value::{Map, Value};
+
+use crate::{Compile, Report, external};
+
+pub struct Facts {
+    data: Map,
+    /// The minion's grains, with the facts over them.
+    pub grains: Arc<Grains>,
+    /// The command line's pillar, less what it may not set.
+    pub overrides: Map,
+}
+
+impl Facts {
+    /// Trusted sources run before all others, which could otherwise be steered by a forged grain.
+    /// They never see `--pillar`.
+    pub fn gather(compile: &Compile) -> Result<Facts, Report> {
+        let sources = compile.site.config.external_pillars.iter().enumerate();
+        let trusted: Vec<_> = sources
+            .filter_map(|(index, source)| Some((index, source, source.trust.as_ref()?)))
+            .collect();
+        let listed = trusted.iter().flat_map(|(.., trust)| match trust {
+            Trust::Keys(keys) => keys.clone(),
+            Trust::Given => vec![],
+        });
+        let listed: Vec<_> = listed.collect();
+        let mut facts = Facts {
+            data: Map::new(),
+            grains: compile.minion.grains.clone(),
+            overrides: compile.overrides.clone(),
+        };
+        for (index, source, trust) in trusted {
+            facts.grains = facts.grains.overlaid(&listed, facts.data.clone()).into();
+            let minion = Minion {
+                grains: facts.grains.clone(),
+                pillar: facts.data.clone().into(),
+                opts: compile.minion.opts.clone(),
+            };
+            let data = external::pillar(compile, index, &minion)?.unwrap_or_default();
+            if data.is_empty() && matches!(trust, Trust::Given) {
+                let problem = Problem::new(format!(
+                    "ext_pillar '{}' is trusted but gave no facts, so the minion's own would stand",
+                    source.name
+                ));
+                let help = "to allow such minions, list the facts, as in `trusted: [role]`";
+                return Err(Report::new(
+                    problem.with_help(help.to_owned()),
+                    &compile.site.roots.pillar,
+                ));
+            }
+            merge(&mut facts.data, data, Strategy::Recurse);
+            facts.grains = facts.grains.overlaid(&listed, facts.data.clone()).into();
+        }
+        for key in listed.iter().map(Value::from).chain(facts.data.keys().cloned()) {
+            if facts.overrides.remove_key(&key).is_some() {
+                let problem = Problem::new(format!(
+                    "--pillar cannot set '{key}', which a trusted source decides"
+                ));
+                compile
+                    .warnings
+                    .borrow_mut()
+                    .push(Report::new(problem, &compile.site.roots.pillar));
+            }
+        }
+        Ok(facts)
+    }
+
+    pub fn enforce(&self, pillar: &mut Map) {
+        merge(pillar, self.data.clone(), Strategy::Recurse);
+    }
+
+    /// The command line's word, and then the facts.
+    pub fn lay_over(&self, pillar: &mut Map, config: &Config) {
+        merge(pillar, self.overrides.clone(), config.pillar_merging);
+        self.enforce(pillar);
+    }
+}

@@ -1,0 +1,74 @@
+//! The host's side of the capability interfaces.
+
+use hostctl_capabilities::{Capabilities, Error};
+use hostctl_value::{Value, cbor};
+use wasmtime::Result;
+
+use crate::Problem;
+use crate::bindings::hostctl::plugin::{commands, decryption, http, secrets, sql, types as wit};
+use crate::instance::Guest;
+
+type Reply<T> = Result<Result<T, wit::Diagnostic>>;
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Problem {
+        Problem::new(&error).with_help(error.help())
+    }
+}
+
+impl Guest {
+    fn use_capability<T>(&self, work: impl FnOnce(&Capabilities) -> Result<T, Error>) -> Reply<T> {
+        self.render.reads.borrow_mut().volatile = true;
+        let answer = self.serve(|| {
+            let answer = self.render.budget.wait_for(|| work(&self.authority.capabilities))?;
+            Ok(answer.map_err(Problem::from)?)
+        })?;
+        Ok(answer.map_err(Into::into))
+    }
+}
+
+impl http::Host for Guest {
+    fn send(&mut self, request: http::Request) -> Reply<http::Response> {
+        let http::Request { method, url, headers, body } = request;
+        self.use_capability(|granted| {
+            let hostctl_sdk::http::Response { status, headers, body } =
+                granted.send(hostctl_sdk::http::Request { method, url, headers, body })?;
+            Ok(http::Response { status, headers, body })
+        })
+    }
+}
+
+impl sql::Host for Guest {
+    fn query(
+        &mut self,
+        connection: String,
+        statement: String,
+        parameters: wit::Data,
+    ) -> Reply<sql::Table> {
+        let parameters = self.render.value(&parameters)?;
+        self.use_capability(|granted| {
+            let found = granted.query(&connection, &statement, parameters.one_or_many())?;
+            let rows = wit::Data::Cbor(cbor::encode(&found.rows.into()));
+            Ok(sql::Table { columns: found.columns, rows })
+        })
+    }
+}
+
+impl commands::Host for Guest {
+    fn run(&mut self, name: String, input: Vec<u8>) -> Reply<Vec<u8>> {
+        let id = self.render.minion.opts.get("id").map(Value::to_string).unwrap_or_default();
+        self.use_capability(|granted| granted.run(&name, &id, input))
+    }
+}
+
+impl secrets::Host for Guest {
+    fn get(&mut self, name: String) -> Reply<String> {
+        self.use_capability(|granted| granted.secret(&name))
+    }
+}
+
+impl decryption::Host for Guest {
+    fn decrypt(&mut self, message: Vec<u8>) -> Reply<Vec<u8>> {
+        self.use_capability(|granted| granted.decrypt(&message))
+    }
+}

@@ -1,0 +1,110 @@
+//! What is done once for a process: the engine and its clock.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use hostctl_capabilities::Capabilities;
+use hostctl_config::Limits;
+use hostctl_engine::{GUEST_STACK, Layout};
+use hostctl_store::{Kind, PluginDirectory};
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Config, Engine, PoolingAllocationConfig};
+
+use crate::bindings::RendererPlugin;
+use crate::embedded::CodeInPlace;
+use crate::instance::Guest;
+use crate::memory::{MAX_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use crate::plugins::Plugin;
+
+/// How often a running guest's time is checked.
+const TICK: Duration = Duration::from_millis(50);
+
+/// Up to this much of what an instance wrote is cleared in place, which is cheaper than faulting it
+/// in again. That needs Linux 6.7, which can say which pages those are.
+const KEPT_RESIDENT: usize = 8 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SandboxError {
+    #[error("cannot start the sandbox: {0}")]
+    Start(String),
+    #[error("'{name}' is not a plugin that hostctl can load: {cause}")]
+    Plugin { name: String, cause: String },
+}
+
+/// Holds no tree's data, so any number of roots and threads can share one.
+#[derive(Clone)]
+pub struct Sandbox {
+    pub(crate) engine: Engine,
+    pub(crate) limits: Limits,
+    pub(crate) layout: Layout,
+    pub(crate) loaded: Arc<Mutex<HashMap<(String, Kind), Plugin>>>,
+    pub(crate) installed: Option<PluginDirectory>,
+    /// What each renderer may do. An external pillar's capabilities come with its entry.
+    pub(crate) granted: Arc<HashMap<String, Arc<Capabilities>>>,
+}
+
+impl Sandbox {
+    /// `threads` is how many renders may run at once. Each needs a stack of
+    /// [`Sandbox::stack_size`].
+    pub fn new(limits: Limits, threads: usize) -> Result<Sandbox, SandboxError> {
+        let failed = |cause: wasmtime::Error| SandboxError::Start(format!("{cause:#}"));
+        let (engine, layout) = match pooled_engine(&limits, threads) {
+            Ok(engine) => (engine, Layout::Guarded),
+            // The pool's reservation is refused under `ulimit -v`.
+            Err(_) => (Engine::new(&config(Layout::Checked)).map_err(failed)?, Layout::Checked),
+        };
+        let weak = engine.weak();
+        let clock = thread::Builder::new().stack_size(64 << 10).spawn(move || {
+            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                thread::sleep(TICK);
+            }
+        });
+        clock.map_err(|cause| SandboxError::Start(cause.to_string()))?;
+
+        let (loaded, granted) = Default::default();
+        Ok(Sandbox { engine, limits, layout, loaded, installed: None, granted })
+    }
+
+    pub fn with_plugins(
+        self,
+        installed: PluginDirectory,
+        granted: impl IntoIterator<Item = Capabilities>,
+    ) -> Sandbox {
+        let granted = granted.into_iter().map(|each| (each.plugin().into(), each.into()));
+        let (installed, granted) = (Some(installed), Arc::new(granted.collect()));
+        Sandbox { loaded: Arc::default(), installed, granted, ..self }
+    }
+
+    /// Guests run on their caller's stack, and nested renders add up.
+    pub fn stack_size(limits: &Limits) -> usize {
+        (limits.nesting + 3) * (GUEST_STACK + (1 << 20)) + limits.include_depth * (8 << 10)
+    }
+
+    pub(crate) fn linker(&self) -> wasmtime::Result<Linker<Guest>> {
+        let mut linker = Linker::new(&self.engine);
+        RendererPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+        Ok(linker)
+    }
+}
+
+fn config(layout: Layout) -> Config {
+    let mut config = hostctl_engine::config(layout);
+    config.with_custom_code_memory(Some(Arc::new(CodeInPlace)));
+    config
+}
+
+fn pooled_engine(limits: &Limits, threads: usize) -> wasmtime::Result<Engine> {
+    let slots = u32::try_from(threads * (limits.nesting + 1))?;
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(slots)
+        .total_memories(slots)
+        .total_core_instances(slots * MAX_INSTANCES as u32);
+    pool.total_tables(slots * MAX_TABLES as u32).table_elements(MAX_TABLE_ELEMENTS);
+    let kept = if PoolingAllocationConfig::is_pagemap_scan_available() { KEPT_RESIDENT } else { 0 };
+    pool.linear_memory_keep_resident(kept).table_keep_resident(64 << 10);
+    pool.pagemap_scan(wasmtime::Enabled::Auto);
+    Engine::new(config(Layout::Guarded).allocation_strategy(pool))
+}

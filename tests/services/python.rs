@@ -1,0 +1,154 @@
+//! The `py` renderer, and a tree's `_modules`.
+
+use std::sync::Once;
+
+use serde_json::json;
+
+use crate::support::{Reply, Site, TOP_OF_A};
+
+fn site(files: &[(&str, &str)]) -> Site {
+    static BUILT: Once = Once::new();
+    const PLUGINS: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/python");
+    let site = Site::with(files);
+    BUILT.call_once(|| {
+        Reply::of(site.hostctl("plugin build --python --plugin-dir").arg(PLUGINS)).text();
+    });
+    site.write("conf/minion.d/python.conf", json!({"plugin_dir": PLUGINS}).to_string());
+    site
+}
+
+fn run(site: &Site, body: &str) -> Reply {
+    site.write("pillar/top.sls", TOP_OF_A);
+    site.write("pillar/a.sls", format!("#!py\ndef run():\n    {}", body.replace('\n', "\n    ")));
+    site.render("--root pillar")
+}
+
+const STATE: &str = r#"#!py
+import ipaddress, json, re, yaml
+from datetime import datetime
+
+def run():
+    print("dropped")
+    merged = {"a": {"b": 1}}
+    __salt__["defaults.merge"](merged, {"a": {"c": 2}})
+    values = [
+        __grains__["os"], __pillar__["size"], __opts__["id"], __env__, __sls__, merged, 2**70,
+        __salt__["pillar.get"]("absent:key", default=-1.5), "pillar.get" in __salt__,
+        str(ipaddress.ip_network("10.0.0.0/30")[1]), yaml.safe_dump({"a": [1]}),
+        datetime.strptime("2024-01-02", "%Y-%m-%d").weekday(), "é".encode("latin-1").hex(),
+    ]
+    return {"s": {"test.nop": [{"values": values}]}}
+"#;
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn a_python_file_has_salts_variables_and_functions() {
+    let site = site(&[
+        ("states/a.sls", STATE),
+        ("pillar/top.sls", TOP_OF_A),
+        ("pillar/a.sls", "#!py\ndef run():\n    return {'size': len(__grains__['id'])}"),
+        (
+            "states/f.sls",
+            "/f: {file.managed: [source: 'salt://f.py', template: py, context: {n: 2}]}",
+        ),
+        ("states/f.py", "def run():\n    return f'{n} {context[\"n\"]} {grains[\"os\"]}'"),
+    ]);
+    let values = json!(["Debian", 4, "web1", "base", "a", {"a": {"b": 1, "c": 2}}, 2f64.powi(70), -1.5, true, "10.0.0.1", "a:\n- 1\n", 1, "e9"]);
+    let state = json!({"test": [{"values": values}, "nop", {"order": 10000}], "__sls__": "a", "__env__": "base"});
+    site.gives_as_salt("--root states a --stage high", json!({"s": state}));
+    assert_eq!(site.render("f --stage files").json(), json!({"/f": "2 2 Debian"}));
+}
+
+const MODULE: &str = r#"
+__virtualname__ = "team"
+__func_alias__ = {"list_": "list"}
+
+def __virtual__():
+    return __virtualname__ if __grains__["kernel"] == "Linux" else (False, "not Linux")
+
+def list_(prefix, upper=False):
+    names = [prefix + name for name in __pillar__["names"]]
+    return [__salt__["shout.loud"](name) for name in names] if upper else names
+
+def broken():
+    raise RuntimeError("no such team")
+
+def _private():
+    return 1
+"#;
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn templates_call_the_trees_own_modules() {
+    let site = site(&[
+        ("states/_modules/team_mod.py", MODULE),
+        ("states/_modules/shout/__init__.py", "from .words import loud"),
+        ("states/_modules/shout/words.py", "def loud(text): return text.upper()"),
+        ("states/_modules/hashutil.py", "def digest(text): return 'own'"),
+        ("states/_modules/never.py", "def __virtual__(): return False\ndef f(): return 1"),
+        ("pillar/top.sls", TOP_OF_A),
+        ("pillar/a.sls", "names: [a, b]"),
+    ]);
+    for (template, text) in [
+        (
+            "{{ salt['team.list']('x') }} {{ salt.team.list('y', upper=True) }}",
+            "['xa', 'xb'] ['YA', 'YB']",
+        ),
+        ("{{ salt.hashutil.digest('a') }}", "own"),
+        (
+            "{{ 'team.list' in salt }} {{ 'team._private' in salt }} {{ 'never.f' in salt }}",
+            "True False False",
+        ),
+    ] {
+        assert_eq!(site.template(template, "").text(), text);
+    }
+    site.template("\n{{ salt.team.broken() }}", "").fails_with(&[
+        "RuntimeError: no such team",
+        "team_mod.py:13",
+        "t.sls:2",
+    ]);
+    site.template("{{ salt.team_mod.list('x') }}", "")
+        .fails_with(&["'team_mod.list' is not supported"]);
+    site.write("pillar/a.sls", "a: {{ salt.shout.loud('a') }}");
+    site.render("--root pillar").fails_with(&["_modules of its own root"]);
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn python_has_nothing_of_the_machine() {
+    let site = site(&[("own", "hunter2")]);
+    assert_eq!(
+        run(&site, "import os, time; time.sleep(1000); return dict(os.environ)").json(),
+        json!({})
+    );
+    for (body, cause) in [
+        (&*site.expand("return {'a': open('@ROOT@/own').read()}"), "no files"),
+        ("import subprocess; subprocess.run(['true'])", "a.sls:3"),
+        ("import socket; socket.socket()", "a.sls:3"),
+        ("return __salt__['cmd.run']('true')", "--allow commands"),
+        ("import requests", "No module named 'requests'"),
+        ("return {'a': object()}", "cannot leave the plugin"),
+        ("return {'a': int('hunter' + '2')}", "ValueError"),
+        ("return (", "SyntaxError"),
+        ("import sys; sys.exit(0)", "SystemExit"),
+        ("return run()", "RecursionError"),
+    ] {
+        run(&site, body).fails_with(&[cause, "a.sls"]).never_shows("hunter2");
+    }
+    site.configure("limits: {time_seconds: 1, memory_mb: 128}");
+    run(&site, "while True: pass").fails_with(&["limits.time_seconds"]);
+    run(&site, "return {'a': 'x' * 10**9}").fails_with(&["limits.memory_mb"]);
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn chance_and_the_date_are_real() {
+    let site = site(&[]);
+    let body = "import random, secrets, time, uuid\nreturn {'a': [random.random(), secrets.token_hex(), str(uuid.uuid4())], 't': int(time.time())}";
+    let [first, second] = [(); 2].map(|()| run(&site, body).json());
+    assert!((0..3).all(|index| first["a"][index] != second["a"][index]));
+    assert!(
+        std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().abs_diff(first["t"].as_u64().unwrap())
+            < 3600
+    );
+}

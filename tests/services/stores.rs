@@ -1,0 +1,108 @@
+//! Vault and Consul.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use super::{setting, tool};
+use crate::support::{Reply, Site, TOP_OF_A};
+
+fn vault(line: &str, input: &str) -> String {
+    let address = format!("http://127.0.0.1:{}", setting("VAULT_PORT"));
+    let mut client = Command::new("vault");
+    tool(client.env("VAULT_ADDR", address).env("VAULT_TOKEN", "root").args(line.split(' ')), input)
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn vault_with_both_engines_and_both_logins() {
+    vault("secrets enable -path=old -version=1 kv", "");
+    vault("secrets enable -path=team/new -version=2 kv", "");
+    vault("auth enable -path=machines approle", "");
+    vault(
+        "policy write reader -",
+        r#"path "old/*" { capabilities = ["read"] } path "team/new/data/*" { capabilities = ["read"] }"#,
+    );
+    vault("write auth/machines/role/master token_policies=reader token_num_uses=3", "");
+    vault("kv put old/minions/web1 -", r#"{"db": {"password": "one"}}"#);
+    vault("kv put old/minions/db1 password=other", "");
+    vault("kv put secret/closed a=b", "");
+    vault("kv put team/new/roles/web -", r#"{"tls": "key", "ports": [80]}"#);
+    vault("kv put team/new/roles/mail -", r#"{"ports": [25]}"#);
+    let token = vault("token create -policy=reader -field=token", "");
+    let role = vault("read -field=role_id auth/machines/role/master/role-id", "");
+    let secret = vault("write -f -field=secret_id auth/machines/role/master/secret-id", "");
+
+    let site =
+        Site::with(&[("pillar/top.sls", TOP_OF_A), ("pillar/a.sls", "roles: [web, absent, mail]")]);
+    let settings = |auth: &str, sources: &str| {
+        format!(
+            "vault: {{server: {{url: 'http://127.0.0.1:{}'}}, auth: {{{auth}}}}}\next_pillar: [{sources}]\n",
+            setting("VAULT_PORT")
+        )
+    };
+    let sources = "vault: 'path=old/minions/{minion}', vault: {path: 'team/new/roles/{pillar[roles]}', nesting_key: app, merge_lists: true}";
+    let want = json!({"roles": ["web", "absent", "mail"], "db": {"password": "one"}, "app": {"tls": "key", "ports": [80, 25]}});
+    let by_token = format!("method: token, token: {token}");
+    let by_role =
+        format!("method: approle, approle_mount: machines, role_id: {role}, secret_id: {secret}");
+    for auth in [&by_token, &by_role] {
+        site.configure(&settings(auth, sources));
+        site.gives_as_salt("--root pillar", want.clone());
+    }
+    site.configure(&(settings("token: 'sdb://osenv/OWN_TOKEN'", sources) + "osenv: {driver: env}"));
+    let mut command = site.command("--root pillar -c conf --grains grains.json --out json");
+    assert_eq!(Reply::of(command.env("OWN_TOKEN", &token)).json(), want);
+
+    site.pillar(&settings(&by_token, "vault: secret/closed"))
+        .fails_with(&["secret/closed", "status 403"])
+        .never_shows(&token);
+    site.pillar(&settings(&by_role.replace(&secret, "wrong"), sources))
+        .fails_with(&["AppRole login failed"])
+        .never_shows(&role);
+    site.pillar(&(settings(&by_token, sources) + "id: web1/../db1"))
+        .fails_with(&["cannot go in a path"]);
+    assert_eq!(
+        site.pillar(&(settings(&by_token, sources) + "id: db1?x")).json().get("password"),
+        None
+    );
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn consul_with_a_token_roots_and_a_target() {
+    let port = setting("CONSUL_PORT");
+    for (key, value) in [
+        ("salt/shared/dns", "[a, b]"),
+        ("salt/shared/app/port", "80"),
+        ("salt/shared/folder/", ""),
+        ("salt/sharedx/a", "no"),
+        ("salt/minions/web1/name", "{first: web}"),
+        ("salt/roles/a b/size", "2"),
+        ("salt/roles/db/password", "secret"),
+    ] {
+        let flags = [&format!("-http-addr=127.0.0.1:{port}"), "-token=root", key, value];
+        tool(Command::new("consul").args(["kv", "put"]).args(flags), "");
+    }
+    let site = Site::with(&[("grains.json", r#"{"id": "web1", "role": "a b"}"#)]);
+    let settings = |token: &str, sources: &str| {
+        format!(
+            "own: {{consul.host: 127.0.0.1, consul.port: {port}, consul.token: {token}, consul.dc: {{'b(?P<x>.)se': dc1}}}}\next_pillar: [{sources}]"
+        )
+    };
+    let by_role = "consul: own root=salt/roles/%(role)s pillar_root=by/role";
+    let sources = format!(
+        "consul: own root=salt/shared, consul: profile=own root=salt/minions/%(minion_id)s/, consul: own root=none, {by_role}"
+    );
+    site.configure(&settings("root", &sources));
+    let want = json!({"dns": ["a", "b"], "app": {"port": 80}, "name": {"first": "web"}, "by": {"role": {"size": 2}}});
+    site.gives_as_salt("--root pillar", want);
+
+    let targeted = r#"consul: own root=salt/roles/db target="db* or G@os:X", consul: own root=salt/shared/app target="L@web1" expand_keys=False"#;
+    assert_eq!(site.pillar(&settings("root", targeted)).json(), json!({"port": "80"}));
+    site.pillar(&settings("hunter2", &sources)).fails_with(&["status 403"]).never_shows("hunter2");
+    for forged in ["", "x/../db", ".."] {
+        site.write("grains.json", json!({"id": "web1", "role": forged}).to_string());
+        site.pillar(&settings("root", by_role)).fails_with(&["consul"]).never_shows("secret");
+    }
+}
