@@ -1,20 +1,12 @@
 """Times hostctl beside salt-call on a generated site, and checks that their answers are equal."""
 
 import argparse
-import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 from generate import write_site
-from measure import Run, run
-
-
-def report(name: str, runs: list[Run]) -> float:
-    cpu_ms = statistics.median(each.cpu_ms for each in runs)
-    peak = max(each.peak_mib for each in runs)
-    print(f"{name}: first {runs[0].cpu_ms:.1f} ms, median {cpu_ms:.1f} ms, peak {peak:.0f} MiB")
-    return cpu_ms
+from measure import report, run
 
 
 def main() -> None:
@@ -30,11 +22,12 @@ def main() -> None:
         home.mkdir(mode=0o555)
         shared = ["-c", scratch, "--out", "json"]
         render = [options.hostctl, "render", "--root", "states", "--stage", "low", *shared]
-        ours = [run(render, home) for _ in range(options.runs)]
+        show = [options.salt_call, "--local", "state.show_lowstate", *shared]
+        # In turns, so that both meet the same load on a shared machine.
+        pairs = [(run(render, home), run(show, site)) for _ in range(options.runs)]
+        ours, theirs = map(list, zip(*pairs, strict=True))
         if any(home.iterdir()):
             sys.exit("hostctl wrote to its home")
-        show = [options.salt_call, "--local", "state.show_lowstate", *shared]
-        theirs = [run(show, site) for _ in range(options.runs)]
     chunks = ours[0].output
     if not isinstance(chunks, list) or theirs[0].output != {"local": chunks}:
         sys.exit("the answers differ")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -30,3 +31,10 @@ def run(command: list[str], home: Path) -> Run:
             sys.exit(f"failed: {' '.join(command)}")
         cpu_ms = 1000 * (usage.ru_utime + usage.ru_stime)
         return Run(json.loads(printed), cpu_ms, int(peak.read()) / 1024)
+
+
+def report(name: str, runs: list[Run]) -> float:
+    cpu_ms = statistics.median(each.cpu_ms for each in runs)
+    peak = max(each.peak_mib for each in runs)
+    print(f"{name}: first {runs[0].cpu_ms:.1f} ms, median {cpu_ms:.1f} ms, peak {peak:.0f} MiB")
+    return cpu_ms

@@ -1,4 +1,5 @@
-//! Each capability, with its grant and without, as used by a third party's plugin (`guests/courier`).
+//! Each capability, with its grant and without, as used by a third party's plugin
+//! (`guests/courier`).
 
 use serde_json::{Value, json};
 

@@ -66,7 +66,8 @@ fn the_files_stage_gives_each_kind_of_content() {
         ("states/files/plain", "{{ kept }}\r\n"),
         ("states/files/t", "{{ a }}{{ b }} {{ mode }} {{ name }}\n"),
     ]);
-    let expected = json!({"/plain": "{{ kept }}\r\n", "/template": "12 0640 /template\n", "/inline": "one\n2\n", "/from-pillar": "k\n"});
+    let expected = json!({"/plain": "{{ kept }}\r\n", "/template": "12 0640 /template\n",
+        "/inline": "one\n2\n", "/from-pillar": "k\n"});
     assert_eq!(site.render(r#"a --stage files --pillar {"app":{"key":"k"}}"#).json(), expected);
 }
 

@@ -72,3 +72,24 @@ fn the_readmes_example_renders() {
         "{reply:?}"
     );
 }
+
+/// `services/authors.rs` builds and runs these files.
+#[test]
+fn the_authors_guide_shows_the_example_as_it_is() {
+    let read = |path: &str| fs::read_to_string(repository().join(path)).unwrap();
+    let guide = read("docs/writing-plugins.md");
+    for file in ["src/lib.rs", "tests/web1.yaml", "roles.conf"] {
+        assert!(guide.contains(&read(&format!("example/roles/{file}"))), "{file}");
+    }
+}
+
+#[test]
+fn every_built_in_external_pillar_is_documented() {
+    let page = fs::read_to_string(repository().join("docs/external-pillars.md")).unwrap();
+    for (name, kind) in hostctl_sandbox::Sandbox::built_in() {
+        assert!(
+            kind == hostctl_store::Kind::Renderer || page.contains(&format!("`{name}`")),
+            "{name}"
+        );
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::UNIX_EPOCH;
 
 use serde_json::json;
 
@@ -118,7 +119,10 @@ fn compiled_code_is_kept_by_content_where_only_the_user_can_write() {
     render();
     assert_eq!(fs::read(&file).unwrap(), b"damaged", "an open folder is left alone");
     fs::set_permissions(&folder, PermissionsExt::from_mode(0o700)).unwrap();
+    let long_ago = fs::FileTimes::new().set_accessed(UNIX_EPOCH).set_modified(UNIX_EPOCH);
+    fs::File::create(folder.join("unused")).unwrap().set_times(long_ago).unwrap();
     render();
+    assert!(!folder.join("unused").exists());
     assert!(file.metadata().unwrap().len() > 1000, "damaged code is replaced");
 }
 

@@ -19,7 +19,15 @@ CAPABILITIES = ("commands", "decryption", "http", "secrets", "sql")
 # Each of Salt's entry points, with the interface and the class that stand for it.
 EXPORTS = {"ext_pillar": ("external-pillar", "ExternalPillar"), "render": ("renderer", "Renderer")}
 # The standard library imports these only when they are first needed.
-LAZY_IMPORTS = {"_strptime", "encodings.ascii", "encodings.idna", "encodings.latin_1", "encodings.utf_8_sig", "encodings.utf_16", "encodings.unicode_escape"}
+LAZY_IMPORTS = {
+    "_strptime",
+    "encodings.ascii",
+    "encodings.idna",
+    "encodings.latin_1",
+    "encodings.utf_8_sig",
+    "encodings.utf_16",
+    "encodings.unicode_escape",
+}
 
 APPLICATION = """\
 import contextlib, importlib
@@ -69,7 +77,9 @@ def entry_point(trees: dict[Path, ast.Module]) -> tuple[Path, str]:
 
 def stage(folder: Path, staging: Path) -> None:
     files = [file.relative_to(folder) for file in sorted(folder.rglob("*.py"))]
-    files = [file for file in files if file.parts[0] not in ("tests", "venv") and file.parts[0][0] != "."]
+    files = [
+        file for file in files if file.parts[0] not in ("tests", "venv") and file.parts[0][0] != "."
+    ]
     trees = {file: parse(folder / file) for file in files}
     main, function = entry_point(trees)
     # Its own name might be that of a standard module.
@@ -78,17 +88,35 @@ def stage(folder: Path, staging: Path) -> None:
         (staging / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(folder / original, staging / name)
     shutil.copytree(SDK / "hostctl", staging / "hostctl")
-    shutil.copytree(Path(yaml.__file__).parent, staging / "yaml", ignore=shutil.ignore_patterns("*.so", "__pycache__"))
+    shutil.copytree(
+        Path(yaml.__file__).parent,
+        staging / "yaml",
+        ignore=shutil.ignore_patterns("*.so", "__pycache__"),
+    )
     if (folder / "requirements.txt").exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        run([*pip, "--no-compile", f"--target={staging}", f"--requirement={folder}/requirements.txt"])
+        run(
+            [
+                *pip,
+                "--no-compile",
+                f"--target={staging}",
+                f"--requirement={folder}/requirements.txt",
+            ]
+        )
 
     imports = LAZY_IMPORTS.union(*map(imported_names, trees.values()))
     interface, export = EXPORTS[function]
     source = ast.unparse(trees[main])
-    application = APPLICATION.format(imports=sorted(imports), source=source, files=staged, export=export)
+    application = APPLICATION.format(
+        imports=sorted(imports), source=source, files=staged, export=export
+    )
     (staging / "hostctl_application.py").write_text(application)
-    used = ["files", "minion", "services", *(name for name in CAPABILITIES if f"hostctl.{name}" in imports)]
+    used = [
+        "files",
+        "minion",
+        "services",
+        *(name for name in CAPABILITIES if f"hostctl.{name}" in imports),
+    ]
     items = [f"import {name};" for name in used] + [f"export {interface};"]
     contract = (SDK.parent / "wit" / "plugin.wit").read_text()
     (staging / "world.wit").write_text(f"{contract}\nworld built {{ {' '.join(items)} }}\n")

@@ -22,13 +22,17 @@ class Importer:
         sys.modules[self.package].__path__ = []
         sys.meta_path.append(self)
 
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
         package, *rest = name.split(".")
         stem = "/".join(["_modules", *rest])
         for file in (f"{stem}.py", f"{stem}/__init__.py") if package == self.package else ():
             if files.read(file, self.environment) is not None:
                 loader: Any = self
-                return importlib.machinery.ModuleSpec(name, loader, loader_state=file, is_package="/__init__" in file)
+                return importlib.machinery.ModuleSpec(
+                    name, loader, loader_state=file, is_package="/__init__" in file
+                )
         return None
 
     def create_module(self, spec: object) -> None:

@@ -29,11 +29,13 @@ def render(source: str, context: dict[str, Any]) -> object:
 
 
 def answer(call: dict[str, Any], context: dict[str, Any]) -> dict[str, object]:
-    """A call without arguments asks whether the function exists. No result means that it does not."""
+    """A call without arguments asks whether the function exists. If not, there is no result."""
     function = TreeFunctions(context).find(call["name"], call["files"])
     if function is None:
         return {}
-    return {"result": function(*call["arguments"], **call["keywords"]) if "arguments" in call else True}
+    return {
+        "result": function(*call["arguments"], **call["keywords"]) if "arguments" in call else True
+    }
 
 
 def locate(file: str, line: int) -> Any:

@@ -50,7 +50,8 @@ fn every_scaffold_passes_its_test_and_works_once_installed() {
 fn roles_in_binary_columns_steer_the_pillar_and_cannot_be_forged() {
     mariadb(
         "inventory",
-        "CREATE TABLE machines(name VARCHAR(40), uuid BINARY(16), role VARBINARY(20), address VARBINARY(16));
+        "CREATE TABLE machines(name VARCHAR(40), uuid BINARY(16),
+            role VARBINARY(20), address VARBINARY(16));
         INSERT INTO machines VALUES
             ('web1', UNHEX('00112233445566778899aabbccddeeff'), 'web', INET6_ATON('10.0.0.5')),
             ('db1', UNHEX('ff0000000000000000000000000000fe'), 'db', INET6_ATON('2001:db8::7'));",
@@ -90,7 +91,8 @@ fn roles_in_binary_columns_steer_the_pillar_and_cannot_be_forged() {
     let forged = site.render(r#"--root pillar --pillar {"role":"db"}"#);
     assert_eq!(
         forged.json(),
-        json!({"role": "web", "machine_uuid": uuid, "address": "10.0.0.5", "listen": format!("10.0.0.5 as {uuid}")})
+        json!({"role": "web", "machine_uuid": uuid, "address": "10.0.0.5",
+            "listen": format!("10.0.0.5 as {uuid}")})
     );
     let real = site.render("--root pillar --id db1").json();
     assert_eq!([&real["db_password"], &real["address"]], ["swordfish", "2001:db8::7"]);
@@ -145,4 +147,46 @@ fn a_module_written_for_salt_builds_as_it_is() {
         .never_shows("hunter2");
     site.write("own/helper.py", "def broken(:");
     build(&site, "build own").fails_with(&["helper.py:1"]);
+}
+
+const USES_EVERYTHING: &str = r#"
+from hostctl import commands, decryption, files, http, secrets, sql
+
+def ext_pillar(minion_id, pillar):
+    return {
+        "http": http.get("https://example.net/" + http.escape(minion_id)).json(),
+        "sql": sql.query("own", "SELECT ?", minion_id),
+        "text": [commands.run("own").decode(), secrets.get("own"), decryption.decrypt(b"m").decode()],
+        "files": [files.paths(), files.read("a/b").decode(), files.read("absent")],
+        "pillar": pillar,
+    }
+"#;
+
+const EVERY_ANSWER: &str = "
+id: a b
+pillar: {big: -18446744073709551617, 1: 0.5}
+files: {a/b: content}
+answers:
+  http: {'https://example.net/a%20b': {body: {a: 1}}}
+  sql: {own: [{raw: !!binary AP8=, none: null}]}
+  commands: {own: output}
+  secrets: {own: secret}
+  decrypt: {m: plain}
+want:
+  http: {a: 1}
+  sql: [{raw: !!binary AP8=, none: null}]
+  text: [output, secret, plain]
+  files: [[a/b], content, null]
+  pillar: {big: -18446744073709551617, 1: 0.5}
+";
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn a_fixture_answers_every_capability_of_the_python_sdk() {
+    let site = Site::with(&[
+        ("own/plugin.py", USES_EVERYTHING),
+        ("own/tests/all.yaml", EVERY_ANSWER),
+        ("own/tests/none.yaml", "error: 'the fixture has no `answers: {http:'"),
+    ]);
+    assert!(build(&site, "test own").text().ends_with("2 passed"));
 }

@@ -10,7 +10,8 @@ use crate::support::Site;
 
 const TABLE: &str = "
     CREATE TABLE t(minion VARCHAR(40), k VARCHAR(9), n INT, f FLOAT, v TEXT);
-    INSERT INTO t VALUES ('web1', 'app', 1, 0.1, 'é 50%'), ('web1', 'db', NULL, 2, 'b'), ('db1', 'x', 0, 0, 'secret');";
+    INSERT INTO t VALUES ('web1', 'app', 1, 0.1, 'é 50%'),
+        ('web1', 'db', NULL, 2, 'b'), ('db1', 'x', 0, 0, 'secret');";
 
 fn postgres(name: &str, statements: &str) {
     let mut client = Command::new("psql");
@@ -40,7 +41,8 @@ fn both(name: &str) -> [(&'static str, String); 2] {
 
 fn grant(driver: &str, port: &str, name: &str, options: &str) -> String {
     granting(&format!(
-        "sql: {{own: {{driver: {driver}, host: 127.0.0.1, port: {port}, user: {name}, password: hunter2, database: {name}, {options}}}}}"
+        "sql: {{own: {{driver: {driver}, host: 127.0.0.1, port: {port}, user: {name}, \
+            password: hunter2, database: {name}, {options}}}}}"
     ))
 }
 
@@ -76,9 +78,11 @@ ext_pillar:
 #[ignore = "needs tests/services/run"]
 fn every_common_type_arrives() {
     let ([(_, postgres), (_, mariadb)], courier) = (both("kinds"), Courier::new());
-    let common = "CAST(1.50 AS DECIMAL(4, 2)), DATE '2024-01-02', TIMESTAMP '2024-01-02 00:00:00', TIMESTAMP '2024-01-02 03:04:05', TIME '03:04:05'";
+    let common = "CAST(1.50 AS DECIMAL(4, 2)), DATE '2024-01-02', TIMESTAMP '2024-01-02 00:00:00', \
+        TIMESTAMP '2024-01-02 03:04:05', TIME '03:04:05'";
     let texts = ["1.50", "2024-01-02", "2024-01-02 00:00:00", "2024-01-02 03:04:05", "03:04:05"];
-    let own = r#"SELECT true, '\x00ff'::bytea, '{"a": [1]}'::jsonb, ARRAY[1, 2], '10.0.0.1'::inet, NULL::uuid, 1::int2 -- end"#;
+    let own = r#"SELECT true, '\x00ff'::bytea, '{"a": [1]}'::jsonb, ARRAY[1, 2],
+        '10.0.0.1'::inet, NULL::uuid, 1::int2 -- end"#;
     let got = courier.got(
         &["query", "own", &format!("SELECT {common}"), own],
         &grant("postgres", &postgres, "kinds", ""),
@@ -136,7 +140,8 @@ fn tls_checks_the_servers_certificate() {
     let courier = Courier::new();
     let is_encrypted = [
         "SELECT ssl::int FROM pg_stat_ssl WHERE pid = pg_backend_pid()",
-        "SELECT variable_value <> '' FROM information_schema.session_status WHERE variable_name = 'Ssl_cipher'",
+        "SELECT variable_value <> '' FROM information_schema.session_status \
+            WHERE variable_name = 'Ssl_cipher'",
     ];
     for ((driver, port), statement) in both("careful").into_iter().zip(is_encrypted) {
         let ask = |options: &str| {

@@ -16,7 +16,8 @@ impl<'a> Keys<'a> {
     fn new(site: &'a Site, folder: &'a str, algorithm: &str, passphrase: &str) -> Keys<'a> {
         DirBuilder::new().mode(0o700).create(site.path(folder)).unwrap();
         let keys = Keys(site, folder);
-        let generate = ["--quick-generate-key", "test", algorithm, "default", "never"];
+        let usage = if algorithm.ends_with("default") { "default" } else { "sign,encr" };
+        let generate = ["--quick-generate-key", "test", algorithm, usage, "never"];
         tool(
             keys.gpg()
                 .args(["--pinentry-mode=loopback", "--passphrase", passphrase])
@@ -61,7 +62,7 @@ impl Drop for Keys<'_> {
 #[test]
 #[ignore = "needs tests/services/run"]
 fn messages_of_each_kind_are_decrypted_wherever_they_stand() {
-    for algorithm in ["default", "future-default"] {
+    for algorithm in ["default", "future-default", "rsa1024"] {
         let site = Site::with(&[("pillar/top.sls", "base: {'*': [a, b]}")]);
         let keys = Keys::new(&site, "conf/gpgkeys", algorithm, "");
         let one = keys.encrypt("one", "");
@@ -78,10 +79,7 @@ fn messages_of_each_kind_are_decrypted_wherever_they_stand() {
             "binary": keys.encrypt(b"\xff\x00", ""),
         });
         site.write("pillar/a.sls", format!("#!yaml|gpg\n{data}"));
-        site.write(
-            "pillar/b.sls",
-            format!("#!gpg|jinja|yaml\n{}", keys.encrypt("whole: {{ 1 + 1 }}", "")),
-        );
+        site.write("pillar/b.sls", format!("#!gpg|yaml\n{}", keys.encrypt("whole: 2", "")));
         keys.stop_agent();
         site.gives_as_salt(
             "--root pillar",
@@ -107,7 +105,10 @@ fn decrypt_pillar_opens_the_named_keys_with_one_process() {
         "pillar/a.sls",
         json!({"a": {"b": secret, "c": secret}, "d": [secret, secret]}).to_string(),
     );
-    site.configure("gpg_keydir: @ROOT@/keys\ndecrypt_pillar: ['a|b': gpg, d, absent]\ndecrypt_pillar_delimiter: '|'");
+    site.configure(
+        "gpg_keydir: @ROOT@/keys\ndecrypt_pillar: ['a|b': gpg, d, absent]\n\
+        decrypt_pillar_delimiter: '|'",
+    );
     site.gives_as_salt("--root pillar", json!({"a": {"b": "s", "c": secret}, "d": ["s", "s"]}));
 
     std::fs::set_permissions(

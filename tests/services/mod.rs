@@ -1,5 +1,5 @@
-//! Tests that need real servers, GnuPG, or the tools that build plugins. `tests/services/run` starts
-//! the servers and runs them.
+//! Tests that need real servers, GnuPG, or the tools that build plugins. `tests/services/run`
+//! starts the servers and runs them.
 
 mod authors;
 mod databases;

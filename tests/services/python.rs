@@ -28,12 +28,11 @@ import ipaddress, json, re, yaml
 from datetime import datetime
 
 def run():
-    print("dropped")
     merged = {"a": {"b": 1}}
     __salt__["defaults.merge"](merged, {"a": {"c": 2}})
     values = [
         __grains__["os"], __pillar__["size"], __opts__["id"], __env__, __sls__, merged, 2**70,
-        __salt__["pillar.get"]("absent:key", default=-1.5), "pillar.get" in __salt__,
+        __salt__["grains.get"]("absent:key", default=-1.5), "pillar.get" in __salt__,
         str(ipaddress.ip_network("10.0.0.0/30")[1]), yaml.safe_dump({"a": [1]}),
         datetime.strptime("2024-01-02", "%Y-%m-%d").weekday(), "é".encode("latin-1").hex(),
     ]
@@ -53,8 +52,10 @@ fn a_python_file_has_salts_variables_and_functions() {
         ),
         ("states/f.py", "def run():\n    return f'{n} {context[\"n\"]} {grains[\"os\"]}'"),
     ]);
-    let values = json!(["Debian", 4, "web1", "base", "a", {"a": {"b": 1, "c": 2}}, 2f64.powi(70), -1.5, true, "10.0.0.1", "a:\n- 1\n", 1, "e9"]);
-    let state = json!({"test": [{"values": values}, "nop", {"order": 10000}], "__sls__": "a", "__env__": "base"});
+    let values = json!(["Debian", 4, "web1", "base", "a", {"a": {"b": 1, "c": 2}}, 2f64.powi(70),
+        -1.5, true, "10.0.0.1", "a:\n- 1\n", 1, "e9"]);
+    let state = json!({"test": [{"values": values}, "nop", {"order": 10000}],
+        "__sls__": "a", "__env__": "base"});
     site.gives_as_salt("--root states a --stage high", json!({"s": state}));
     assert_eq!(site.render("f --stage files").json(), json!({"/f": "2 2 Debian"}));
 }
@@ -118,7 +119,7 @@ fn templates_call_the_trees_own_modules() {
 fn python_has_nothing_of_the_machine() {
     let site = site(&[("own", "hunter2")]);
     assert_eq!(
-        run(&site, "import os, time; time.sleep(1000); return dict(os.environ)").json(),
+        run(&site, "import os, time; time.sleep(1000); print(1); return dict(os.environ)").json(),
         json!({})
     );
     for (body, cause) in [
@@ -144,7 +145,8 @@ fn python_has_nothing_of_the_machine() {
 #[ignore = "needs tests/services/run"]
 fn chance_and_the_date_are_real() {
     let site = site(&[]);
-    let body = "import random, secrets, time, uuid\nreturn {'a': [random.random(), secrets.token_hex(), str(uuid.uuid4())], 't': int(time.time())}";
+    let body = "import random, secrets, time, uuid\nreturn {'a': [random.random(), \
+        secrets.token_hex(), str(uuid.uuid4())], 't': int(time.time())}";
     let [first, second] = [(); 2].map(|()| run(&site, body).json());
     assert!((0..3).all(|index| first["a"][index] != second["a"][index]));
     assert!(

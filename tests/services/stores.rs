@@ -37,12 +37,15 @@ fn vault_with_both_engines_and_both_logins() {
         Site::with(&[("pillar/top.sls", TOP_OF_A), ("pillar/a.sls", "roles: [web, absent, mail]")]);
     let settings = |auth: &str, sources: &str| {
         format!(
-            "vault: {{server: {{url: 'http://127.0.0.1:{}'}}, auth: {{{auth}}}}}\next_pillar: [{sources}]\n",
+            "vault: {{server: {{url: 'http://127.0.0.1:{}'}}, auth: {{{auth}}}}}\n\
+                ext_pillar: [{sources}]\n",
             setting("VAULT_PORT")
         )
     };
-    let sources = "vault: 'path=old/minions/{minion}', vault: {path: 'team/new/roles/{pillar[roles]}', nesting_key: app, merge_lists: true}";
-    let want = json!({"roles": ["web", "absent", "mail"], "db": {"password": "one"}, "app": {"tls": "key", "ports": [80, 25]}});
+    let sources = "vault: 'path=old/minions/{minion}', \
+        vault: {path: 'team/new/roles/{pillar[roles]}', nesting_key: app, merge_lists: true}";
+    let want = json!({"roles": ["web", "absent", "mail"], "db": {"password": "one"},
+        "app": {"tls": "key", "ports": [80, 25]}});
     let by_token = format!("method: token, token: {token}");
     let by_role =
         format!("method: approle, approle_mount: machines, role_id: {role}, secret_id: {secret}");
@@ -87,18 +90,22 @@ fn consul_with_a_token_roots_and_a_target() {
     let site = Site::with(&[("grains.json", r#"{"id": "web1", "role": "a b"}"#)]);
     let settings = |token: &str, sources: &str| {
         format!(
-            "own: {{consul.host: 127.0.0.1, consul.port: {port}, consul.token: {token}, consul.dc: {{'b(?P<x>.)se': dc1}}}}\next_pillar: [{sources}]"
+            "own: {{consul.host: 127.0.0.1, consul.port: {port}, consul.token: {token}, \
+                consul.dc: {{'b(?P<x>.)se': dc1}}}}\next_pillar: [{sources}]"
         )
     };
     let by_role = "consul: own root=salt/roles/%(role)s pillar_root=by/role";
     let sources = format!(
-        "consul: own root=salt/shared, consul: profile=own root=salt/minions/%(minion_id)s/, consul: own root=none, {by_role}"
+        "consul: own root=salt/shared, \
+            consul: profile=own root=salt/minions/%(minion_id)s/, consul: own root=none, {by_role}"
     );
     site.configure(&settings("root", &sources));
-    let want = json!({"dns": ["a", "b"], "app": {"port": 80}, "name": {"first": "web"}, "by": {"role": {"size": 2}}});
+    let want = json!({"dns": ["a", "b"], "app": {"port": 80}, "name": {"first": "web"},
+        "by": {"role": {"size": 2}}});
     site.gives_as_salt("--root pillar", want);
 
-    let targeted = r#"consul: own root=salt/roles/db target="db* or G@os:X", consul: own root=salt/shared/app target="L@web1" expand_keys=False"#;
+    let targeted = r#"consul: own root=salt/roles/db target="db* or G@os:X",
+        consul: own root=salt/shared/app target="L@web1" expand_keys=False"#;
     assert_eq!(site.pillar(&settings("root", targeted)).json(), json!({"port": "80"}));
     site.pillar(&settings("hunter2", &sources)).fails_with(&["status 403"]).never_shows("hunter2");
     for forged in ["", "x/../db", ".."] {

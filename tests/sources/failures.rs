@@ -68,5 +68,6 @@ fn a_server_that_answers_with_an_error_or_garbage() {
 fn a_server_that_never_stops() {
     each_fails(&OVER_HTTP, Server::endless(OK, &[b' '; 1 << 16], 0).port, "limits.reply_mb");
     each_fails(&OVER_SQL, Server::endless("", &[0xff; 1 << 16], 0).port, "");
-    each_fails(&OVER_SQL, Server::endless("R", &[0x7f; 1 << 16], 0).port, "");
+    let one_message = Server::endless("R", &[0x7f; 1 << 16], 0);
+    each_fails(&OVER_SQL[1..], one_message.port, "limits.reply_mb");
 }

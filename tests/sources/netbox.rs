@@ -13,7 +13,10 @@ fn device() -> Value {
 }
 
 fn objects(path: &str, query: &str) -> Value {
-    let address = |id, interface| json!({"id": id, "assigned_object_id": interface, "assigned_object": {}, "assigned_object_type": "dcim.interface"});
+    let address = |id, interface| {
+        json!({"id": id, "assigned_object_id": interface,
+        "assigned_object": {}, "assigned_object_type": "dcim.interface"})
+    };
     let has = |filter| query.split('&').any(|pair| pair == filter);
     match path {
         "/api/dcim/devices/" if has("name=web1") => json!([device()]),
@@ -53,7 +56,8 @@ fn netbox(request: &str) -> String {
     let body = match objects(path, query) {
         Value::Array(all) => json!({
             "count": all.len(),
-            "next": (offset + limit < all.len()).then(|| format!("http://{host}{path}?{query}&offset={}", offset + limit)),
+            "next": (offset + limit < all.len())
+                .then(|| format!("http://{host}{path}?{query}&offset={}", offset + limit)),
             "results": all.iter().skip(offset).take(limit).collect::<Vec<_>>(),
         }),
         one => one,
@@ -71,7 +75,8 @@ fn settings(server: &Server, options: &str) -> String {
 #[test]
 fn a_device_comes_with_every_page_of_its_details() {
     let (site, server) = (Site::with(&[]), Server::http(netbox));
-    let options = "api_query_result_limit: 2, interfaces: true, interface_ips: true, connected_devices: true, proxy_username: ann";
+    let options = "api_query_result_limit: 2, interfaces: true, interface_ips: true, \
+        connected_devices: true, proxy_username: ann";
     site.configure(&settings(&server, options));
     let mut node = device();
     node["node_type"] = "device".into();
@@ -79,7 +84,8 @@ fn a_device_comes_with_every_page_of_its_details() {
     node["site"]["prefixes"] = (0..5).map(|id| json!({"id": id})).collect();
     node["connected_devices"] = json!({"8": {"id": 8, "name": "switch"}});
     node["interfaces"] = json!([
-        {"id": 1, "connected_endpoints": [{"device": {"id": 8}}], "ip_addresses": [{"id": 11}, {"id": 12}, {"id": 13}]},
+        {"id": 1, "connected_endpoints": [{"device": {"id": 8}}],
+            "ip_addresses": [{"id": 11}, {"id": 12}, {"id": 13}]},
         {"id": 2, "connected_endpoints": null, "ip_addresses": []},
     ]);
     let proxy =

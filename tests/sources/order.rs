@@ -58,7 +58,10 @@ fn trusted_facts_beat_grains_the_command_line_and_every_other_source() {
             "{{ grains.role }} {{ salt['grains.items']().role }} {{ opts.grains.role }}",
         ),
     ]);
-    site.configure("ext_pillar: [{stack: @ROOT@/stack/a.cfg, first: true}, {cmd_json: cat facts.json, trusted: true}]");
+    site.configure(
+        "ext_pillar: [{stack: @ROOT@/stack/a.cfg, first: true}, \
+        {cmd_json: cat facts.json, trusted: true}]",
+    );
     let reply = site.render(FORGING);
     assert_eq!(
         reply.json(),

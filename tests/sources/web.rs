@@ -11,10 +11,10 @@ fn the_id_grains_and_credentials_go_into_the_request() {
     let site = Site::with(&[("grains.json", r#"{"id": "web1", "dc": {"name": "a b&c"}}"#)]);
     site.configure(&format!(
         "ext_pillar:
-          - http_json: {{url: '{}/%s?dc=<dc:name>', with_grains: true, namespace: app, header_dict: {{X-Key: k}}}}
+          - http_json: {{url: '{}/%s?dc=<dc:name>', with_grains: true,
+              namespace: app, header_dict: {{X-Key: k}}}}
           - http_yaml: {{url: '{}/<dc>', username: ann, password: pw}}",
-        data.url,
-        yaml.url
+        data.url, yaml.url
     ));
     site.gives_as_salt("--root pillar", json!({"app": {"port": 80}, "mode": 644}));
     assert_eq!(data.targets()[0], "/web1?dc=a%20b%26c");

@@ -51,7 +51,9 @@ def decode(raw: bytes) -> Any:
         kind, number = divmod(read(1)[0], 32)
         argument = read(1 << number - 24) if number >= 24 else b""
         if kind == SIMPLE:
-            return struct.unpack(FLOAT_FORMATS[number], argument)[0] if argument else CONSTANTS[number]
+            return (
+                struct.unpack(FLOAT_FORMATS[number], argument)[0] if argument else CONSTANTS[number]
+            )
         if argument:
             number = int.from_bytes(argument)
         if kind == TEXT:

@@ -13,7 +13,9 @@ class Functions:
         self.context = context
 
     def ask(self, name: str, **call: object) -> Any:
-        return _host.render("jinja --call", name, {**self.context, "__call__": {"name": name, **call}})
+        return _host.render(
+            "jinja --call", name, {**self.context, "__call__": {"name": name, **call}}
+        )
 
     def __contains__(self, name: str) -> bool:
         return bool(self.ask(name)["result"])

@@ -56,7 +56,9 @@ class Warnings(logging.Handler):
         self.found: list[Any] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.found.append(types.Diagnostic(f"log.{record.levelname.lower()}: {record.getMessage()}", None, []))
+        self.found.append(
+            types.Diagnostic(f"log.{record.levelname.lower()}: {record.getMessage()}", None, [])
+        )
 
 
 def run(work: Callable[[], object], locate: Locate) -> Any:
@@ -99,4 +101,6 @@ def explain(error: BaseException, locate: Locate) -> Any:
     # A plugin's own source is in no root, so its line can only go in the message.
     named = [place for place in places if isinstance(place, str)]
     message += f" (in {named[0]})" if named else ""
-    return types.Diagnostic(message, advice, [place for place in places if place and place not in named])
+    return types.Diagnostic(
+        message, advice, [place for place in places if place and place not in named]
+    )

@@ -54,7 +54,9 @@ def install() -> None:
         "salt.utils": {},
         "salt.utils.data": {"traverse_dict_and_list": traverse},
         "salt.utils.dictupdate": {"merge": merge, "update": update},
-        "salt.utils.json": {name: getattr(json, name) for name in ("dump", "dumps", "load", "loads")},
+        "salt.utils.json": {
+            name: getattr(json, name) for name in ("dump", "dumps", "load", "loads")
+        },
         "salt.utils.odict": {"OrderedDict": collections.OrderedDict},
         "salt.utils.stringutils": {"to_bytes": to_bytes, "to_str": to_str, "to_unicode": to_str},
         "salt.utils.yaml": {"safe_load": load_yaml},

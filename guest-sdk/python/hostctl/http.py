@@ -27,7 +27,9 @@ class Response:
         return json.loads(self.text())
 
 
-def request(method: str, url: str, headers: dict[str, str] | None = None, body: bytes = b"") -> Response:
+def request(
+    method: str, url: str, headers: dict[str, str] | None = None, body: bytes = b""
+) -> Response:
     answer = _host.ask(http.send, http.Request(method, url, list((headers or {}).items()), body))
     return Response(answer.status, dict(answer.headers), answer.body)
 

@@ -25,7 +25,8 @@ pub enum EntryKind {
     Unreadable,
 }
 
-/// All that a plugin can reach without a grant. `guest-sdk/wit/plugin.wit` states the rules of each call.
+/// All that a plugin can reach without a grant. `guest-sdk/wit/plugin.wit` states the rules of each
+/// call.
 pub trait Host {
     fn read_file(
         &self,

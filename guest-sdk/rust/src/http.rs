@@ -64,7 +64,8 @@ impl Response {
 
 /// Makes a minion id or a grain one segment of a URL's path, or one value of its query.
 ///
-/// Servers tidy paths even when they are escaped, so text that could then lead elsewhere is refused.
+/// Servers tidy paths even when they are escaped, so text that could then lead elsewhere is
+/// refused.
 pub fn escape(text: &str) -> Result<String> {
     const RESERVED: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');

@@ -7,12 +7,21 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Unexp
 
 use crate::Value;
 
-/// Names the keys that lead to a value of the wrong shape, but never the value, which may be secret.
+/// Names the keys that lead to a value of the wrong shape, but never the value, which may be
+/// secret.
 #[derive(Debug, thiserror::Error)]
-#[error("{}{problem}", if path.is_empty() { String::new() } else { format!("at '{}': ", path.join(":")) })]
 pub struct ShapeError {
     path: Vec<String>,
     problem: String,
+}
+
+impl fmt::Display for ShapeError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if !self.path.is_empty() {
+            write!(out, "at '{}': ", self.path.join(":"))?;
+        }
+        out.write_str(&self.problem)
+    }
 }
 
 impl de::Error for ShapeError {

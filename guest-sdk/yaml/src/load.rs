@@ -67,7 +67,8 @@ pub fn load_observed(
     load_as(Dialect::Salt, text, bounds, observer)
 }
 
-/// As PyYAML reads it without Salt's changes: `0644` is octal, and a repeated key's last value wins.
+/// As PyYAML reads it without Salt's changes: `0644` is octal, and a repeated key's last value
+/// wins.
 pub fn load_unbent(text: &str, bounds: Bounds) -> Result<Value, LoadError> {
     load_as(Dialect::PyYaml, text, bounds, &mut ())
 }

@@ -1,5 +1,5 @@
-//! HTTP, SQL, commands, secrets and decryption, carried out for a plugin within what it was granted.
-//! Credentials never leave this crate.
+//! HTTP, SQL, commands, secrets and decryption, carried out for a plugin within what it was
+//! granted. Credentials never leave this crate.
 
 mod answers;
 mod command;

@@ -2,10 +2,14 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::AsRawFd;
+use std::time::Duration;
 
 use hostctl_store::Cache;
 use wasmtime::component::Component;
 use wasmtime::{Engine, Result};
+
+/// Each build of a plugin in Python leaves tens of megabytes.
+const KEPT_UNUSED: Duration = Duration::from_hours(30 * 24);
 
 /// Without a cache that is private and writable, each process compiles for itself.
 pub fn component(engine: &Engine, wasm: &[u8], sha256: Option<&str>) -> Result<Component> {
@@ -26,6 +30,7 @@ pub fn component(engine: &Engine, wasm: &[u8], sha256: Option<&str>) -> Result<C
     }
     let component = Component::from_binary(engine, wasm)?;
     if let Some(cache) = cache {
+        cache.drop_unused(KEPT_UNUSED);
         _ = cache.put(&name, &component.serialize()?);
     }
     Ok(component)

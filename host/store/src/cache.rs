@@ -1,10 +1,11 @@
 //! A folder under the user's cache directory. It holds native code and secrets, so it is used only
 //! while it is the user's alone.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{DirBuilder, DirEntry, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub struct Cache(PathBuf);
 
@@ -33,6 +34,19 @@ impl Cache {
     pub fn get(&self, name: &str) -> Option<File> {
         let file = File::open(self.0.join(name)).ok()?;
         file.metadata().is_ok_and(|metadata| is_private(&metadata)).then_some(file)
+    }
+
+    /// Removes what has been neither read nor written for this long.
+    pub fn drop_unused(&self, age: Duration) {
+        let last_use = |file: &DirEntry| {
+            let metadata = file.metadata().ok()?;
+            metadata.accessed().ok().max(metadata.modified().ok())?.elapsed().ok()
+        };
+        for file in self.0.read_dir().into_iter().flatten().flatten() {
+            if last_use(&file).is_some_and(|unused| unused > age) {
+                _ = std::fs::remove_file(file.path());
+            }
+        }
     }
 
     pub fn put(&self, name: &str, content: &[u8]) -> io::Result<()> {

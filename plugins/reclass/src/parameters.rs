@@ -29,8 +29,9 @@ struct Layer {
 
 #[derive(Clone)]
 enum Content {
-    /// As in a file. Outside lists, keys become strings and may have marks.
-    Written { value: Value, in_list: bool },
+    /// As in a file. Keys become strings and may have marks, except where reclass merges nothing:
+    /// in a list, and in a marked map that is merged with no other.
+    Written { value: Value, literal_keys: bool },
     /// What a reference led to.
     Shared(Rc<Slot>),
     /// What a query gave.
@@ -101,7 +102,7 @@ impl Slot {
     pub fn of(entities: &[Rc<Entity>], section: fn(&Entity) -> &Value) -> Rc<Slot> {
         let layers =
             entities.iter().filter(|entity| !section(entity).is_null()).map(|entity| Layer {
-                content: Content::Written { value: section(entity).clone(), in_list: false },
+                content: Content::Written { value: section(entity).clone(), literal_keys: false },
                 mark: None,
                 file: entity.file.clone(),
             });
@@ -196,7 +197,11 @@ impl Resolver<'_> {
         for (index, layer) in layers.iter().enumerate() {
             let here = |error: Diagnostic| error.at(in_file(&layer.file));
             let later = layers.get(index + 1);
-            let draft = match self.draft(layer).map_err(|fault| fault.map(here)) {
+            let replaces = layer.mark.is_some_and(|mark| mark == '~' || index == 0);
+            let draft = match self
+                .draft(layer, replaces && later.is_none())
+                .map_err(|fault| fault.map(here))
+            {
                 Err(missing @ Fault::Missing(_))
                     if settings.ignore_overwritten_missing_references
                         && later.is_some()
@@ -259,21 +264,21 @@ impl Resolver<'_> {
         })
     }
 
-    fn draft(&self, layer: &Layer) -> Outcome<Draft> {
+    fn draft(&self, layer: &Layer, is_unmerged: bool) -> Outcome<Draft> {
         let child = |content| Layer { content, mark: None, file: layer.file.clone() };
-        let (value, in_list) = match &layer.content {
+        let (value, literal_keys) = match &layer.content {
             Content::Shared(slot) => {
                 return Ok(self.open(slot)?.clone().map(|slot| vec![child(Content::Shared(slot))]));
             }
             Content::Written { value: Value::Str(text), .. } if syntax::is_template(text) => {
-                return self.draft(&child(self.evaluate(&syntax::parse(text)?)?));
+                return self.draft(&child(self.evaluate(&syntax::parse(text)?)?), false);
             }
-            Content::Written { value, in_list } => (value, *in_list),
+            Content::Written { value, literal_keys } => (value, *literal_keys || is_unmerged),
             Content::Final(value) => (value, true),
         };
-        let wrap = |value: &Value, in_list| match layer.content {
+        let wrap = |value: &Value, literal_keys| match layer.content {
             Content::Final(_) => child(Content::Final(value.clone())),
-            _ => child(Content::Written { value: value.clone(), in_list }),
+            _ => child(Content::Written { value: value.clone(), literal_keys }),
         };
         Ok(match value {
             Value::List(items) => {
@@ -284,9 +289,13 @@ impl Resolver<'_> {
                 for (key, value) in map {
                     let name = key.to_string();
                     let mark =
-                        name.chars().next().filter(|first| !in_list && "~=".contains(*first));
-                    let key = if in_list { key.clone() } else { name[mark.iter().len()..].into() };
-                    children.entry(key).or_default().push(Layer { mark, ..wrap(value, in_list) });
+                        name.chars().next().filter(|first| !literal_keys && "~=".contains(*first));
+                    let key =
+                        if literal_keys { key.clone() } else { name[mark.iter().len()..].into() };
+                    children
+                        .entry(key)
+                        .or_default()
+                        .push(Layer { mark, ..wrap(value, literal_keys) });
                 }
                 Shape::Map(children)
             }

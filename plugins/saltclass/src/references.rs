@@ -1,5 +1,5 @@
-//! `${a:b}` in strings. As in Salt there is one pass, in order, and each result replaces every equal
-//! string in the pillar; a reference to nothing stays as it is.
+//! `${a:b}` in strings. As in Salt there is one pass, in order, and each result replaces every
+//! equal string in the pillar; a reference to nothing stays as it is.
 
 use hostctl_sdk::{Result, Value};
 

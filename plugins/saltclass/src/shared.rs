@@ -1,8 +1,8 @@
 //! Data whose lists and maps can be in two places at once.
 //!
 //! Salt merges each class twice without copying it: into `__pillar__` as it loads, and into the
-//! result. The first merge changes lists that the second then reads, so items can appear twice. Real
-//! pillars hold that outcome, and this reproduces it.
+//! result. The first merge changes lists that the second then reads, so items can appear twice.
+//! Real pillars hold that outcome, and this reproduces it.
 
 use std::cell::RefCell;
 use std::rc::Rc;

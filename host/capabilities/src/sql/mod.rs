@@ -1,5 +1,6 @@
 //! Queries with bound parameters, on connections that are kept for the next one.
 
+mod metered;
 mod mysql;
 mod postgres;
 mod sqlite;
@@ -82,8 +83,8 @@ fn weight(value: &Value) -> usize {
         }
 }
 
-/// Drives one connection, and only while it is asked to. Dropping it closes the socket, whatever the
-/// server is still sending.
+/// Drives one connection, and only while it is asked to. Dropping it closes the socket, whatever
+/// the server is still sending.
 struct Driving(Option<Runtime>);
 
 impl Driving {

@@ -7,18 +7,22 @@ use futures_util::TryStreamExt;
 use hostctl_config::Database;
 use hostctl_sdk::sql::Rows;
 use hostctl_value::{DEFAULT_DEPTH, Value, json};
+use tokio::net::{TcpStream, UnixStream};
 use tokio_postgres::config::SslMode;
+use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::types::private::BytesMut;
 use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Column, NoTls};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::metered::{Meter, Metered, Socket};
 use super::{Collector, Connection, Driving, Query};
 use crate::{Bounds, Error, Result, tls};
 
 pub struct Session {
     client: Client,
     driving: Driving,
+    meter: Meter,
 }
 
 fn failed(error: tokio_postgres::Error) -> Error {
@@ -32,19 +36,22 @@ fn failed(error: tokio_postgres::Error) -> Error {
 impl Session {
     pub fn open(database: &Database, bounds: Bounds) -> Result<Session> {
         let mut config = tokio_postgres::Config::new();
-        config.host(database.host.as_deref().unwrap_or("localhost"));
-        config
-            .port(database.port.unwrap_or(5432))
-            .dbname(&database.database)
-            .application_name("hostctl");
+        config.dbname(&database.database).application_name("hostctl");
         database.user.iter().for_each(|user| _ = config.user(user));
         if let Some(password) = &database.password {
             config.password(password.reveal()?);
         }
-        let driving = Driving::new()?;
+        let host = database.host.as_deref().unwrap_or("localhost");
+        let (driving, meter) = (Driving::new()?, Meter::new(bounds.size));
+        let socket = async || {
+            let opened = open_socket(host, database.port.unwrap_or(5432)).await;
+            opened
+                .map(|socket| Metered(socket, meter.clone()))
+                .map_err(|cause| Error::failed("PostgreSQL", cause))
+        };
         let client = driving.within(bounds, async {
             if !database.tls && database.ca_file.is_none() {
-                match config.connect(NoTls).await {
+                match config.connect_raw(socket().await?, NoTls).await {
                     Err(error) if insists_on_tls(&error) => {}
                     plain => {
                         let (client, connection) = plain.map_err(failed)?;
@@ -53,13 +60,29 @@ impl Session {
                     }
                 }
             }
-            let encrypted = config.ssl_mode(SslMode::Require).connect(encryption(database)?);
+            let tls = MakeTlsConnect::<Metered>::make_tls_connect(&mut encryption(database)?, host);
+            let tls = tls.map_err(|cause| Error::failed("PostgreSQL", cause))?;
+            let encrypted = config.ssl_mode(SslMode::Require).connect_raw(socket().await?, tls);
             let (client, connection) = encrypted.await.map_err(failed)?;
             tokio::spawn(connection);
             Ok(client)
-        })?;
-        Ok(Session { client, driving })
+        });
+        Ok(Session { client: within_size(client, &meter, bounds)?, driving, meter })
     }
+}
+
+async fn open_socket(host: &str, port: u16) -> std::io::Result<Box<dyn Socket>> {
+    if host.starts_with('/') {
+        return Ok(Box::new(UnixStream::connect(format!("{host}/.s.PGSQL.{port}")).await?));
+    }
+    let stream = TcpStream::connect((host, port)).await?;
+    stream.set_nodelay(true)?;
+    Ok(Box::new(stream))
+}
+
+/// The driver reports a socket that was cut off only as closed.
+fn within_size<T>(result: Result<T>, meter: &Meter, bounds: Bounds) -> Result<T> {
+    if meter.is_past_limit() { Err(Error::TooLarge(bounds.size)) } else { result }
 }
 
 /// Salt's settings cannot ask for TLS, but its driver uses it with such a server.
@@ -79,13 +102,14 @@ fn encryption(database: &Database) -> Result<MakeRustlsConnect> {
 
 impl Connection for Session {
     fn reset(&mut self, bounds: Bounds) -> Result<()> {
+        self.meter.restart();
         self.driving.within(bounds, async {
             self.client.batch_execute("CLOSE ALL; RESET ALL; DISCARD TEMP").await.map_err(failed)
         })
     }
 
     fn query(&mut self, &Query { statement, parameters, bounds }: &Query) -> Result<Rows> {
-        self.driving.within(bounds, async {
+        let rows = self.driving.within(bounds, async {
             let mut prepared = self.client.prepare(statement).await.map_err(failed)?;
             let mut collector = Collector::new(prepared.columns().iter().map(Column::name), bounds);
             if let Some(converting) = with_conversions(statement, prepared.columns()) {
@@ -98,7 +122,8 @@ impl Connection for Session {
                 collector.add(cells.collect::<std::result::Result<_, _>>().map_err(failed)?)?;
             }
             Ok(collector.rows)
-        })
+        });
+        within_size(rows, &self.meter, bounds)
     }
 }
 

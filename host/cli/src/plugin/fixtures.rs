@@ -85,7 +85,8 @@ fn compile(fixture: &Map, kind: Kind, plugins: &Path) -> Result<Result<Value, St
     let input = if kind == Kind::Renderer {
         Some(fixture.get("input").context("a renderer's fixture needs input")?.clone())
     } else {
-        settings.insert("ext_pillar", vec![map! { NAME => fixture.get("config").cloned() }]);
+        let config = fixture.get("config").cloned().unwrap_or_else(|| Map::new().into());
+        settings.insert("ext_pillar", vec![map! { NAME => config }]);
         None
     };
     let mut config = Config::load(None, settings)?;

@@ -1,5 +1,5 @@
-//! Keeps a source's answer for `cache_seconds`. It counts only while the config, the plugin, and the
-//! grains and pillar that it read are all the same.
+//! Keeps a source's answer for `cache_seconds`. It counts only while the config, the plugin, and
+//! the grains and pillar that it read are all the same.
 
 use std::io::Read as _;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -66,7 +66,12 @@ impl<'a> Entry<'a> {
                 _ => {}
             }
         }
-        let kept = map! { "time" => now(), "digest" => self.digest(&inputs), "inputs" => inputs, "data" => data.clone() };
+        let kept = map! {
+            "time" => now(),
+            "digest" => self.digest(&inputs),
+            "inputs" => inputs,
+            "data" => data.clone(),
+        };
         self.cache.put(&self.name, &cbor::encode_map(&kept)).map_err(failed)
     }
 

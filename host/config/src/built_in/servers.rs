@@ -176,7 +176,8 @@ pub fn consul(config: &Value, settings: &Map) -> Split {
     reaching(config, [origin])
 }
 
-/// A map goes from a pattern for the environment to a name. The longest pattern that matches counts.
+/// A map goes from a pattern for the environment to a name. The longest pattern that matches
+/// counts.
 fn datacenter(setting: Option<&Value>, environment: &str) -> Result<Option<String>, String> {
     let Some(Value::Map(choices)) = setting else { return Ok(setting.map(Value::to_string)) };
     let mut choices: Vec<_> =

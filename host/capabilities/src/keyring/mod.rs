@@ -3,6 +3,8 @@
 //! GnuPG has kept keys in four formats, so it is asked once to export them. Every message is then
 //! decrypted in this process.
 
+mod rsa;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -16,7 +18,12 @@ use crate::{Bounds, Error, Result};
 #[derive(Default)]
 pub struct Keyring {
     directory: Option<PathBuf>,
-    keys: OnceLock<std::result::Result<Vec<SignedSecretKey>, String>>,
+    keys: OnceLock<std::result::Result<Keys, String>>,
+}
+
+struct Keys {
+    all: Vec<SignedSecretKey>,
+    rsa: Vec<rsa::Key>,
 }
 
 impl Keyring {
@@ -37,15 +44,17 @@ impl Keyring {
         })?;
         // The library's own errors can quote the message.
         let damaged = || Error::Failed("the PGP message is damaged".into());
+        let (message, _) = Message::from_reader(message).map_err(|_| damaged())?;
+        let by_rsa = rsa::session_key(&keys.rsa, &message);
         let no_password = Password::empty();
         let ring = TheRing {
-            secret_keys: keys.iter().collect(),
+            secret_keys: keys.all.iter().filter(|_| by_rsa.is_none()).collect(),
+            session_keys: by_rsa.into_iter().flatten().collect(),
             key_passwords: vec![&no_password],
             // GnuPG 2.3 and later write this mode by default.
             decrypt_options: DecryptionOptions::new().enable_gnupg_aead(),
             ..TheRing::default()
         };
-        let (message, _) = Message::from_reader(message).map_err(|_| damaged())?;
         let (plain, _) = message.decrypt_the_ring(ring, true).map_err(|error| match error {
             pgp::errors::Error::MissingKey => {
                 Error::Failed(format!("no key in {shown} opens the PGP message"))
@@ -56,7 +65,7 @@ impl Keyring {
     }
 }
 
-fn export(directory: &Path, bounds: Bounds) -> std::result::Result<Vec<SignedSecretKey>, String> {
+fn export(directory: &Path, bounds: Bounds) -> std::result::Result<Keys, String> {
     directory.read_dir().map_err(|cause| cause.to_string())?;
     let mut command = Command::new("gpg");
     command.arg("--homedir").arg(directory).args(["--batch", "--no-tty", "--export-secret-keys"]);
@@ -79,5 +88,7 @@ fn export(directory: &Path, bounds: Bounds) -> std::result::Result<Vec<SignedSec
         ));
     }
     let keys = SignedSecretKey::from_bytes_many(&exported.stdout[..]);
-    keys.and_then(Iterator::collect).map_err(|_| "a key is of a kind that is not supported".into())
+    let all: Vec<_> =
+        keys.and_then(Iterator::collect).map_err(|_| "a key is of a kind that is not supported")?;
+    Ok(Keys { rsa: all.iter().flat_map(rsa::keys_in).collect(), all })
 }
