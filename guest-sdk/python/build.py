@@ -31,7 +31,8 @@ LAZY_IMPORTS = {
 
 APPLICATION = """\
 import contextlib, importlib
-from hostctl import _plugin, _salt
+from hostctl import _machine, _plugin, _salt
+_machine.install()
 _salt.install()
 import hostctl_plugin
 for name in {imports!r}:

@@ -50,14 +50,14 @@ fn a_python_file_has_salts_variables_and_functions() {
             "states/f.sls",
             "/f: {file.managed: [source: 'salt://f.py', template: py, context: {n: 2}]}",
         ),
-        ("states/f.py", "def run():\n    return f'{n} {context[\"n\"]} {grains[\"os\"]}'"),
+        ("states/f.py", "def run():\n    return f'{name} {context[\"n\"]} {grains[\"os\"]}'"),
     ]);
     let values = json!(["Debian", 4, "web1", "base", "a", {"a": {"b": 1, "c": 2}}, 2f64.powi(70),
         -1.5, true, "10.0.0.1", "a:\n- 1\n", 1, "e9"]);
     let state = json!({"test": [{"values": values}, "nop", {"order": 10000}],
         "__sls__": "a", "__env__": "base"});
     site.gives_as_salt("--root states a --stage high", json!({"s": state}));
-    assert_eq!(site.render("f --stage files").json(), json!({"/f": "2 2 Debian"}));
+    assert_eq!(site.render("f --stage files").json(), json!({"/f": "/f 2 Debian"}));
 }
 
 const MODULE: &str = r#"
@@ -118,15 +118,20 @@ fn templates_call_the_trees_own_modules() {
 #[ignore = "needs tests/services/run"]
 fn python_has_nothing_of_the_machine() {
     let site = site(&[("own", "hunter2")]);
-    assert_eq!(
-        run(&site, "import os, time; time.sleep(1000); print(1); return dict(os.environ)").json(),
-        json!({})
-    );
+    let harmless = "import argparse, time, warnings; time.sleep(1000); print(1); warnings.warn('a')
+\
+        argparse.ArgumentParser(); return {}";
+    assert_eq!(run(&site, harmless).json(), json!({}));
     for (body, cause) in [
         (&*site.expand("return {'a': open('@ROOT@/own').read()}"), "no files"),
         ("import subprocess; subprocess.run(['true'])", "a.sls:3"),
         ("import socket; socket.socket()", "a.sls:3"),
         ("return __salt__['cmd.run']('true')", "--allow commands"),
+        ("import os; return {'a': os.path.exists('/')}", "--allow probes"),
+        ("import os; return {'a': os.getenv('HOME')}", "--allow commands"),
+        ("import os; return dict(os.environ)", "no list of environment"),
+        ("import glob; return {'a': glob.glob('/*')}", "no files"),
+        ("try: __salt__['mine.get']('*')\nexcept Exception: return {}", "not supported"),
         ("import requests", "No module named 'requests'"),
         ("return {'a': object()}", "cannot leave the plugin"),
         ("return {'a': int('hunter' + '2')}", "ValueError"),
@@ -136,6 +141,10 @@ fn python_has_nothing_of_the_machine() {
     ] {
         run(&site, body).fails_with(&[cause, "a.sls"]).never_shows("hunter2");
     }
+    site.configure("allow: [probes, commands]");
+    let granted = "import os\nreturn {'a': [os.path.exists('/'), os.path.isfile('/'), \
+        os.environ['XDG_DATA_HOME'], os.environ.get('UNSET_HERE')]}";
+    assert_eq!(run(&site, granted).json()["a"], json!([true, false, site.path("data"), null]));
     site.configure("limits: {time_seconds: 1, memory_mb: 128}");
     run(&site, "while True: pass").fails_with(&["limits.time_seconds"]);
     run(&site, "return {'a': 'x' * 10**9}").fails_with(&["limits.memory_mb"]);

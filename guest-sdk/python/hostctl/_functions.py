@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import _host
+from . import Error, _host, _run
 
 Function = Callable[..., Any]
 
@@ -13,9 +13,13 @@ class Functions:
         self.context = context
 
     def ask(self, name: str, **call: object) -> Any:
-        return _host.render(
-            "jinja --call", name, {**self.context, "__call__": {"name": name, **call}}
-        )
+        context = {**self.context, "__call__": {"name": name, **call}}
+        try:
+            return _host.render("jinja --call", name, context)
+        except Error as error:
+            if "is refused" in str(error) or "is not supported" in str(error):
+                _run.refusals.append(error)
+            raise
 
     def __contains__(self, name: str) -> bool:
         return bool(self.ask(name)["result"])

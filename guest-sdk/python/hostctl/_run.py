@@ -5,6 +5,7 @@ import io
 import logging
 import random
 import re
+import sys
 from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any
@@ -30,6 +31,11 @@ SAFE_TO_QUOTE = (
 
 # Says where a line of a file is, or nothing if the file is not the author's.
 Locate = Callable[[str, int], Any]
+
+# False while the plugin is being built.
+has_started = False
+# Salt would not have failed there, so catching one of these must not lead to a result.
+refusals: list[Error] = []
 
 
 def variables(source: str, names: dict[str, str]) -> dict[str, object]:
@@ -62,10 +68,15 @@ class Warnings(logging.Handler):
 
 
 def run(work: Callable[[], object], locate: Locate) -> Any:
+    global has_started
+    has_started = True
+    sys.argv = ["hostctl"]
     warnings = Warnings()
     logging.getLogger().addHandler(warnings)
     try:
         output = work()
+        if refusals:
+            raise refusals[0]
         output = output.getvalue() if isinstance(output, io.StringIO) else output
         if isinstance(output, str):
             document = types.Document_Text(output)
@@ -95,7 +106,7 @@ def explain(error: BaseException, locate: Locate) -> Any:
         places.insert(0, locate(error.filename or "", error.lineno or 0))
     elif isinstance(error, OSError) and error.strerror:
         message += f": {error.strerror}"
-        advice = "Python in the sandbox has no files, network or processes"
+        advice = "Python in the sandbox has no network or processes"
     elif by_author or isinstance(error, SAFE_TO_QUOTE):
         message += f": {error}"
     # A plugin's own source is in no root, so its line can only go in the message.

@@ -17,6 +17,13 @@ pub struct ParseError {
     pub offset: usize,
 }
 
+impl ParseError {
+    /// The line of `text`, counted from 1, that holds the problem.
+    pub fn line_in(&self, text: &str) -> usize {
+        1 + text.bytes().take(self.offset).filter(|byte| *byte == b'\n').count()
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum WriteError {

@@ -13,8 +13,9 @@ pub fn compile(request: PillarRequest, _host: &'static dyn Host) -> Result<Rende
     let text = text.trim_start_matches('\u{feff}');
     let bounds = Bounds { depth: request.limits.depth, values: request.limits.values };
     let data = if request.config.as_str() == Some("json") {
-        json::parse(text, bounds.depth)
-            .map_err(|error| format!("the command's output is not JSON: {error}"))
+        json::parse(text, bounds.depth).map_err(|error| {
+            format!("the command's output is not JSON: {error}, on line {}", error.line_in(text))
+        })
     } else {
         hostctl_yaml::load(text, bounds).map_err(|error| {
             format!("the command's output is not YAML: {error}, on line {}", error.line_in(text))

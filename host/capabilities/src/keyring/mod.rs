@@ -15,6 +15,8 @@ use pgp::types::Password;
 
 use crate::{Bounds, Error, Result};
 
+const UNUSABLE: &str = "(ElGamal and Brainpool keys, and keys with a passphrase, cannot be used)";
+
 #[derive(Default)]
 pub struct Keyring {
     directory: Option<PathBuf>,
@@ -57,7 +59,7 @@ impl Keyring {
         };
         let (plain, _) = message.decrypt_the_ring(ring, true).map_err(|error| match error {
             pgp::errors::Error::MissingKey => {
-                Error::Failed(format!("no key in {shown} opens the PGP message"))
+                Error::Failed(format!("no key in {shown} opens the PGP message {UNUSABLE}"))
             }
             _ => damaged(),
         })?;

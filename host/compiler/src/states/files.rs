@@ -195,9 +195,10 @@ impl Managed<'_> {
     }
 
     fn variables(&self, mut variables: Map) -> Result<Map, Problem> {
+        let mut context = Map::new();
         for key in ["defaults", "context"] {
             match self.argument(key).filter(|given| given.is_truthy()) {
-                Some(Value::Map(given)) => variables.extend(given.clone()),
+                Some(Value::Map(given)) => context.extend(given.clone()),
                 Some(other) => {
                     return Err(self
                         .chunk
@@ -205,6 +206,11 @@ impl Managed<'_> {
                 }
                 None => {}
             }
+        }
+        if self.chunk.data.text("template") == Some("py") {
+            variables.insert("context", context);
+        } else {
+            variables.extend(context);
         }
         variables.extend(self.accumulated.map(|blocks| ("accumulator", blocks.clone())));
         variables.insert("__aliases__", self.aliases());

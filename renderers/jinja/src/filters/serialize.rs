@@ -193,10 +193,7 @@ pub fn read_yaml(vm: &Vm, text: &str) -> std::result::Result<Value, Unreadable> 
 
 pub fn read_json(vm: &Vm, text: &str) -> std::result::Result<Value, Unreadable> {
     json::parse(text, vm.limits.depth).map_err(|invalid| {
-        Unreadable(
-            format!("invalid JSON: {}", invalid.problem),
-            1 + text.bytes().take(invalid.offset).filter(|byte| *byte == b'\n').count(),
-        )
+        Unreadable(format!("invalid JSON: {}", invalid.problem), invalid.line_in(text))
     })
 }
 
