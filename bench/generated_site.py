@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from generate import write_site
-from measure import report, run
+from measure import peak_mib, report, run
 
 
 def main() -> None:
@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("--hostctl", default="target/release/hostctl")
     parser.add_argument("--salt-call", default="salt-call")
     parser.add_argument("--formulas", type=int, default=15)
-    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--runs", type=int, default=15)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         site, home = Path(scratch), Path(scratch, "home")
@@ -26,15 +26,16 @@ def main() -> None:
         # In turns, so that both meet the same load on a shared machine.
         pairs = [(run(render, home), run(show, site)) for _ in range(options.runs)]
         ours, theirs = map(list, zip(*pairs, strict=True))
+        salt_peak, own_peak = peak_mib(show, site), peak_mib(render, home)
         if any(home.iterdir()):
             sys.exit("hostctl wrote to its home")
     chunks = ours[0].output
     if not isinstance(chunks, list) or theirs[0].output != {"local": chunks}:
         sys.exit("the answers differ")
     print(f"{len(chunks)} states, equal in both")
-    salt_ms, own_ms = report("salt-call", theirs), report("hostctl", ours)
-    first = salt_ms / ours[0].cpu_ms
-    print(f"{salt_ms / own_ms:.0f} times less CPU; {first:.0f} times on hostctl's first run")
+    salt_ms, own_ms = report("salt-call", theirs, salt_peak), report("hostctl", ours, own_peak)
+    first = theirs[0].cpu_ms / ours[0].cpu_ms
+    print(f"{salt_ms / own_ms:.0f} times less CPU; {first:.0f} times on the first run")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,27 +13,33 @@ from pathlib import Path
 class Run:
     output: object
     cpu_ms: float
-    peak_mib: float
+
+
+def environment(home: Path) -> dict[str, str]:
+    return {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8"}
 
 
 def run(command: list[str], home: Path) -> Run:
     """Runs a command that prints JSON. Its children count too."""
-    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8"}
-    with tempfile.NamedTemporaryFile("r") as peak:
-        # A child forked from Python would report Python's own memory as its peak.
-        timed = ["/usr/bin/time", "--format=%M", f"--output={peak.name}", *command]
-        process = subprocess.Popen(timed, env=environment, stdout=subprocess.PIPE)
-        assert process.stdout
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"failed: {' '.join(command)}")
-        cpu_ms = 1000 * (usage.ru_utime + usage.ru_stime)
-        return Run(json.loads(printed), cpu_ms, int(peak.read()) / 1024)
+    # On a shared host, each core's speed changes with its neighbour's load. Both sides use one.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    process = subprocess.Popen(command, env=environment(home), stdout=subprocess.PIPE)
+    assert process.stdout
+    printed = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {' '.join(command)}")
+    return Run(json.loads(printed), 1000 * (usage.ru_utime + usage.ru_stime))
 
 
-def report(name: str, runs: list[Run]) -> float:
+def peak_mib(command: list[str], home: Path) -> float:
+    # A child forked from Python would report Python's own memory as its peak.
+    timed = ["/usr/bin/time", "--format=%M", *command]
+    finished = subprocess.run(timed, env=environment(home), capture_output=True, check=True)
+    return int(finished.stderr.split()[-1]) / 1024
+
+
+def report(name: str, runs: list[Run], peak: float) -> float:
     cpu_ms = statistics.median(each.cpu_ms for each in runs)
-    peak = max(each.peak_mib for each in runs)
     print(f"{name}: first {runs[0].cpu_ms:.1f} ms, median {cpu_ms:.1f} ms, peak {peak:.0f} MiB")
     return cpu_ms

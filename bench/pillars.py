@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from measure import Run, report, run
+from measure import Run, peak_mib, report, run
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -110,11 +110,14 @@ def main() -> None:
         show = [options.salt_call, "--local", "pillar.raw", "unmask=True", *shared]
         pairs = [(with_agent(render, site), with_agent(show, site)) for _ in range(options.runs)]
         ours, theirs = map(list, zip(*pairs, strict=True))
+        salt_peak, own_peak = peak_mib(show, site), peak_mib(render, site)
+        stop_agent(site)
     pillar = ours[0].output
     if not isinstance(pillar, dict) or not pillar or theirs[0].output != {"local": pillar}:
         sys.exit("the answers differ")
     print(f"{len(pillar)} keys, equal in both")
-    print(f"{report('salt-call', theirs) / report('hostctl', ours):.1f} times less CPU")
+    ratio = report("salt-call", theirs, salt_peak) / report("hostctl", ours, own_peak)
+    print(f"{ratio:.1f} times less CPU")
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def main() -> None:
         else:
             print(f"left out, {'answers differ' if pair else 'does not compile'}: {minion}")
     for minion, (theirs, ours) in sorted(pairs.items(), key=lambda item: item[1][1].cpu_ms):
-        print(f"{theirs.cpu_ms:7.0f} ms {ours.cpu_ms:7.1f} ms {ours.peak_mib:4.0f} MiB  {minion}")
+        print(f"{theirs.cpu_ms:7.0f} ms {ours.cpu_ms:7.1f} ms  {minion}")
     salt_ms, own_ms = (sum(pair[side].cpu_ms for pair in pairs.values()) for side in (0, 1))
     print(f"{len(pairs)} minions: salt-call {salt_ms:.0f} ms, hostctl {own_ms:.0f} ms of CPU")
     print(f"{salt_ms / own_ms:.0f} times less")

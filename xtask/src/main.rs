@@ -85,6 +85,9 @@ fn compiler_flags() -> Result<Vec<String>> {
         "-Clink-arg=-zstack-size=2097152".into(),
         "-Clink-arg=--initial-heap=524288".into(),
     ]);
+    // A call costs more in Wasm than LLVM thinks: each checks the stack and the deadline. This makes
+    // a render 7% faster, and a guest 30% larger.
+    flags.push("-Cllvm-args=-inline-threshold=900".into());
     for registry in fs::read_dir(cargo_home.context("no Cargo home")?.join("registry/src"))? {
         flags.push(remap(&registry?.path(), "crates"));
     }

@@ -94,14 +94,12 @@ impl Sandbox {
         Ok(())
     }
 
-    pub(crate) fn plugin(&self, kind: Kind, name: &str) -> Result<Plugin, Problem> {
-        let loaded = || {
-            let loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-            loaded.get(&(name.into(), kind)).cloned()
-        };
-        if let Some(plugin) = loaded() {
-            return Ok(plugin);
-        }
+    pub(crate) fn loaded(&self, kind: Kind, name: &str) -> Option<Plugin> {
+        let loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        loaded.get(&(name.into(), kind)).cloned()
+    }
+
+    pub(crate) fn load(&self, kind: Kind, name: &str) -> Result<Plugin, Problem> {
         if let Some(built_in) =
             BUILT_IN.iter().find(|each| each.kind == kind && each.names.contains(&name))
         {
@@ -118,7 +116,7 @@ impl Sandbox {
             })?;
             self.add(name, kind, &wasm, Some(&pin.sha256)).map_err(Problem::new)?;
         }
-        loaded().ok_or_else(|| self.unknown(kind, name))
+        self.loaded(kind, name).ok_or_else(|| self.unknown(kind, name))
     }
 
     fn unknown(&self, kind: Kind, name: &str) -> Problem {

@@ -166,7 +166,8 @@ pub struct Shared {
 
 impl Shared {
     pub fn plugin(&self, kind: hostctl_store::Kind, name: &str) -> Result<Plugin, Problem> {
-        self.budget.off_the_clock(|| self.sandbox.plugin(kind, name))
+        let load = || self.budget.off_the_clock(|| self.sandbox.load(kind, name));
+        self.sandbox.loaded(kind, name).map_or_else(load, Ok)
     }
 
     pub fn settings(&self, mut settings: Map) -> wit::Data {
