@@ -37,7 +37,8 @@ pub const FILTERS: Registry = &[
         let word = |(index, word): (usize, &str)| {
             if index > 0 || capital { text::capitalize(word) } else { word.into() }
         };
-        Ok(name.str()?.split('_').enumerate().map(word).collect::<String>().into())
+        let mut words = name.str()?.split('_').enumerate().map(word);
+        continued(&name, words.next().unwrap_or_default(), words.collect())
     }),
     ("check_whitelist_blacklist", is_allowed),
     ("mac_str_to_bytes", |_, args| {
@@ -70,17 +71,25 @@ fn path_join(_: &Vm, mut args: Args) -> Result<Obj> {
 }
 
 fn snake_case(_: &Vm, args: Args) -> Result<Obj> {
-    let letters: Vec<char> = args.one()?.str()?.chars().collect();
+    let name = args.one()?;
+    let letters: Vec<char> = name.str()?.chars().collect();
     if letters.is_empty() {
         fail!("to_snake_case() was given an empty string");
     }
     let is_small = |index: usize| letters.get(index).is_some_and(|letter| letter.is_lowercase());
-    let converted = letters.iter().enumerate().flat_map(|(index, letter)| {
-        let starts_word =
-            index > 0 && letter.is_uppercase() && (is_small(index - 1) || is_small(index + 1));
+    let rest = letters.iter().enumerate().skip(1).flat_map(|(index, letter)| {
+        let starts_word = letter.is_uppercase() && (is_small(index - 1) || is_small(index + 1));
         starts_word.then_some('_').into_iter().chain(letter.to_lowercase())
     });
-    Ok(converted.collect::<String>().into())
+    continued(&name, letters[0].to_lowercase().collect(), rest.collect())
+}
+
+/// In Salt, a `start` that was cut from markup is markup too, and escapes what is added to it.
+fn continued(source: &Obj, start: String, rest: String) -> Result<Obj> {
+    Ok(match source {
+        Obj::Markup(_) => Obj::Markup((start + &Obj::from(rest).escaped()?).into()),
+        _ => (start + &rest).into(),
+    })
 }
 
 /// Each entry of either list is tried as a glob and as a regular expression.
