@@ -158,13 +158,13 @@ fn sql_needs_its_connection_and_stays_in_that_file() {
     }
     assert!(!courier.0.path("b.db").exists());
 
-    let bounded = grant + "\nlimits: {call_seconds: 0.5, reply_mb: 0.1}";
     for (selected, limit) in
         [("n", "reply_mb"), ("count(*)", "call_seconds"), ("zeroblob(1e8)", "reply_mb")]
     {
         let endless = format!(
             "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT {selected} FROM c"
         );
+        let bounded = format!("{grant}\nlimits: {{{limit}: 0.2}}");
         courier.ask(&["query", "own", &endless], &bounded).fails_with(&[limit]);
     }
 }
@@ -178,10 +178,8 @@ fn a_command_is_the_operators_line_with_the_id_as_text() {
     );
     let run = |line: &str| {
         let grant = granting(&format!("commands: {{own: {line}}}"));
-        courier.ask(
-            &["run", "own"],
-            &format!("{grant}\nid: a; $(b)\nlimits: {{call_seconds: 0.5, reply_mb: 1}}"),
-        )
+        let limit = if line.contains("sleep") { "call_seconds" } else { "reply_mb" };
+        courier.ask(&["run", "own"], &format!("{grant}\nid: a; $(b)\nlimits: {{{limit}: 0.2}}"))
     };
     assert_eq!(run("[echo, 'id=%s', '$HOME']").json()["got"], "id=a; $(b) $HOME\n");
     assert_eq!(run("[cat]").json()["got"], "input");
