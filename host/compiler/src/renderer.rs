@@ -77,9 +77,8 @@ impl<K: Kind> Renderer<'_, K> {
         let mut context = sls.context(self);
         context.extend(variables);
         let pipeline = self.config().name("renderer").unwrap_or("jinja|yaml");
-        self.run(|render| render.file(&sls.file, pipeline, &context, extent)).map_err(|problem| {
-            Problem { message: format!("cannot render {sls}: {}", problem.message), ..problem }
-        })
+        self.run(|render| render.file(&sls.file, pipeline, &context, extent))
+            .map_err(|problem| problem.during(format_args!("cannot render {sls}")))
     }
 
     pub fn text(&self, sls: &Sls) -> Result<Value, Problem> {

@@ -15,7 +15,6 @@ use std::sync::Arc;
 
 use directory::Directory;
 pub use error::{OpenError, ReadError};
-pub use listing::EntryKind;
 pub use view::{File, Presence, View};
 
 /// Each environment's directories. The first that has a file gives it.

@@ -3,21 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
 
+use hostctl_sdk::EntryKind;
+
 use crate::ReadError;
 use crate::directory::Identity;
 use crate::resolve::{Entry, Folder, Tree};
 
 /// Links can give a small tree exponentially many paths. No real tree links one folder this often.
 const MAX_VISITS: usize = 1000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EntryKind {
-    File,
-    Folder,
-    LinkedFolder,
-    /// A link that leaves the root, a device, or a folder that is closed to this user.
-    Unreadable,
-}
 
 pub struct Listing<'a> {
     tree: &'a Tree,

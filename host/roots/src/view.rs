@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
+use hostctl_sdk::EntryKind;
 
-use crate::listing::{EntryKind, Listing};
+use crate::listing::Listing;
 use crate::resolve::{Entry, Tree};
 use crate::{Ignore, ReadError};
 

@@ -1,7 +1,6 @@
 //! The host's side of the contract. Every call is counted, and every read recorded.
 
-use hostctl_roots::EntryKind;
-use hostctl_sdk::{Source, Table};
+use hostctl_sdk::{EntryKind, Source, Table};
 use hostctl_value::{Map, Value, cbor};
 use wasmtime::Result;
 

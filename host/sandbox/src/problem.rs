@@ -37,6 +37,11 @@ impl Problem {
         Problem { help: help.into(), ..self }
     }
 
+    /// Says what was being done, before the cause.
+    pub fn during(self, doing: impl fmt::Display) -> Problem {
+        Problem { message: format!("{doing}: {}", self.message), ..self }
+    }
+
     pub fn at(mut self, locations: impl IntoIterator<Item = Location>) -> Problem {
         self.trace.extend(locations);
         self

@@ -109,7 +109,6 @@ impl<'a> Run<'a> {
     }
 
     fn failed(&self, setting: &str, problem: Problem) -> Problem {
-        let message = format!("{setting} '{}' failed: {}", self.source.name, problem.message);
-        Problem { message, ..problem }
+        problem.during(format_args!("{setting} '{}' failed", self.source.name))
     }
 }

@@ -17,10 +17,8 @@ pub fn named_keys(renderer: &PillarRenderer, pillar: &mut Map) -> Result<(), Pro
     for (path, chosen) in entries {
         let (path, default) = (path.to_string(), config.name("decrypt_pillar_default"));
         let name = chosen.as_str().or(default).unwrap_or("gpg");
-        let failed = |problem: Problem| Problem {
-            message: format!("decrypt_pillar failed for '{path}': {}", problem.message),
-            ..problem
-        };
+        let failed =
+            |problem: Problem| problem.during(format_args!("decrypt_pillar failed for '{path}'"));
         let allowed =
             config.opts.get("decrypt_pillar_renderers").cloned().unwrap_or_else(|| "gpg".into());
         if !allowed.one_or_many().contains(&name.into()) {

@@ -35,8 +35,10 @@ impl Facts {
             grains: compile.minion.grains.clone(),
             overrides: compile.overrides.clone(),
         };
+        if !listed.is_empty() {
+            facts.grains = facts.grains.overlaid(&listed, Map::new()).into();
+        }
         for (index, source, trust) in trusted {
-            facts.grains = facts.grains.overlaid(&listed, facts.data.clone()).into();
             let minion = Minion {
                 grains: facts.grains.clone(),
                 pillar: facts.data.clone().into(),
