@@ -5,6 +5,7 @@ pub mod merge;
 pub mod network;
 pub mod path;
 pub mod regex;
+mod replacement;
 pub mod traverse;
 
 /// The candidate that `wanted` is most likely a misspelling of.

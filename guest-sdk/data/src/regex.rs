@@ -12,6 +12,8 @@ pub enum RegexError {
     Invalid(String),
     #[error("the regular expression backtracks too much on this text")]
     TooSlow,
+    #[error("the replacement {0}")]
+    Replacement(&'static str),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -71,6 +73,14 @@ impl Regex {
         }
         Ok(all)
     }
+}
+
+/// A pattern that matches just this text.
+pub fn escape(text: &str) -> String {
+    let is_special = |next: char| "()[]{}?*+-|^$\\.&~# \t\n\r\x0b\x0c".contains(next);
+    text.chars()
+        .flat_map(|next| is_special(next).then_some('\\').into_iter().chain([next]))
+        .collect()
 }
 
 pub fn whole(groups: &Groups) -> Range<usize> {

@@ -1,16 +1,22 @@
 //! The `hostctl` command.
 
+mod apply;
+mod call;
+mod highstate;
 mod minion;
 mod output;
 mod plugin;
 mod render;
+mod run;
 mod site;
 mod worker;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use output::Reply;
 
 /// glibc grows a thread's heap one page and one system call at a time.
 #[global_allocator]
@@ -27,30 +33,45 @@ struct Cli {
 enum Command {
     /// Compile states or pillar, and print the result
     Render(render::Options),
+    /// Bring this machine to the state that the trees describe
+    Apply(apply::Options),
+    /// Call one function, as `salt-call --local` does
+    Call(call::Options),
     /// Write, build, test and install renderers and external pillars
     #[command(subcommand)]
     Plugin(plugin::Command),
 }
 
-fn main() -> ExitCode {
-    let text = match Cli::parse().command {
-        Command::Render(options) => render::run(options),
-        Command::Plugin(command) => plugin::run(command),
-    };
-    let printed = text
-        .and_then(|text| Ok(io::stdout().write_all(text.as_bytes()).and(io::stdout().flush())?));
-    match printed {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            output::say("error", format_args!("{error:#}"));
-            ExitCode::FAILURE
-        }
+/// The binary, when it is linked under this name.
+#[derive(Parser)]
+#[command(name = "salt-call", version = concat!("3008.4 (hostctl ", env!("CARGO_PKG_VERSION"), ")"))]
+struct SaltCall {
+    #[command(flatten)]
+    options: call::Options,
+}
+
+fn run() -> anyhow::Result<Reply> {
+    let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    if program.ends_with("salt-call") {
+        return call::run(SaltCall::parse().options.with_salts_defaults());
     }
+    match Cli::parse().command {
+        Command::Render(options) => render::run(options).map(Reply::from),
+        Command::Apply(options) => apply::run(options),
+        Command::Call(options) => call::run(options),
+        Command::Plugin(command) => plugin::run(command).map(Reply::from),
+    }
+}
+
+fn main() -> ExitCode {
+    let printed = run().and_then(|Reply { text, status }| {
+        match io::stdout().write_all(text.as_bytes()).and(io::stdout().flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(status),
+        }
+    });
+    printed.map(ExitCode::from).unwrap_or_else(|error| {
+        output::say("error", format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
 }

@@ -9,7 +9,7 @@ use hostctl_config::{Config, parse_map, read_map};
 use hostctl_machine::SLOW_GRAINS;
 use hostctl_value::{Map, Value};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct MinionOptions {
     /// Minion id [default: the config's, the grains file's, or this machine's name]
     #[arg(long)]

@@ -8,13 +8,21 @@ use clap::ValueEnum;
 use hostctl_value::{Map, Value, json};
 use hostctl_yaml::Style;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Yaml,
     Json,
     /// Salt's indented layout
-    #[value(alias = "highstate")]
     Nested,
+    /// Salt's view of a run; for other data, the same as nested
+    Highstate,
+    /// The value as Python prints it
+    Txt,
+    /// Each value on a line of its own
+    #[value(name = "newline_values_only")]
+    Values,
+    /// Nothing
+    Quiet,
 }
 
 impl Format {
@@ -31,11 +39,10 @@ impl Format {
                     &json::Style { indent: Some("    ".into()), ..json::Style::default() },
                 )? + "\n"
             }
-            Format::Nested => {
-                let mut text = String::new();
-                nested(&data, 0, "", &mut text);
-                text
-            }
+            Format::Nested | Format::Highstate => indented(&data, 0),
+            Format::Txt => format!("{data}\n"),
+            Format::Values => leaves(&data),
+            Format::Quiet => String::new(),
         })
     }
 }
@@ -48,6 +55,39 @@ fn spell_out_bytes(value: &mut Value) {
         Value::Map(map) => map.iter_mut().for_each(|(_, value)| spell_out_bytes(value)),
         _ => {}
     }
+}
+
+fn leaves(value: &Value) -> String {
+    match value {
+        Value::List(items) => items.iter().map(leaves).collect(),
+        Value::Map(map) => map.values().map(leaves).collect(),
+        scalar => format!("{scalar}\n"),
+    }
+}
+
+/// Salt's own nested view sorts each map.
+pub fn sorted(value: &Value) -> Value {
+    match value {
+        Value::List(items) => items.iter().map(sorted).collect(),
+        Value::Map(map) => {
+            let mut pairs: Vec<_> =
+                map.iter().map(|(key, value)| (key.clone(), sorted(value))).collect();
+            pairs.sort_by_cached_key(|(key, _)| key.to_string());
+            Map::from_iter(pairs).into()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+pub fn indented(value: &Value, indent: usize) -> String {
+    let mut text = String::new();
+    nested(value, indent, "", &mut text);
+    text
+}
+
+/// Data must not steer the terminal.
+pub fn harmless(line: &str) -> String {
+    line.replace(|character: char| character.is_control() && character != '\t', "?")
 }
 
 fn nested(value: &Value, indent: usize, bullet: &str, out: &mut String) {
@@ -76,8 +116,7 @@ fn nested(value: &Value, indent: usize, bullet: &str, out: &mut String) {
 fn lines(text: &str, indent: usize, bullet: &str, out: &mut String) {
     for (index, line) in text.lines().enumerate() {
         let lead = if index == 0 { bullet } else { "" };
-        // Data must not steer the terminal.
-        let line = line.replace(|character: char| character.is_control() && character != '\t', "?");
+        let line = harmless(line);
         out.push_str(&format!("{lead:>width$}{line}\n", width = indent + bullet.len()));
     }
 }
@@ -92,6 +131,18 @@ pub fn bare_texts(texts: &Map) -> String {
         }
     };
     texts.iter().map(|(name, text)| format!("{}{text}", heading(name))).collect()
+}
+
+/// What a command prints on stdout, and its exit status.
+pub struct Reply {
+    pub text: String,
+    pub status: u8,
+}
+
+impl From<String> for Reply {
+    fn from(text: String) -> Reply {
+        Reply { text, status: 0 }
+    }
 }
 
 /// With stderr closed there is nobody to tell.

@@ -7,12 +7,12 @@ use clap::Args;
 use hostctl_config::{Config, Grant};
 use hostctl_value::{Map, Value, map};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct SiteOptions {
     /// Directory of Salt's `minion` or `master` file [default: none; the trees are ./states or
     /// ./salt, and ./pillar]
     #[arg(short, long, value_name = "DIR")]
-    config_dir: Option<PathBuf>,
+    pub config_dir: Option<PathBuf>,
 
     /// State directory, in place of the config's; repeat it for layers
     #[arg(long, value_name = "DIR")]
@@ -20,7 +20,7 @@ pub struct SiteOptions {
 
     /// Pillar directory, in place of the config's; repeat it for layers
     #[arg(long, value_name = "DIR")]
-    pillar_root: Vec<PathBuf>,
+    pub pillar_root: Vec<PathBuf>,
 
     /// Use only this state environment
     #[arg(long, value_name = "NAME")]
@@ -41,7 +41,11 @@ fn grant(name: &str) -> Result<Grant, &'static str> {
 
 impl SiteOptions {
     pub fn load(&self) -> Result<Config> {
-        let mut overrides = Map::new();
+        self.load_with(Map::new())
+    }
+
+    /// `overrides` are settings that go over the config's.
+    pub fn load_with(&self, mut overrides: Map) -> Result<Config> {
         for (key, directories) in
             [("file_roots", &self.file_root), ("pillar_roots", &self.pillar_root)]
         {
@@ -51,7 +55,7 @@ impl SiteOptions {
             }
         }
         for (key, name) in [("saltenv", &self.saltenv), ("pillarenv", &self.pillarenv)] {
-            overrides.extend(name.as_ref().map(|name| (key, name)));
+            name.iter().for_each(|name| _ = overrides.or_insert(key, name));
         }
         let mut config = Config::load(self.config_dir.as_deref(), overrides)?;
         config.allowed.extend(&self.allow);

@@ -72,6 +72,8 @@ pub struct HostFunctions {
     pub minion: Minion,
     /// Whether the root is not the state root.
     pub is_secret: bool,
+    /// Whether probes need no grant.
+    pub may_probe: bool,
 }
 
 impl Functions for HostFunctions {
@@ -107,7 +109,9 @@ impl Functions for HostFunctions {
         };
         if let Some(plugin) = foreign {
             plugin.check(grant, name)?;
-        } else if !self.config.allowed.contains(&grant) {
+        } else if !(self.config.allowed.contains(&grant)
+            || (self.may_probe && grant == Grant::Probes))
+        {
             let (class, reason) = (
                 grant.name(),
                 if grant == Grant::Probes { "look at" } else { "run commands or read data on" },

@@ -6,6 +6,7 @@ mod matcher;
 mod pillar;
 mod renderer;
 mod report;
+mod session;
 mod sls;
 mod snippet;
 mod states;
@@ -22,10 +23,12 @@ use hostctl_data::glob;
 use hostctl_data::regex::{Flags, Regex};
 use hostctl_roots::{Ignore, Layout, OpenError, Roots};
 pub use hostctl_sandbox::Grains;
-use hostctl_sandbox::{Minion, Sandbox, SandboxError};
+use hostctl_sandbox::{Minion, Problem, Sandbox, SandboxError};
 use hostctl_value::{Map, Value};
 use renderer::Renderer;
 pub use report::Report;
+pub use session::{Selection, Session};
+use states::StateRenderer;
 use top::Matches;
 
 #[derive(Debug, thiserror::Error)]
@@ -95,7 +98,7 @@ impl Site {
         opts.insert("id", id);
         let minion =
             Minion { grains: Arc::new(grains), pillar: Arc::default(), opts: Arc::new(opts) };
-        Compile { site: self, minion, overrides, warnings: RefCell::default() }
+        Compile { site: self, minion, overrides, warnings: RefCell::default(), is_on_target: false }
     }
 }
 
@@ -128,6 +131,8 @@ pub struct Compile<'a> {
     minion: Minion,
     overrides: Map,
     warnings: RefCell<Vec<Report>>,
+    /// Whether the minion is the machine at hand, which state renders may then look at.
+    is_on_target: bool,
 }
 
 impl Compile<'_> {
@@ -146,12 +151,27 @@ impl Compile<'_> {
     }
 
     pub fn states(&self, names: &[String], stage: Stage) -> Result<Value, Report> {
+        self.states_of(self.with_pillar()?, names, |renderer, tops| {
+            states::compile(renderer, names, tops, stage)
+        })
+    }
+
+    fn with_pillar(&self) -> Result<Minion, Report> {
         let pillar::Compiled { data, grains, .. } = pillar::compile(self, &[], false)?;
-        let minion = Minion { grains, pillar: Arc::new(data), opts: self.minion.opts.clone() };
+        Ok(Minion { grains, pillar: Arc::new(data), opts: self.minion.opts.clone() })
+    }
+
+    /// `work` is also given what `master_tops` says, unless there are `names`.
+    fn states_of<T>(
+        &self,
+        minion: Minion,
+        names: &[String],
+        work: impl FnOnce(&StateRenderer, Matches) -> Result<T, Problem>,
+    ) -> Result<T, Report> {
         let tops =
             if names.is_empty() { external::master_tops(self, &minion)? } else { Matches::new() };
         let renderer = Renderer { compile: self, root: &self.site.roots.states, minion };
-        states::compile(&renderer, names, tops, stage).map_err(|problem| renderer.report(problem))
+        work(&renderer, tops).map_err(|problem| renderer.report(problem))
     }
 
     /// For a plugin's own tests: what a renderer makes of `input`, or without any, what the first

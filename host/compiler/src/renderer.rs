@@ -66,6 +66,7 @@ impl<K: Kind> Renderer<'_, K> {
             view: self.view().clone(),
             minion: self.minion.clone(),
             is_secret: K::SECRET,
+            may_probe: self.compile.is_on_target && !K::SECRET,
         };
         let mut outcome =
             work(Render::new(&site.sandbox, self.root, self.minion.clone(), Box::new(functions)))?;

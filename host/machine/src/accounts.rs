@@ -10,6 +10,7 @@ use crate::program::Run;
 use crate::{Arguments, CallError};
 
 /// The colon-separated fields of a `passwd` or `group` entry.
+#[derive(Clone)]
 pub struct Entry(Vec<String>);
 
 impl Entry {
@@ -17,11 +18,11 @@ impl Entry {
         self.0.get(index).map_or("", String::as_str)
     }
 
-    fn number(&self, index: usize) -> Option<i64> {
+    pub fn number(&self, index: usize) -> Option<i64> {
         self.field(index).parse().ok()
     }
 
-    fn members(&self) -> impl Iterator<Item = &str> {
+    pub fn members(&self) -> impl Iterator<Item = &str> {
         self.field(3).split(',').filter(|member| !member.is_empty())
     }
 }

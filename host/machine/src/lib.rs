@@ -11,10 +11,11 @@ mod interfaces;
 mod packages;
 mod program;
 
+pub use accounts::{Entry as AccountEntry, entries as account_entries};
 pub use call::{Arguments, CallError, Function};
 pub use clock::format_time;
 pub use grains::{SLOW_GRAINS, fqdn, quick_grains, slow_grains};
-pub use program::Run;
+pub use program::{Finished, Run, find as find_program};
 
 /// Facts about the machine. None gives a file's contents. A filter's name starts with `|`.
 pub const PROBES: &[(&str, Function)] = &[

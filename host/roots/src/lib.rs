@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use directory::Directory;
 pub use error::{OpenError, ReadError};
+pub use hostctl_sdk::EntryKind;
 pub use view::{File, Presence, View};
 
 /// Each environment's directories. The first that has a file gives it.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::{Dir, MetadataExt, OpenOptions};
 use hostctl_sdk::EntryKind;
 
 use crate::listing::Listing;
@@ -19,6 +19,7 @@ pub struct File {
     pub content: Vec<u8>,
     /// Under the directory as the operator wrote it.
     pub location: PathBuf,
+    pub mode: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +45,10 @@ struct Shared {
 struct Memo<T>(Mutex<HashMap<(String, String), T>>);
 
 impl<T: Clone> Memo<T> {
+    fn forget(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
     fn get(
         &self,
         environment: &str,
@@ -94,10 +99,8 @@ impl View {
                 let failed = |cause| ReadError::Io { path: path.into(), cause };
                 match self.tree().find(layer, Path::new(&plain)).map_err(failed)? {
                     Entry::File { parent, name } => {
-                        return Ok(Some(Arc::new(File {
-                            content: self.content(&parent, &name, path)?,
-                            location,
-                        })));
+                        let (content, mode) = self.content(&parent, &name, path)?;
+                        return Ok(Some(Arc::new(File { content, location, mode })));
                     }
                     Entry::Irregular => return Err(ReadError::Irregular(path.into())),
                     Entry::Stray => {
@@ -140,6 +143,38 @@ impl View {
         })?;
         let first = all.partition_point(|(path, _)| path.as_str() < prefix);
         Ok(all[first..].iter().take_while(|(path, _)| path.starts_with(prefix)).cloned().collect())
+    }
+
+    /// The name and the target of each link right in a folder. None is followed.
+    pub fn links(
+        &self,
+        environment: &str,
+        folder: &str,
+    ) -> Result<Vec<(String, String)>, ReadError> {
+        let (plain, mut links) = (self.plain(folder)?, Vec::new());
+        let failed = |cause| ReadError::Io { path: folder.into(), cause };
+        for layer in self.tree().layers(environment) {
+            let Entry::Folder(found) =
+                self.tree().find(layer, Path::new(&plain)).map_err(failed)?
+            else {
+                continue;
+            };
+            for entry in found.handle.entries().map_err(failed)? {
+                let name = entry.map_err(failed)?.file_name();
+                let target = found.handle.read_link_contents(&name).ok();
+                links.extend(
+                    target
+                        .and_then(|target| Some((name.to_str()?.into(), target.to_str()?.into()))),
+                );
+            }
+        }
+        Ok(links)
+    }
+
+    /// Later reads see the files as they are then.
+    pub fn forget(&self) {
+        self.0.files.forget();
+        self.0.listings.forget();
     }
 
     /// What is at a path of the machine, if that path is under one of the root's directories.
@@ -188,7 +223,8 @@ impl View {
         Ok(names.join("/"))
     }
 
-    fn content(&self, parent: &Dir, name: &OsStr, path: &str) -> Result<Vec<u8>, ReadError> {
+    /// With its mode.
+    fn content(&self, parent: &Dir, name: &OsStr, path: &str) -> Result<(Vec<u8>, u32), ReadError> {
         let failed = |cause: io::Error| ReadError::Io { path: path.into(), cause };
         // Without blocking, in case a pipe has taken the file's place.
         let file = parent
@@ -210,6 +246,6 @@ impl View {
         if metadata.len().max(content.len() as u64) > limit {
             return Err(ReadError::TooLarge { path: path.into(), limit });
         }
-        Ok(content)
+        Ok((content, metadata.mode() & 0o7777))
     }
 }

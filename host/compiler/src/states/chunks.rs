@@ -36,12 +36,10 @@ impl Chunk {
 
     /// `what` continues "the state 'ID' in SLS 'name' ".
     pub fn fault(&self, what: impl fmt::Display) -> Problem {
-        Problem::new(format!(
-            "the state '{}' in SLS '{}' {what}",
-            self.field("__id__"),
-            self.field("__sls__")
-        ))
-        .at([self.place.clone()])
+        let (id, sls) = (self.field("__id__"), self.data.text("__sls__"));
+        // That of `state.single` comes from no file.
+        let origin = sls.map(|sls| format!(" in SLS '{sls}'")).unwrap_or_default();
+        Problem::new(format!("the state '{id}'{origin} {what}")).at(sls.map(|_| self.place.clone()))
     }
 }
 

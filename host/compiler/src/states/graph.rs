@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use hostctl_data::glob;
+use hostctl_executor::{Requisite, Step};
 use hostctl_sandbox::Problem;
 use hostctl_value::Value;
 use indexmap::{IndexMap, IndexSet};
@@ -12,17 +13,17 @@ use super::chunks::Chunk;
 use super::declaration::argument;
 
 /// The requisites that order chunks, in the order that Salt follows them, each with its rank.
-const ORDERING: [(&str, Rank); 10] = [
-    ("require", REQUIRE),
-    ("require_any", 4),
-    ("watch", 7),
-    ("watch_any", 8),
-    ("prereq", PREREQ),
-    ("onfail", 0),
-    ("onfail_any", 1),
-    ("onfail_all", 2),
-    ("onchanges", 5),
-    ("onchanges_any", 6),
+const ORDERING: [(&str, Rank, Requisite); 10] = [
+    ("require", REQUIRE, Requisite::Require),
+    ("require_any", 4, Requisite::RequireAny),
+    ("watch", 7, Requisite::Watch),
+    ("watch_any", 8, Requisite::WatchAny),
+    ("prereq", PREREQ, Requisite::Prereq),
+    ("onfail", 0, Requisite::OnFail),
+    ("onfail_any", 1, Requisite::OnFailAny),
+    ("onfail_all", 2, Requisite::OnFailAll),
+    ("onchanges", 5, Requisite::OnChanges),
+    ("onchanges_any", 6, Requisite::OnChangesAny),
 ];
 
 pub type Rank = u8;
@@ -44,6 +45,7 @@ pub struct Graph {
     /// The first nodes are the chunks' own, in the same order.
     pub nodes: Vec<Node>,
     trials: HashMap<usize, usize>,
+    index: Index,
 }
 
 /// Chunks by the two halves of a requisite: a module, `id` or `sls`, and then a name.
@@ -104,11 +106,11 @@ impl Graph {
         chunks.iter().enumerate().for_each(|(node, chunk)| index.add(node, chunk));
         let nodes =
             tags.into_iter().enumerate().map(|(chunk, tag)| Node::new(chunk, tag)).collect();
-        let mut graph = Graph { chunks, nodes, trials: HashMap::new() };
+        let mut graph = Graph { chunks, nodes, trials: HashMap::new(), index };
         for node in 0..graph.chunks.len() {
-            for (requisite, rank) in ORDERING
+            for (requisite, rank, _) in ORDERING
                 .into_iter()
-                .filter(|(requisite, _)| disabled.iter().all(|name| name != requisite))
+                .filter(|(requisite, ..)| disabled.iter().all(|name| name != requisite))
             {
                 for entry in graph.chunks[node]
                     .data
@@ -118,7 +120,7 @@ impl Graph {
                     .one_or_many()
                 {
                     let chunk = &graph.chunks[node];
-                    let others = targets(&index, chunk, requisite, entry)?;
+                    let others = targets(&graph.index, chunk, requisite, entry)?;
                     allowance.spend(REQUISITE * others.len()).map_err(|what| chunk.fault(what))?;
                     for other in others {
                         graph.add_requisite(node, rank, other);
@@ -127,6 +129,38 @@ impl Graph {
             }
         }
         Ok(graph)
+    }
+
+    pub fn step(&self, node: usize) -> Step {
+        let edges = self.nodes[node].before.iter().flat_map(|(earlier, ranks)| {
+            let kinds = ORDERING.into_iter().filter(|(_, rank, _)| ranks.contains(rank));
+            kinds.map(|(.., kind)| (kind, self.nodes[*earlier].chunk))
+        });
+        Step {
+            chunk: self.nodes[node].chunk,
+            is_trial: node >= self.chunks.len(),
+            waits_for: edges.collect(),
+        }
+    }
+
+    /// Each chunk that listens, with one that it listens to.
+    pub fn listeners(&self, disabled: &[String]) -> Result<Vec<(usize, usize)>, Problem> {
+        let mut pairs = Vec::new();
+        let keys = ["listen", "listen_in"]
+            .into_iter()
+            .filter(|key| disabled.iter().all(|name| name != key));
+        for (own, chunk) in self.chunks.iter().enumerate() {
+            for key in keys.clone() {
+                for entry in chunk.data.get(key).map_or(&[][..], Value::one_or_many) {
+                    let others = targets(&self.index, chunk, key, entry)?.into_iter();
+                    pairs
+                        .extend(others.map(|other| {
+                            if key == "listen" { (own, other) } else { (other, own) }
+                        }));
+                }
+            }
+        }
+        Ok(pairs)
     }
 
     fn link(&mut self, earlier: usize, later: usize, rank: Rank) {

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod chunks;
+mod content;
 mod declaration;
 mod extend;
 mod files;
@@ -12,6 +13,11 @@ mod reverse;
 mod top;
 mod verify;
 
+use std::collections::HashMap;
+
+pub use chunks::Chunk;
+pub use content::Content;
+use hostctl_executor::Lowstate;
 use hostctl_roots::States;
 use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value};
@@ -21,7 +27,7 @@ use crate::renderer::Renderer;
 use crate::sls::{self, Sls};
 use crate::top::Matches;
 
-type StateRenderer<'a> = Renderer<'a, States>;
+pub type StateRenderer<'a> = Renderer<'a, States>;
 
 /// `tops` is what `master_tops` gave.
 pub fn compile(
@@ -30,10 +36,7 @@ pub fn compile(
     tops: Matches,
     stage: Stage,
 ) -> Result<Value, Problem> {
-    let matches = match names {
-        [] => top::matches(renderer, tops)?,
-        _ => crate::top::named(renderer.config().name("saltenv").unwrap_or("base"), names),
-    };
+    let matches = selected(renderer, names, tops)?;
     match stage {
         Stage::Top => Ok(crate::top::shown(&matches).into()),
         Stage::Text => texts(renderer, &matches).map(Value::from),
@@ -51,7 +54,39 @@ pub fn compile(
     }
 }
 
-fn lowstate(renderer: &StateRenderer, matches: &Matches) -> Result<Vec<chunks::Chunk>, Problem> {
+fn selected(renderer: &StateRenderer, names: &[String], tops: Matches) -> Result<Matches, Problem> {
+    match names {
+        [] => top::matches(renderer, tops),
+        _ => Ok(crate::top::named(renderer.config().name("saltenv").unwrap_or("base"), names)),
+    }
+}
+
+fn lowstate(renderer: &StateRenderer, matches: &Matches) -> Result<Vec<Chunk>, Problem> {
+    let (graph, order) = ordered(renderer, matches, &[])?;
+    Ok(order.into_iter().map(|node| graph.chunks[graph.nodes[node].chunk].clone()).collect())
+}
+
+/// The chunks, and what the executor needs of them. `excluded` adds to the SLS' own `exclude`.
+pub fn for_run(
+    renderer: &StateRenderer,
+    names: &[String],
+    tops: Matches,
+    excluded: &[Value],
+) -> Result<(Vec<Chunk>, Lowstate), Problem> {
+    let (graph, order) = ordered(renderer, &selected(renderer, names, tops)?, excluded)?;
+    let mut listeners = graph.listeners(&renderer.config().list("disabled_requisites"))?;
+    let positions: HashMap<_, _> = order.iter().zip(0usize..).collect();
+    listeners.sort_by_key(|(listener, _)| positions[listener]);
+    let steps = order.iter().map(|node| graph.step(*node)).collect();
+    let chunks = graph.chunks.iter().map(|chunk| chunk.data.clone()).collect();
+    Ok((graph.chunks, Lowstate { chunks, steps, listeners }))
+}
+
+fn ordered(
+    renderer: &StateRenderer,
+    matches: &Matches,
+    excluded: &[Value],
+) -> Result<(graph::Graph, Vec<usize>), Problem> {
     let disabled = renderer.config().list("disabled_requisites");
     let mut high = high::render(renderer, matches)?;
     let extensions = std::mem::take(&mut high.extensions);
@@ -60,6 +95,7 @@ fn lowstate(renderer: &StateRenderer, matches: &Matches) -> Result<Vec<chunks::C
     let allowance = allowance::Allowance::new(renderer.config().limits.lowstate_values);
     let reversed = reverse::as_extensions(&high, &disabled, &allowance)?;
     extend::apply(&mut high, reversed, extend::Lookup::Exact)?;
+    high.exclusions.get_or_insert_default().extend_from_slice(excluded);
     high.apply_exclusions();
     let disabled_functions = renderer.minion.grains.get("state_runs_disabled");
     let chunks =

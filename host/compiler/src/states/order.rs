@@ -8,13 +8,13 @@ use hostctl_sandbox::Problem;
 use hostctl_value::Value;
 use indexmap::IndexSet;
 
-use super::chunks::Chunk;
 use super::graph::Graph;
 
 /// How far after the numbered chunks `order: last` is.
 const LAST: i64 = 1_000_000;
 
-pub fn sort(graph: Graph) -> Result<Vec<Chunk>, Problem> {
+/// Gives the graph back, with its nodes in order.
+pub fn sort(graph: Graph) -> Result<(Graph, Vec<usize>), Problem> {
     let mut unnumbered = 1;
     for order in graph.chunks.iter().filter_map(|chunk| chunk.data.get("order")?.as_int()) {
         if order >= unnumbered {
@@ -29,7 +29,7 @@ pub fn sort(graph: Graph) -> Result<Vec<Chunk>, Problem> {
         .collect();
     let mut sorted = Vec::new();
     while let Some(Reverse((.., node))) = ready.pop() {
-        sorted.push(sorter.graph.nodes[node].chunk);
+        sorted.push(node);
         for later in sorter.graph.nodes[node].after.keys().copied().collect::<Vec<_>>() {
             waiting[later] -= 1;
             if waiting[later] == 0 {
@@ -40,7 +40,7 @@ pub fn sort(graph: Graph) -> Result<Vec<Chunk>, Problem> {
     if sorted.len() < waiting.len() {
         return Err(cycle(&sorter.graph, &waiting));
     }
-    Ok(sorted.into_iter().map(|chunk| sorter.graph.chunks[chunk].clone()).collect())
+    Ok((sorter.graph, sorted))
 }
 
 struct Sorter {

@@ -1,0 +1,195 @@
+//! What a state's arguments make of a file: its inline contents, and its templates with their
+//! variables.
+
+use hostctl_data::path;
+use hostctl_sandbox::{Extent, Location, Outcome, Problem, Render};
+use hostctl_value::{Map, Value, map};
+
+use super::{Chunk, StateRenderer};
+use crate::matcher::follow;
+
+/// The arguments of `file.managed` and of every state. Any other is a variable of the template.
+const OWN_ARGUMENTS: &str = "\
+    aggregate allow_empty attrs backup check_cmd cmd_opts_exclude contents contents_delimiter \
+    contents_grains contents_newline contents_pillar context create creates defaults dir_mode \
+    encoding encoding_errors env failhard fire_event follow_symlinks fun gnupghome \
+    ignore_comment_characters ignore_ordering ignore_whitespace keep_source keyring listen \
+    listen_in makedirs new_file_diff no_log onchanges onchanges_any onchanges_in onfail \
+    onfail_all onfail_any onfail_in onlyif order parallel prereq prereq_in reload_grains \
+    reload_modules reload_pillar replace require require_any require_in retry runas \
+    runas_password selinux show_changes sig_backend signature signed_by_all signed_by_any \
+    skip_verify source_hash source_hash_name source_hash_sig state template tmp_dir tmp_ext umask \
+    unless use use_etag use_in verify_ssl watch watch_any watch_in win_deny_perms win_inheritance \
+    win_owner win_perms win_perms_reset";
+
+/// Salt splits `contents` into lines as Python does.
+const OTHER_LINE_BREAKS: [char; 9] =
+    ['\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+
+pub struct Content<'a> {
+    pub renderer: &'a StateRenderer<'a>,
+    pub chunk: &'a Chunk,
+    pub accumulated: Option<&'a Map>,
+}
+
+impl Content<'_> {
+    fn argument(&self, key: &str) -> Option<&Value> {
+        self.chunk.data.get(key).filter(|value| !value.is_null())
+    }
+
+    fn environment(&self) -> String {
+        self.chunk.field(if self.chunk.data.flag("saltenv") { "saltenv" } else { "__env__" })
+    }
+
+    pub fn engine(&self) -> Option<String> {
+        self.argument("template").filter(|name| name.is_truthy()).map(Value::to_string)
+    }
+
+    /// Nothing, unless it is a `salt://` URL.
+    pub fn locate(&self, url: &str) -> Option<Location> {
+        let (path, named) = path::salt_url(url)?;
+        Some(Location::file(named.unwrap_or(&self.environment()), path))
+    }
+
+    fn run(&self, work: impl FnOnce(Render) -> Result<Outcome, Problem>) -> Result<Value, Problem> {
+        let failed = |problem: Problem| {
+            let Problem { message, trace, .. } =
+                self.chunk.fault(format!("cannot render its template: {}", problem.message));
+            Problem { message, ..problem }.at(trace)
+        };
+        Ok(self.renderer.run(work).map_err(failed)?.output.into())
+    }
+
+    pub fn render_inline(&self, text: String) -> Result<Value, Problem> {
+        let Some(engine) = self.engine() else { return Ok(text.into()) };
+        let context = self.variables(map! { "saltenv" => self.environment() })?;
+        self.run(|render| render.text(&self.environment(), &text, &engine, &context))
+    }
+
+    /// `text` is that of a source outside the tree, and `name` the file that it is for.
+    pub fn render_source(
+        &self,
+        url: &str,
+        text: Option<&str>,
+        name: &str,
+    ) -> Result<Value, Problem> {
+        let engine = self.engine().unwrap_or("jinja".into());
+        let context = self.variables(self.arguments_as_variables(url, name))?;
+        self.run(|render| match self.locate(url) {
+            Some(location) => render.file(&location, &engine, &context, Extent::ManagedFile),
+            None => render.text(&self.environment(), text.unwrap_or_default(), &engine, &context),
+        })
+    }
+
+    /// From `contents`, `contents_pillar` or `contents_grains`: text, or bytes that are not text.
+    pub fn inline(&self) -> Result<Option<Value>, String> {
+        let minion = &self.renderer.minion;
+        let delimiter = self.chunk.data.text("contents_delimiter").unwrap_or(":");
+        let grains = if self.argument("contents_grains").is_some() {
+            minion.grains.all()
+        } else {
+            &Map::new()
+        };
+        let tables = [("contents_pillar", &*minion.pillar), ("contents_grains", grains)];
+        let parts: Vec<&Value> = match tables
+            .into_iter()
+            .find_map(|(key, table)| Some((key, table, self.argument(key)?)))
+        {
+            Some((key, table, paths)) => {
+                let find = |path: &Value| {
+                    follow(table, &path.to_string(), delimiter)
+                        .ok_or_else(|| format!("there is no '{path}' for its {key}"))
+                };
+                paths.one_or_many().iter().map(find).collect::<Result<_, _>>()?
+            }
+            None => self.argument("contents").into_iter().collect(),
+        };
+        match parts[..] {
+            [] => return Ok(None),
+            [whole @ Value::Bytes(bytes)] if str::from_utf8(bytes).is_err() => {
+                return Ok(Some(whole.clone()));
+            }
+            _ => {}
+        }
+        let mut text = String::new();
+        for part in parts.into_iter().flat_map(Value::one_or_many) {
+            let part = match part {
+                Value::Bytes(bytes) => String::from_utf8(bytes.clone()).ok(),
+                other => other.is_scalar().then(|| other.to_string()),
+            };
+            let part = part
+                .ok_or("its contents are not text")?
+                .replace("\r\n", "\n")
+                .replace(OTHER_LINE_BREAKS, "\n");
+            text.extend(part.lines().flat_map(|line| [line, "\n"]));
+        }
+        let keeps_newline = self.argument("contents_newline").is_none_or(Value::is_truthy);
+        Ok(Some(if keeps_newline { &text } else { text.trim_end_matches('\n') }.into()))
+    }
+
+    fn arguments_as_variables(&self, source: &str, name: &str) -> Map {
+        let mut variables = self.chunk.data.clone();
+        variables.retain(|key, _| {
+            key.as_str().is_some_and(|key| {
+                !key.starts_with("__") && !OWN_ARGUMENTS.split(' ').any(|own| own == key)
+            })
+        });
+        let mode = self
+            .argument("mode")
+            .or(self.argument("file_mode"))
+            .map(Value::to_string)
+            .filter(|mode| !mode.eq_ignore_ascii_case("keep"));
+        variables.extend(map! {
+            "name" => name,
+        "source" => source,
+            "user" => self.argument("user").or(self.argument("owner")).cloned(),
+            "group" => self.argument("group").cloned(),
+            "mode" => mode.as_deref().map(four_digits),
+            "attrs" => self.argument("attrs").cloned(),
+            "saltenv" => self.environment(),
+        });
+        variables
+    }
+
+    fn variables(&self, mut variables: Map) -> Result<Map, Problem> {
+        let mut context = Map::new();
+        for key in ["defaults", "context"] {
+            match self.argument(key).filter(|given| given.is_truthy()) {
+                Some(Value::Map(given)) => context.extend(given.clone()),
+                Some(other) => {
+                    return Err(self
+                        .chunk
+                        .fault(format!("must give '{key}' a map, not {}", other.kind())));
+                }
+                None => {}
+            }
+        }
+        if self.chunk.data.text("template") == Some("py") {
+            variables.insert("context", context);
+        } else {
+            variables.extend(context);
+        }
+        variables.extend(self.accumulated.map(|blocks| ("accumulator", blocks.clone())));
+        variables.insert("__aliases__", self.aliases());
+        Ok(variables)
+    }
+
+    /// The SLS's aliases within this state's arguments, with paths that start at a variable.
+    fn aliases(&self) -> Value {
+        let from_variable = |path: &Value| match path.one_or_many() {
+            [id, _call, _index, argument @ ..] if self.chunk.data.get("__id__") == Some(id) => {
+                let is_wrapper = matches!(argument.first()?.as_str(), Some("context" | "defaults"));
+                Some(argument[usize::from(is_wrapper)..].to_vec())
+            }
+            _ => None,
+        };
+        let groups = self.chunk.aliases.one_or_many().iter();
+        groups
+            .map(|group| group.one_or_many().iter().filter_map(from_variable).collect::<Value>())
+            .collect()
+    }
+}
+
+fn four_digits(mode: &str) -> String {
+    format!("{:0>4}", mode.trim_matches(['"', '\'']).replace("0o", "0").trim_start_matches('0'))
+}

@@ -1,0 +1,302 @@
+//! Reads a chunk into a typed struct. Scalars are as forgiving as in Salt, where `1` is a fine flag,
+//! name or version. No error quotes a value, which may be secret.
+
+use std::fmt;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hostctl_value::{Map, Value};
+
+use crate::failure::{Result, fail, failure};
+
+pub trait Arguments: Sized {
+    fn read(given: &Map) -> Result<Self>;
+    /// Those that it reads, with their other spellings.
+    fn names() -> Vec<&'static str>;
+    /// Those that only steer Salt's log or cache, and are accepted to no effect.
+    fn ignored() -> Vec<&'static str>;
+}
+
+/// `field | other_spelling: Type = default`. The structs after `with` read the same chunk. A field
+/// that starts with `_` is only checked here.
+macro_rules! arguments {
+    (
+        $(#[$note:meta])*
+        $visibility:vis struct $name:ident {
+            $($(#[$field_note:meta])* $field:ident $(| $alias:ident)*: $kind:ty $(= $default:expr)?),* $(,)?
+        }
+        $(with { $($group:ident: $group_kind:ty),* $(,)? })?
+        $(ignoring $ignored:literal)?
+    ) => {
+        $(#[$note])*
+        $visibility struct $name {
+            $($(#[$field_note])* $visibility $field: $kind,)*
+            $($($visibility $group: $group_kind,)*)?
+        }
+
+        impl $crate::arguments::Arguments for $name {
+            fn read(given: &hostctl_value::Map) -> $crate::failure::Result<Self> {
+                Ok($name {
+                    $($field: $crate::arguments::take(
+                        given,
+                        &[stringify!($field) $(, stringify!($alias))*],
+                        None $(.or(Some($default)))?,
+                    )?,)*
+                    $($($group: $crate::arguments::Arguments::read(given)?,)*)?
+                })
+            }
+
+            fn names() -> Vec<&'static str> {
+                let own = vec![$($crate::arguments::bare(stringify!($field)), $(stringify!($alias),)*)*];
+                [own $($(, <$group_kind as $crate::arguments::Arguments>::names())*)?].concat()
+            }
+
+            fn ignored() -> Vec<&'static str> {
+                let own = concat!("" $(, $ignored)?).split_whitespace().collect::<Vec<_>>();
+                [own $($(, <$group_kind as $crate::arguments::Arguments>::ignored())*)?].concat()
+            }
+        }
+    };
+}
+
+pub(crate) use arguments;
+
+pub fn bare(field: &str) -> &str {
+    field.trim_start_matches("r#").trim_start_matches('_')
+}
+
+/// Null counts as left out.
+pub fn take<T: Argument>(given: &Map, names: &[&str], default: Option<T>) -> Result<T> {
+    let mut found = names.iter().filter_map(|name| Some((bare(name), given.get(bare(name))?)));
+    match found.find(|(_, value)| !value.is_null()) {
+        Some((name, value)) => {
+            T::read(value).ok_or_else(|| failure!("'{name}' must be {}", T::WANTED))
+        }
+        None => {
+            default.or_else(T::omitted).ok_or_else(|| failure!("'{}' is missing", bare(names[0])))
+        }
+    }
+}
+
+pub fn at_most_one(arguments: &[(&str, bool)]) -> Result {
+    let given: Vec<_> =
+        arguments.iter().filter(|(_, given)| *given).map(|(name, _)| *name).collect();
+    if given.len() > 1 {
+        fail!("'{}' do not go together", given.join("' and '"));
+    }
+    Ok(())
+}
+
+pub trait Argument: Sized {
+    const WANTED: &str;
+
+    fn read(value: &Value) -> Option<Self>;
+
+    /// Nothing, if it is required.
+    fn omitted() -> Option<Self> {
+        None
+    }
+}
+
+impl<T: Argument> Argument for Option<T> {
+    const WANTED: &str = T::WANTED;
+
+    fn read(value: &Value) -> Option<Self> {
+        T::read(value).map(Some)
+    }
+
+    fn omitted() -> Option<Self> {
+        Some(None)
+    }
+}
+
+/// One item, or a list of them.
+impl<T: Argument> Argument for Vec<T> {
+    const WANTED: &str = T::WANTED;
+
+    fn read(value: &Value) -> Option<Self> {
+        value.one_or_many().iter().filter(|item| !item.is_null()).map(T::read).collect()
+    }
+
+    fn omitted() -> Option<Self> {
+        Some(vec![])
+    }
+}
+
+impl Argument for Value {
+    const WANTED: &str = "a value";
+
+    fn read(value: &Value) -> Option<Self> {
+        Some(value.clone())
+    }
+}
+
+/// A list of maps is taken as one map.
+impl Argument for Map {
+    const WANTED: &str = "a map";
+
+    fn read(value: &Value) -> Option<Self> {
+        let items = if value.is_truthy() { value.one_or_many() } else { &[] };
+        let maps = items.iter().map(Value::as_map).collect::<Option<Vec<_>>>()?;
+        Some(maps.into_iter().flat_map(Map::clone).collect())
+    }
+
+    fn omitted() -> Option<Self> {
+        Some(Map::new())
+    }
+}
+
+impl Argument for bool {
+    const WANTED: &str = "true or false";
+
+    fn read(value: &Value) -> Option<Self> {
+        match value.to_string().to_lowercase().as_str() {
+            "true" | "yes" | "1" => Some(true),
+            "false" | "no" | "0" | "" => Some(false),
+            _ => None,
+        }
+    }
+
+    fn omitted() -> Option<Self> {
+        Some(false)
+    }
+}
+
+macro_rules! whole_numbers {
+    ($($kind:ty),*) => {$(
+        impl Argument for $kind {
+            const WANTED: &str = "a whole number";
+
+            fn read(value: &Value) -> Option<Self> {
+                value.to_string().parse().ok()
+            }
+        }
+    )*};
+}
+
+whole_numbers!(i64, u32, usize);
+
+impl Argument for Duration {
+    const WANTED: &str = "a number of seconds";
+
+    fn read(value: &Value) -> Option<Self> {
+        Duration::try_from_secs_f64(value.to_string().parse().ok()?).ok()
+    }
+}
+
+impl Argument for String {
+    const WANTED: &str = "text";
+
+    fn read(value: &Value) -> Option<Self> {
+        match value {
+            Value::Bytes(bytes) => String::from_utf8(bytes.clone()).ok(),
+            _ => value.is_scalar().then(|| value.to_string()),
+        }
+    }
+}
+
+/// `~` and `~user` are home directories.
+impl Argument for PathBuf {
+    const WANTED: &str = "an absolute path";
+
+    fn read(value: &Value) -> Option<Self> {
+        let text = value.as_str()?;
+        let path =
+            match text.strip_prefix('~').map(|rest| rest.split_once('/').unwrap_or((rest, ""))) {
+                Some(("", rest)) => std::env::home_dir()?.join(rest),
+                Some((user, rest)) => crate::accounts::home_of(user)?.join(rest),
+                None => Path::new(text).into(),
+            };
+        path.is_absolute().then(|| path.components().collect())
+    }
+}
+
+/// Permission bits. `644` and `'0644'` are both octal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mode(pub u32);
+
+impl Argument for Mode {
+    const WANTED: &str = "an octal mode such as '0644'";
+
+    fn read(value: &Value) -> Option<Self> {
+        let digits = value.to_string();
+        let digits = digits.trim_matches(['"', '\'']).trim_start_matches("0o");
+        u32::from_str_radix(digits, 8).ok().filter(|bits| *bits <= 0o7777).map(Mode)
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:04o}", self.0)
+    }
+}
+
+macro_rules! checked_text {
+    ($(#[$note:meta])* $name:ident, $wanted:literal, $holds:expr) => {
+        $(#[$note])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub struct $name(pub String);
+
+        impl Argument for $name {
+            const WANTED: &str = $wanted;
+
+            fn read(value: &Value) -> Option<Self> {
+                let text = String::read(value)?.trim_end_matches('\n').to_owned();
+                $holds(text.as_str()).then_some($name(text))
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+                self.0.fmt(out)
+            }
+        }
+    };
+}
+
+checked_text!(
+    /// Text that cannot add a line to the file that it goes into.
+    Line,
+    "text on one line",
+    |text: &str| !text.contains(['\n', '\r', '\0'])
+);
+
+checked_text!(
+    /// A name that no program can take for an option, or for two names.
+    Word,
+    "a name without spaces that does not start with '-'",
+    |text: &str| !text.is_empty()
+        && !text.starts_with('-')
+        && !text.contains(|next: char| next.is_whitespace() || next.is_control())
+);
+
+/// An enum that is written as one of these words, in either case.
+macro_rules! choice {
+    ($name:ident { $first:ident = $first_word:literal $(, $variant:ident = $word:literal)* $(,)? }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $first, $($variant),* }
+
+        impl $crate::arguments::Argument for $name {
+            const WANTED: &str = concat!("one of ", $first_word $(, ", ", $word)*);
+
+            fn read(value: &hostctl_value::Value) -> Option<Self> {
+                match value.as_str()?.to_lowercase().as_str() {
+                    $first_word => Some($name::$first),
+                    $($word => Some($name::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use choice;

@@ -1,0 +1,25 @@
+//! Applies lowstate to the machine that it runs on. It knows neither templates nor the command
+//! line: whatever it needs from a site's trees, it asks of a [`Tree`].
+
+mod accounts;
+mod arguments;
+mod context;
+mod disk;
+mod engine;
+mod failure;
+mod functions;
+mod journal;
+mod lowstate;
+mod plan;
+mod program;
+mod sources;
+mod states;
+mod tree;
+
+pub use context::Settings;
+pub use engine::{Fault, Progress, Results, RunError, apply};
+pub use failure::Failure;
+pub use functions::{Called, call, function_names, needs_pillar};
+pub use lowstate::{Lowstate, Requisite, Step};
+pub use states::state_functions;
+pub use tree::{Request, Tree};

@@ -1,0 +1,111 @@
+//! `source_hash`: a digest, or the URL of a file that lists digests.
+
+use std::io::{self, BufRead};
+use std::path::Path;
+
+use sha2::Digest;
+
+use super::{Source, Verification, redact};
+use crate::context::Context;
+use crate::disk::Content;
+use crate::failure::{Result, fail, failure};
+
+type Algorithm = fn(&Content) -> io::Result<String>;
+
+/// With the number of hexadecimal digits, which tells them apart.
+const ALGORITHMS: [(&str, usize, Algorithm); 6] = [
+    ("md5", 32, digest::<md5::Md5>),
+    ("sha1", 40, digest::<sha1::Sha1>),
+    ("sha224", 56, digest::<sha2::Sha224>),
+    ("sha256", 64, digest::<sha2::Sha256>),
+    ("sha384", 96, digest::<sha2::Sha384>),
+    ("sha512", 128, digest::<sha2::Sha512>),
+];
+
+fn digest<D: Digest>(content: &Content) -> io::Result<String> {
+    let (mut hasher, mut reader) = (D::new(), content.reader()?);
+    while let block @ [_, ..] = reader.fill_buf()? {
+        hasher.update(block);
+        let length = block.len();
+        reader.consume(length);
+    }
+    Ok(hex::encode(hasher.finalize()))
+}
+
+pub struct Hash {
+    name: &'static str,
+    algorithm: Algorithm,
+    pub digits: String,
+}
+
+impl Hash {
+    pub fn sha256(content: &Content) -> io::Result<String> {
+        digest::<sha2::Sha256>(content)
+    }
+
+    /// `DIGITS` or `NAME=DIGITS`.
+    pub fn parse(text: &str) -> Option<Hash> {
+        let (named, digits) = text.split_once(['=', ':']).unwrap_or(("", text));
+        let (named, digits) = (named.trim(), digits.trim().to_lowercase());
+        let (name, _, algorithm) =
+            ALGORITHMS.into_iter().find(|(_, length, _)| *length == digits.len())?;
+        let is_valid = digits.bytes().all(|digit| digit.is_ascii_hexdigit())
+            && (named.is_empty() || named == name);
+        is_valid.then_some(Hash { name, algorithm, digits })
+    }
+
+    pub fn resolve(
+        context: &Context,
+        given: &str,
+        options: &Verification,
+        source: &Source,
+        target: &Path,
+    ) -> Result<Hash> {
+        if let Some(hash) = Hash::parse(given) {
+            return Ok(hash);
+        }
+        let list = Source::at(given)
+            .map_err(|_| failure!("'source_hash' is neither a digest nor a URL"))?;
+        let shown = redact(given);
+        let list = list
+            .open(context, options.verify_ssl)
+            .map_err(|cause| failure!("cannot fetch {shown}: {cause}"))?;
+        let text =
+            list.ok_or_else(|| failure!("there is no {shown}"))?.content.into_text(&shown)?;
+        let entries: Vec<(&str, Hash)> = text
+            .lines()
+            .filter_map(|line| {
+                Some((
+                    line,
+                    line.split(|next: char| !next.is_ascii_alphanumeric()).find_map(Hash::parse)?,
+                ))
+            })
+            .collect();
+        let names = [
+            options.source_hash_name.as_deref(),
+            target.file_name().and_then(|name| name.to_str()),
+            Some(source.file_name()),
+        ];
+        let is_for = |line: &str, name: &str| {
+            line.split([' ', '\t', '*', '(', ')']).any(|word| {
+                word.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+            })
+        };
+        let named = names
+            .into_iter()
+            .flatten()
+            .find_map(|name| entries.iter().position(|(line, _)| is_for(line, name)));
+        let entry = entries.into_iter().nth(named.unwrap_or(0));
+        Ok(entry.ok_or_else(|| failure!("{shown} holds no digest"))?.1)
+    }
+
+    /// An error continues the name of the content.
+    pub fn check(&self, content: &Content) -> Result {
+        let actual =
+            (self.algorithm)(content).map_err(|cause| failure!("cannot be read: {cause}"))?;
+        if actual != self.digits {
+            fail!("has the {} hash {actual}, but 'source_hash' says {}", self.name, self.digits);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! `alternatives.*`, with either Debian's or Red Hat's `update-alternatives`.
+
+use std::path::{Path, PathBuf};
+
+use hostctl_value::map;
+
+use crate::arguments::{Word, arguments};
+use crate::context::Context;
+use crate::failure::Result;
+use crate::plan::{Plan, State};
+use crate::program::Program;
+
+fn tool<'a>(context: &'a Context, action: &str) -> Program<'a> {
+    Program::new(context, "update-alternatives").arg(action)
+}
+
+/// Empty for a name that has none.
+fn display(context: &Context, name: &str) -> Result<String> {
+    Ok(tool(context, "--display").arg(name).run()?.stdout)
+}
+
+/// From a line such as `/usr/bin/vim - priority 30`.
+fn priority(display: &str, path: &Path) -> Option<i64> {
+    let start = format!("{} - ", path.display());
+    display.lines().find_map(|line| line.strip_prefix(&start)?.rsplit(' ').next()?.parse().ok())
+}
+
+fn plan<'a>(name: &str, is_settled: bool, done: &str, program: Program<'a>) -> Result<Plan<'a>> {
+    if is_settled {
+        return Plan::settled(format_args!("The alternative for {name} is {done}"));
+    }
+    Plan::change(format_args!("The alternative for {name}"), done, map! { name => done }, |_| {
+        program.finish()
+    })
+}
+
+arguments! {
+    pub struct Install { name: Word, link: PathBuf, path: PathBuf, priority: i64 }
+}
+
+impl State for Install {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let is_linked = self
+            .link
+            .read_link()
+            .is_ok_and(|target| target == Path::new("/etc/alternatives").join(&*self.name));
+        let is_settled = is_linked
+            && priority(&display(context, &self.name)?, &self.path) == Some(self.priority);
+        let program = tool(context, "--install")
+            .arg(&self.link)
+            .arg(&*self.name)
+            .arg(&self.path)
+            .arg(self.priority.to_string());
+        plan(&self.name, is_settled, "installed", program)
+    }
+}
+
+arguments! {
+    pub struct Remove { name: Word, path: PathBuf }
+}
+
+impl State for Remove {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let is_gone = priority(&display(context, &self.name)?, &self.path).is_none();
+        plan(
+            &self.name,
+            is_gone,
+            "removed",
+            tool(context, "--remove").arg(&*self.name).arg(&self.path),
+        )
+    }
+}
+
+arguments! {
+    pub struct Set { name: Word, path: PathBuf }
+}
+
+impl State for Set {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let is_current = Path::new("/etc/alternatives")
+            .join(&*self.name)
+            .read_link()
+            .is_ok_and(|target| target == self.path);
+        let done = format!("set to {}", self.path.display());
+        plan(&self.name, is_current, &done, tool(context, "--set").arg(&*self.name).arg(&self.path))
+    }
+}
+
+arguments! {
+    pub struct Auto { name: Word }
+}
+
+impl State for Auto {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let shown = display(context, &self.name)?;
+        let is_auto = shown
+            .lines()
+            .next()
+            .is_some_and(|line| line.ends_with("auto mode") || line.ends_with("is auto."));
+        plan(&self.name, is_auto, "chosen by priority", tool(context, "--auto").arg(&*self.name))
+    }
+}

@@ -1,0 +1,163 @@
+//! `host.*`: names in /etc/hosts.
+
+use std::net::IpAddr;
+
+use hostctl_value::Value;
+
+use super::file::{Write, terminated};
+use crate::arguments::{Argument, Line, Word, arguments};
+use crate::context::Context;
+use crate::disk;
+use crate::failure::Result;
+use crate::plan::{Plan, State};
+
+pub struct Address(String);
+
+impl Argument for Address {
+    const WANTED: &str = "an IP address";
+
+    fn read(value: &Value) -> Option<Address> {
+        let text = Word::read(value)?.0;
+        text.split('%').next()?.parse::<IpAddr>().is_ok().then_some(Address(text))
+    }
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Entry {
+    address: String,
+    names: Vec<String>,
+    comment: String,
+}
+
+impl Entry {
+    fn parse(line: &str) -> Entry {
+        let (fields, comment) = line.split_once('#').unwrap_or((line, ""));
+        let mut words = fields.split_whitespace().map(String::from);
+        Entry {
+            address: words.next().unwrap_or_default(),
+            names: words.collect(),
+            comment: comment.trim().into(),
+        }
+    }
+
+    fn text(&self) -> String {
+        let comment =
+            if self.comment.is_empty() { String::new() } else { format!("\t\t# {}", self.comment) };
+        if self.names.is_empty() {
+            String::new()
+        } else {
+            format!("{}\t\t{}{comment}\n", self.address, self.names.join(" "))
+        }
+    }
+}
+
+/// Only the lines that `edit` changes are written anew.
+fn plan<'a>(context: &'a Context, edit: impl FnOnce(&mut Vec<Entry>)) -> Result<Plan<'a>> {
+    let path = context.machine.settings.path("hosts.file", "/etc/hosts");
+    let old = disk::read_text(&path)?.unwrap_or_default();
+    let mut lines = old.split_inclusive('\n');
+    let mut entries: Vec<_> = lines.clone().map(Entry::parse).collect();
+    edit(&mut entries);
+    let new = entries.iter().fold(String::new(), |new, entry| match lines.next() {
+        Some(line) if Entry::parse(line) == *entry => new + line,
+        _ => terminated(&new) + &entry.text(),
+    });
+    Write::text(path, new).plan(context)
+}
+
+fn first_for<'a>(entries: &'a mut Vec<Entry>, address: &str, name: &str) -> &'a mut Entry {
+    let is_its = |entry: &Entry| entry.address == address;
+    let with_name = entries
+        .iter()
+        .position(|entry| is_its(entry) && entry.names.iter().any(|other| other == name));
+    let index = with_name.or_else(|| entries.iter().position(is_its)).unwrap_or_else(|| {
+        entries.push(Entry { address: address.into(), ..Entry::default() });
+        entries.len() - 1
+    });
+    &mut entries[index]
+}
+
+arguments! {
+    pub struct Pairs { name: Word, ip: Vec<Address> }
+}
+
+impl Pairs {
+    /// Takes the name from its own addresses, or from all others.
+    fn strike(&self, entries: &mut [Entry], from_own: bool) {
+        let is_struck = |entry: &&mut Entry| {
+            self.ip.iter().any(|address| address.0 == entry.address) == from_own
+        };
+        entries
+            .iter_mut()
+            .filter(is_struck)
+            .for_each(|entry| entry.names.retain(|name| *name != *self.name));
+    }
+
+    fn validate(&self) -> Result {
+        self.ip.first().map(drop).ok_or_else(|| crate::failure::failure!("'ip' is missing"))
+    }
+}
+
+arguments! {
+    pub struct Present { comment: Option<Line>, clean: bool } with { pairs: Pairs }
+}
+
+impl State for Present {
+    fn validate(&self, _: &Context) -> Result {
+        self.pairs.validate()
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let name = self.pairs.name.to_string();
+        plan(context, |entries| {
+            for Address(address) in &self.pairs.ip {
+                let entry = first_for(entries, address, &name);
+                if !entry.names.contains(&name) {
+                    entry.names.push(name.clone());
+                }
+                self.comment
+                    .iter()
+                    .filter(|comment| !comment.is_empty())
+                    .for_each(|comment| entry.comment = comment.trim().into());
+            }
+            if self.clean {
+                self.pairs.strike(entries, false);
+            }
+        })
+    }
+}
+
+arguments! {
+    pub struct Absent {} with { pairs: Pairs }
+}
+
+impl State for Absent {
+    fn validate(&self, _: &Context) -> Result {
+        self.pairs.validate()
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        plan(context, |entries| self.pairs.strike(entries, true))
+    }
+}
+
+arguments! {
+    pub struct Only { name: Address, hostnames: Vec<Line> }
+}
+
+impl State for Only {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let Address(address) = &self.name;
+        let wanted: Vec<_> = self
+            .hostnames
+            .iter()
+            .flat_map(|names| names.split_whitespace())
+            .map(String::from)
+            .collect();
+        plan(context, |entries| {
+            let own = entries.iter_mut().filter(|entry| entry.address == *address);
+            own.for_each(|entry| entry.names.clear());
+            first_for(entries, address, "").names = wanted;
+        })
+    }
+}

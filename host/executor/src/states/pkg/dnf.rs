@@ -1,0 +1,155 @@
+//! dnf and rpm.
+
+use std::cmp::Ordering;
+use std::path::Path;
+
+use super::manager::{Database, Manager, Options, Versions};
+use crate::context::Context;
+use crate::disk;
+use crate::failure::{Result, fail, failure};
+use crate::program::{self, Program};
+
+const VERSION: &str = "%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}";
+
+/// `check-update` ends with this when there are updates.
+const HAS_UPDATES: i32 = 100;
+
+pub struct Dnf;
+
+fn dnf<'a>(context: &'a Context, options: &Options) -> Program<'a> {
+    let repositories = |flag: &str, names: &[String]| {
+        names
+            .iter()
+            .filter(|name| !name.is_empty())
+            .map(|name| format!("--{flag}={name}"))
+            .collect::<Vec<_>>()
+    };
+    let only = options
+        .fromrepo
+        .iter()
+        .flat_map(|name| ["--disablerepo=*".into(), format!("--enablerepo={name}")]);
+    Program::new(context, if program::exists("dnf") { "dnf" } else { "yum" })
+        .envs(&options.env)
+        .args(["-q", "-y"])
+        .args(repositories("disablerepo", &options.disablerepo))
+        .args(repositories("enablerepo", &options.enablerepo))
+        .args(only)
+        .flag("--nogpgcheck", options.skip_verify)
+        .args(
+            options.install_recommends.map(|wanted| format!("--setopt=install_weak_deps={wanted}")),
+        )
+}
+
+fn held() -> Result<Vec<String>> {
+    let [list, table] = ["/etc/dnf/plugins/versionlock.list", "/etc/dnf/versionlock.toml"]
+        .map(|path| disk::read_text(Path::new(path)));
+    let (list, table) = (list?.unwrap_or_default(), table?.unwrap_or_default());
+    // dnf 4 has `NAME-EPOCH:VERSION-RELEASE.*`, and dnf 5 has `name = "NAME"`.
+    let listed = list
+        .lines()
+        .filter(|line| !line.starts_with(['#', '!']))
+        .filter_map(|line| line.rsplitn(3, '-').nth(2));
+    let tabled = table
+        .lines()
+        .filter_map(|line| line.strip_prefix("name = "))
+        .map(|name| name.trim_matches('"'));
+    Ok(listed.chain(tabled).map(String::from).collect())
+}
+
+impl Manager for Dnf {
+    fn read(&self, context: &Context) -> Result<Database> {
+        let listing = Program::new(context, "rpm")
+            .args(["-qa", "--qf", &format!("%{{NAME}} %{{ARCH}} {VERSION}\n")])
+            .output()?;
+        let mut database = Database { held: held()?.into_iter().collect(), ..Database::default() };
+        for line in listing.lines() {
+            let [name, architecture, version] = line.split(' ').collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            database.aliases.insert(format!("{name}.{architecture}"), name.into());
+            let versions = database.installed.entry(name.into()).or_default();
+            if !versions.split(',').any(|known| known == version) {
+                versions.extend([if versions.is_empty() { "" } else { "," }, version]);
+            }
+        }
+        Ok(database)
+    }
+
+    fn refresh(&self, context: &Context, options: &Options) -> Result {
+        dnf(context, options).args(["clean", "expire-cache"]).finish()?;
+        dnf(context, options).arg("makecache").finish()
+    }
+
+    fn pin(&self, name: &str, version: &str) -> String {
+        format!("{name}-{version}")
+    }
+
+    /// `install` leaves an older version alone unless `best` is set.
+    fn install(
+        &self,
+        context: &Context,
+        targets: &[String],
+        options: &Options,
+        again: bool,
+    ) -> Result {
+        dnf(context, options)
+            .args(["--best", "--allowerasing", if again { "reinstall" } else { "install" }])
+            .args(targets)
+            .finish()
+    }
+
+    fn remove(&self, context: &Context, names: &[String], _: bool) -> Result {
+        dnf(context, &Options::default()).arg("remove").args(names).finish()
+    }
+
+    fn upgrades(&self, context: &Context, options: &Options, _: bool) -> Result<Versions> {
+        let checked = dnf(context, options).arg("check-update").run()?;
+        if ![0, HAS_UPDATES].contains(&checked.status) {
+            fail!("dnf cannot list the updates: {}", crate::sources::redact(checked.stderr.trim()));
+        }
+        // Rows of `NAME.ARCH VERSION REPOSITORY`, which wrap when a name is long.
+        let rows = checked.stdout.split("Obsoleting").next().unwrap_or_default().lines();
+        let words: Vec<_> = rows
+            .filter(|row| !row.starts_with("Security:"))
+            .flat_map(str::split_whitespace)
+            .collect();
+        Ok(words
+            .chunks_exact(3)
+            .filter_map(|row| Some((row[0].rsplit_once('.')?.0.into(), row[1].into())))
+            .collect())
+    }
+
+    fn upgrade(&self, context: &Context, options: &Options, _: bool) -> Result {
+        dnf(context, options).arg("upgrade").finish()
+    }
+
+    fn hold(&self, context: &Context, names: &[String], held: bool) -> Result {
+        dnf(context, &Options::default())
+            .args(["versionlock", if held { "add" } else { "delete" }])
+            .args(names)
+            .finish()
+    }
+
+    /// The versions go by the environment, where they cannot be taken for Lua or for macros.
+    fn compare(&self, context: &Context, left: &str, right: &str) -> Result<Ordering> {
+        let script = "%{lua:print(rpm.vercmp(os.getenv('LEFT'), os.getenv('RIGHT')))}";
+        let answer = Program::new(context, "rpm")
+            .env("LEFT", left)
+            .env("RIGHT", right)
+            .args(["--eval", script])
+            .output()?;
+        answer
+            .trim()
+            .parse::<i32>()
+            .map(|sign| sign.cmp(&0))
+            .map_err(|_| failure!("rpm cannot compare {left} with {right}"))
+    }
+
+    fn extension(&self) -> &'static str {
+        "rpm"
+    }
+
+    fn version_of_file(&self, context: &Context, file: &Path) -> Result<String> {
+        Program::new(context, "rpm").args(["-qp", "--qf", VERSION]).arg(file).output()
+    }
+}
