@@ -8,7 +8,7 @@ use std::process::Command;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::support::{HOSTCTL, ROOT, Reply, Site, files_in, repository};
+use crate::support::{HOSTCTL, Reply, Site, files_in, repository};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -20,6 +20,7 @@ struct Case {
     config: Map<String, Value>,
     files: BTreeMap<String, String>,
     links: BTreeMap<String, String>,
+    modes: BTreeMap<String, String>,
     jobs: Vec<Job>,
 }
 
@@ -50,6 +51,10 @@ impl Case {
             &self.files.iter().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>(),
         );
         self.links.iter().for_each(|(path, target)| site.link(path, target));
+        fs::create_dir_all(site.path("scratch")).unwrap();
+        self.modes
+            .iter()
+            .for_each(|(path, mode)| site.chmod(path, u32::from_str_radix(mode, 8).unwrap()));
         let id = self.id.as_deref().unwrap_or("web1");
         let write = |path, defaults: Value, layers: &[&Map<String, Value>]| {
             let all: Map<_, _> = [defaults.as_object().unwrap()]
@@ -87,12 +92,40 @@ impl Case {
                     .args(pillar.iter().flat_map(|pillar| ["--pillar".into(), pillar.to_string()])),
             );
             for stream in [&mut reply.stdout, &mut reply.stderr] {
-                *stream = stream.replace(&site.expand(ROOT), ROOT);
+                *stream = site.expand_back(stream);
+            }
+            if args.starts_with("apply") {
+                reply = summary(&site, reply, job.fails.is_some());
             }
             replies.push((format!("{}: {args}", index + 1), job, reply));
         }
         replies
     }
+}
+
+/// Of a run, what is compared is its success, each state's result, and the files afterwards. A run
+/// that must fail keeps its output, with the files beside it.
+fn summary(site: &Site, reply: Reply, must_fail: bool) -> Reply {
+    let tree = site.expand_back(&Value::from(site.snapshot("scratch")).to_string());
+    let results = serde_json::from_str::<Map<String, Value>>(&reply.stdout).ok();
+    let Some(results) = results.filter(|_| !must_fail) else {
+        return Reply { stdout: reply.stdout + &tree, ..reply };
+    };
+    let mut results: Vec<_> = results.into_iter().collect();
+    results.sort_by_key(|(_, state)| state["__run_num__"].as_u64());
+    let line = |(key, state): &(String, Value)| {
+        format!(
+            "{} {} {key}",
+            state["result"],
+            if state["changes"] == json!({}) { "same" } else { "changed" }
+        )
+    };
+    let answer = json!({
+        "exit_zero": reply.status == Some(0),
+        "states": results.iter().map(line).collect::<Vec<_>>(),
+        "tree": serde_json::from_str::<Value>(&tree).unwrap(),
+    });
+    Reply { status: Some(0), stdout: answer.to_string(), ..reply }
 }
 
 impl Job {

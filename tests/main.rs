@@ -1,5 +1,6 @@
 //! End-to-end tests of the real binary and real Wasm. docs/development.md says which belongs where.
 
+mod apply;
 mod capabilities;
 mod cases;
 mod command_line;
@@ -8,6 +9,7 @@ mod errors;
 mod isolation;
 mod limits;
 mod machine;
+mod machines;
 mod manual;
 mod mock;
 mod plugins;

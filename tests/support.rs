@@ -1,10 +1,12 @@
 //! A scratch site, and the binary run inside it.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tempfile::TempDir;
 
 pub const HOSTCTL: &str = env!("CARGO_BIN_EXE_hostctl");
@@ -39,6 +41,7 @@ impl Site {
     pub fn with(files: &[(&str, &str)]) -> Site {
         let site = Site(TempDir::new().unwrap());
         site.write("conf/minion", "file_roots: {base: [states]}\npillar_roots: {base: [pillar]}\n");
+        site.write("conf/minion.d/root.conf", site.expand("root_dir: @ROOT@/root_dir\n"));
         site.write(
             "grains.json",
             r#"{"id": "web1", "kernel": "Linux", "os": "Debian", "os_family": "Debian"}"#,
@@ -53,6 +56,44 @@ impl Site {
 
     pub fn expand(&self, text: &str) -> String {
         text.replace(ROOT, self.path("").to_str().unwrap())
+    }
+
+    pub fn expand_back(&self, text: &str) -> String {
+        text.replace(&self.expand(ROOT), ROOT)
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    pub fn chmod(&self, relative: &str, mode: u32) {
+        fs::set_permissions(self.path(relative), fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    /// Everything under a folder: its kind, its mode, and its content or target.
+    pub fn snapshot(&self, folder: &str) -> Map<String, Value> {
+        let (root, mut tree) = (self.path(folder), BTreeMap::new());
+        let mut folders = vec![root.clone()];
+        while let Some(folder) = folders.pop() {
+            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+                let metadata = path.symlink_metadata().unwrap();
+                let mode = metadata.permissions().mode() & 0o7777;
+                let described = match path.read_link() {
+                    Ok(target) => format!("link {}", target.display()),
+                    Err(_) if metadata.is_dir() => format!("dir {mode:04o}"),
+                    Err(_) => format!(
+                        "file {mode:04o} {}",
+                        String::from_utf8_lossy(&fs::read(&path).unwrap())
+                    ),
+                };
+                tree.insert(
+                    path.strip_prefix(&root).unwrap().display().to_string(),
+                    described.into(),
+                );
+                folders.extend(metadata.is_dir().then_some(path));
+            }
+        }
+        tree.into_iter().collect()
     }
 
     fn room_for(&self, relative: &str) -> PathBuf {
@@ -142,12 +183,17 @@ pub struct Reply {
     pub stderr: String,
 }
 
-impl Reply {
-    pub fn of(command: &mut Command) -> Reply {
-        let output = command.output().unwrap();
+impl From<Output> for Reply {
+    fn from(output: Output) -> Reply {
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|stream| String::from_utf8(stream).unwrap());
         Reply { status: output.status.code(), stdout, stderr }
+    }
+}
+
+impl Reply {
+    pub fn of(command: &mut Command) -> Reply {
+        command.output().unwrap().into()
     }
 
     #[track_caller]

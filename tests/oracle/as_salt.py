@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Answers a `hostctl render` command line with the salt-call on PATH, to record a case."""
+"""Answers a `hostctl render` or `apply` command line with the salt-call on PATH."""
 
 import argparse
 import json
@@ -17,7 +17,9 @@ STAGES = {
 
 
 def salt_function(job: argparse.Namespace) -> list[str]:
-    if job.root == "pillar":
+    if job.command == "apply":
+        call = ["state.apply", f"test={job.test}"]
+    elif job.root == "pillar":
         # pillar.items compiles again on top of the first result; states get pillar.raw.
         call = ["pillar.items" if job.pillar else "pillar.raw", "unmask=True"]
     else:
@@ -35,7 +37,8 @@ def is_error(data: object) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=["render"])
+    parser.add_argument("command", choices=["render", "apply"])
+    parser.add_argument("--test", action="store_true")
     parser.add_argument("sls", nargs="*")
     for option in ("--root", "--stage", "--grains", "--pillar", "--out", "-c"):
         parser.add_argument(option)
@@ -45,10 +48,12 @@ def main() -> None:
     # A comparison with a server on loopback must share that network.
     offline = [] if "COMPARE_WITH_SALT" in os.environ else ["unshare", "-rn"]
     command = [*offline, "salt-call", "-c", str(config), "--out", "json"]
-    data = json.loads(subprocess.check_output([*command, *salt_function(job)]))["local"]
+    finished = subprocess.run([*command, *salt_function(job)], stdout=subprocess.PIPE)
+    data = json.loads(finished.stdout)["local"]
     if is_error(data):
         sys.exit(json.dumps(data))
     print(json.dumps(data))
+    sys.exit(finished.returncode)
 
 
 if __name__ == "__main__":

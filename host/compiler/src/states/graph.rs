@@ -153,10 +153,13 @@ impl Graph {
             for key in keys.clone() {
                 for entry in chunk.data.get(key).map_or(&[][..], Value::one_or_many) {
                     let others = targets(&self.index, chunk, key, entry)?.into_iter();
-                    pairs
-                        .extend(others.map(|other| {
-                            if key == "listen" { (own, other) } else { (other, own) }
-                        }));
+                    pairs.extend(
+                        others.map(
+                            |other| {
+                                if key == "listen" { (own, other) } else { (other, own) }
+                            },
+                        ),
+                    );
                 }
             }
         }

@@ -8,6 +8,7 @@ use jiff::civil::Time;
 
 use crate::lowstate::field;
 use crate::plan::Outcome;
+use crate::sources::redact;
 
 const MASK: &str = "**********";
 
@@ -40,8 +41,14 @@ impl Record {
 
     pub fn add_to(self, states: &mut Map, chunk: &Map, is_listener: bool) {
         let Outcome { result, mut comment, mut changes, warnings } = self.outcome;
-        let [module, mut id, name, mut function] =
+        let [module, mut id, mut name, mut function] =
             ["state", "__id__", "name", "fun"].map(|key| field(chunk, key));
+        // The name of such a state is a URL, which may hold a token.
+        if ["git", "pip", "pkgrepo"].contains(&&*module) {
+            for text in [&mut id, &mut name].into_iter().filter(|text| text.contains("http")) {
+                *text = redact(text);
+            }
+        }
         if is_listener {
             (id, function) = (format!("listener_{id}"), "mod_watch".into());
         }
@@ -50,7 +57,7 @@ impl Record {
             changes.iter_mut().for_each(|(_, change)| *change = MASK.into());
         }
         let mut shown = map! {
-            "name" => chunk.get("name").cloned(),
+            "name" => &name,
             "changes" => changes,
             "result" => result,
             "comment" => comment,

@@ -122,11 +122,11 @@ impl Directory {
         depth: usize,
         found: &mut dyn FnMut(&Place, &Access) -> Result,
     ) -> Result {
+        if self.max_depth.is_some_and(|most| depth >= most) {
+            return Ok(());
+        }
         for child in folder.children()? {
             let child = child?;
-            if child.is_folder() && self.max_depth.is_some_and(|most| depth >= most) {
-                continue;
-            }
             self.visit(&child, depth + 1, found)?;
             let child = if self.follow_symlinks { child.follow()? } else { Some(child) };
             if let Some(child) = child.filter(Place::exists)

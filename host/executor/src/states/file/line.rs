@@ -72,10 +72,13 @@ impl EditLine {
         let is_insert = self.mode == Operation::Insert;
         match self.location.filter(|_| is_insert) {
             Some(End::Start) => return Ok(Some((0, None))),
-            Some(End::End) if lines.last().is_some_and(|last| !last.ends_with('\n')) => {
-                return Ok(Some((lines.len(), Some(lines.len() - 1))));
+            // Salt counts what follows the last line break as a line, and adds after that.
+            Some(End::End) => {
+                lines.extend(
+                    lines.last().is_some_and(|last| last.ends_with('\n')).then(String::new),
+                );
+                return Ok(Some((lines.len(), lines.len().checked_sub(1))));
             }
-            Some(End::End) => return Ok(Some((lines.len(), None))),
             None => {}
         }
         Ok(match (anchor(lines, "after", &self.after)?, anchor(lines, "before", &self.before)?) {

@@ -43,7 +43,7 @@ impl Serialize {
             }
             Serializer::Json => (
                 "json",
-                map! { "indent" => 2, "separators" => vec![",", ": "], "sort_keys" => true, "ensure_ascii" => is_ascii },
+                map! { "indent" => 2, "separators" => vec![",", ": "], "sort_keys" => true, "ensure_ascii" => false },
             ),
             Serializer::Ini => ("configparser", Map::new()),
         };

@@ -1,0 +1,94 @@
+//! What stops a run before anything changes.
+
+use crate::support::Site;
+
+const FIRST: &str = "@ROOT@/out/first: {file.managed: [contents: x]}\n";
+
+#[test]
+fn a_wrong_state_stops_the_whole_run_and_is_named_with_its_line() {
+    for (state, words) in [
+        ("{file.manged: []}", &["file.manged", "did you mean 'file.managed'"][..]),
+        ("{iptables.append: []}", &["iptables.append", "not supported"]),
+        (
+            "{file.managed: [name: /x, contnets: hunter2]}",
+            &["'contnets'", "did you mean 'contents'"],
+        ),
+        ("{file.symlink: [name: /x, taget: y]}", &["'taget'", "did you mean 'target'"]),
+        ("{file.symlink: [name: /x]}", &["'target' is missing"]),
+        ("{file.managed: [name: /x, mode: hunter2]}", &["'mode' must be an octal mode"]),
+        ("{file.managed: [name: relative]}", &["'name' must be an absolute path"]),
+        (
+            "{file.managed: [name: /x, source: 'salt://a', contents: hunter2]}",
+            &["'source' and 'contents'"],
+        ),
+        (
+            "{file.managed: [name: /x, source: 'salt://a', template: jinja, selinux: {a: b}]}",
+            &["'selinux'"],
+        ),
+        (
+            "{file.managed: [name: /x, source: 'salt://a', template: mako]}",
+            &["'template' must be one of jinja"],
+        ),
+        ("{file.managed: [name: /x, source: 'ftp://me:hunter2@host/a']}", &["'source' must be"]),
+        ("{file.replace: [name: /x, pattern: '(', repl: y]}", &["invalid regular expression"]),
+        ("{file.absent: [name: /]}", &["does not remove /"]),
+        ("{pkg.installed: [name: --allow-unauthenticated]}", &["name of one package"]),
+        ("{user.present: [name: -o]}", &["does not start with '-'"]),
+        ("{cron.present: [name: \"a\\n* * * * * b\"]}", &["on one line"]),
+        ("{module.run: [name: no.such]}", &["'no.such' is not supported"]),
+        ("{test.nop: [unless: [fun: no.such]]}", &["'no.such' is not supported"]),
+        ("{test.nop: [retry: {atempts: 3}]}", &["'retry' must be"]),
+        ("{test.nop: [name: '__slot__:salt:test.echo(a)']}", &["__slot__"]),
+        ("{test.nop: [listen: [file: nothing]]}", &["listen: file: nothing", "no such state"]),
+    ] {
+        let site = Site::of_states(&format!("{FIRST}wrong:\n  {state}\n"));
+        site.apply("t")
+            .fails_with(words)
+            .fails_with(&["'wrong'", "t.sls:2"])
+            .never_shows("hunter2");
+        assert!(site.snapshot("out").is_empty(), "{state}");
+    }
+}
+
+#[test]
+fn every_wrong_state_is_reported_at_once() {
+    let site = Site::of_states("a: {pkg.instaled: []}\nb: {cmd.run: [cdw: /]}\n");
+    site.apply("t --test").fails_with(&[
+        "pkg.instaled",
+        "t.sls:1",
+        "'cdw'",
+        "t.sls:2",
+        "No state was run",
+    ]);
+}
+
+#[test]
+fn a_cycle_is_shown_as_a_path_with_its_lines() {
+    let site = Site::of_states(&format!(
+        "{FIRST}a: {{test.nop: [require: [b]]}}\nb: {{test.nop: [onchanges: [a]]}}\n"
+    ));
+    site.apply("t").fails_with(&["test: a -> test: b -> test: a", "t.sls:2", "t.sls:3"]);
+    assert!(site.snapshot("out").is_empty());
+}
+
+#[test]
+fn a_template_takes_any_variable_and_a_known_slip_only_warns() {
+    let site = Site::of_states(
+        "@ROOT@/out/f: {file.managed: [source: 'salt://f', template: jinja, port: 80, requires: [a]]}",
+    );
+    site.write("states/f", "{{ port }}");
+    let reply = site.apply("t");
+    assert!(reply.is("c").stderr.contains("'requires', which has no effect"), "{reply:?}");
+    assert_eq!(site.read("out/f"), "80");
+}
+
+#[test]
+fn state_renders_may_probe_but_not_run_commands_and_pillar_may_do_neither() {
+    let site = Site::of_states("{{ salt['file.directory_exists']('/') }}-x: test.nop");
+    site.apply("t").says(&["True-x"]);
+    site.write("states/c.sls", "{{ salt['cmd.run']('echo a') }}: test.nop");
+    site.apply("c").fails_with(&["--allow commands"]);
+    site.write("pillar/top.sls", crate::support::TOP_OF_A);
+    site.write("pillar/a.sls", "a: {{ salt['file.directory_exists']('/') }}");
+    site.apply("t").fails_with(&["--allow probes"]);
+}

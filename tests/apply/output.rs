@@ -1,0 +1,119 @@
+//! The highstate view, and what it hides.
+
+use crate::support::{Reply, Site};
+
+const STATES: &str = "conf: {file.managed: [name: @ROOT@/out/f, contents: new]}\nfine: test.nop\nbad: test.fail_without_changes";
+
+fn shown(arguments: &str) -> (Option<i32>, String) {
+    let site = Site::of_states(STATES);
+    site.write("out/f", "old\n");
+    let reply = Reply::of(&mut site.applying(&format!("t {arguments}")));
+    let steady = |line: &str| match ["Started:", "Duration:", "Total run time:"]
+        .iter()
+        .find_map(|label| line.find(label))
+    {
+        Some(start) => format!("{}…\n", &line[..start]),
+        None => format!("{line}\n"),
+    };
+    (reply.status, site.expand_back(&reply.stdout).lines().map(steady).collect())
+}
+
+const SUMMARY: &str = "
+Summary for local
+------------
+Succeeded: 2 (changed=1)
+Failed:    1
+------------
+Total states run:     3
+…
+";
+
+#[test]
+fn a_run_is_shown_in_salts_layout() {
+    let states = [
+        "local:",
+        "----------",
+        "          ID: conf",
+        "    Function: file.managed",
+        "        Name: @ROOT@/out/f",
+        "      Result: True",
+        "     Comment: File @ROOT@/out/f was updated",
+        "     …",
+        "    …",
+        "     Changes:   ",
+        "              ----------",
+        "              diff:",
+        "                  --- ",
+        "                  +++ ",
+        "                  @@ -1 +1 @@",
+        "                  -old",
+        "                  +new",
+        "----------",
+        "          ID: bad",
+        "    Function: test.fail_without_changes",
+        "      Result: False",
+        "     Comment: Failure!",
+        "     …",
+        "    …",
+        "     Changes:   \n",
+    ];
+    assert_eq!(shown("--state-verbose False"), (Some(1), states.join("\n") + SUMMARY));
+    let terse = "local:
+  Name: conf - Function: file.managed - Result: Changed - …
+  Name: fine - Function: test.nop - Result: Clean - …
+  Name: bad - Function: test.fail_without_changes - Result: Failed - …
+";
+    assert_eq!(
+        shown("--state-output terse_id --retcode-passthrough"),
+        (Some(2), [terse, SUMMARY].concat())
+    );
+    for (detail, in_full) in [("full", 3), ("changes", 2), ("mixed", 1)] {
+        assert_eq!(
+            shown(&format!("--state-output={detail}")).1.matches("   ID: ").count(),
+            in_full
+        );
+    }
+    assert!(shown("--test").1.contains("Succeeded: 2 (unchanged=1, changed=1)"));
+}
+
+#[test]
+fn a_diff_is_coloured_and_content_cannot_steer_the_terminal() {
+    let (_, text) = shown("--force-color");
+    assert!(
+        text.contains(
+            "\x1b[31m                  -old\x1b[0m\n\x1b[32m                  +new\x1b[0m"
+        ),
+        "{text:?}"
+    );
+    let site = Site::of_states("\"id\\e[2J\": {cmd.run: [name: \"printf '\\e[2J'\"]}");
+    Reply::of(&mut site.applying("t")).says(&["id?[2J"]).never_shows("\x1b");
+}
+
+#[test]
+fn hidden_content_is_in_no_output() {
+    let hidden = [
+        "file.managed: [name: @ROOT@/out/a, contents: hunter2",
+        "file.managed: [name: @ROOT@/out/new, contents: hunter2, new_file_diff: true",
+        "file.managed: [name: @ROOT@/out/refused, contents: hunter2, check_cmd: sh -c 'cat $0; false'",
+        "file.recurse: [name: @ROOT@/out, source: 'salt://tree'",
+        "file.serialize: [name: @ROOT@/out/c, dataset: {k: hunter2}",
+        "file.replace: [name: @ROOT@/out/d, pattern: old, repl: hunter2",
+        "file.append: [name: @ROOT@/out/e, text: hunter2",
+        "file.line: [name: @ROOT@/out/f, mode: replace, match: old, content: hunter2",
+        "file.blockreplace: [name: @ROOT@/out/g, content: hunter2, append_if_not_found: true",
+        "file.keyvalue: [name: @ROOT@/out/h, key: k, value: hunter2",
+    ];
+    let states = hidden
+        .iter()
+        .enumerate()
+        .map(|(index, state)| format!("s{index}: {{{state}, show_changes: false]}}\n"));
+    let others = "n: {cmd.run: [name: cat @ROOT@/out/a, no_log: true]}\nh: {cmd.run: [name: cat @ROOT@/out/a, hide_output: true]}";
+    let site = Site::of_states(&(states.collect::<String>() + others));
+    site.write("states/tree/b", "hunter2");
+    for arguments in ["--test", "--test --out json", "", "--out json"] {
+        "abcdefgh".chars().for_each(|name| site.write(&format!("out/{name}"), "k=old-hunter2\n"));
+        Reply::of(&mut site.applying(&format!("t {arguments}")))
+            .says(&["<show_changes=False>"])
+            .never_shows("hunter2");
+    }
+}

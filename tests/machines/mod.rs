@@ -1,0 +1,108 @@
+//! Tests that change a whole Debian system. `tests/machines/run` makes the roots and runs them.
+
+mod accounts;
+mod example;
+mod files;
+mod packages;
+mod repositories;
+mod services;
+mod settings;
+mod software;
+
+use std::process::Command;
+
+use crate::support::{HOSTCTL, Reply, Site};
+
+/// A container with no network, whose changes go when it does. Its site is at /site.
+pub struct Machine {
+    pub site: Site,
+    id: String,
+}
+
+/// What a preview may touch: logs, locks, and the package managers' caches.
+const CHANGED_FILES: &str = "find / -xdev -cnewer /run/mark -not -type d \
+    -not -path '/run/*' -not -path '/var/log/*' -not -path '/var/cache/*' -not -path '/root/.cache/*' \
+    -not -path '/var/lib/dnf/*' -not -name 'rpmdb.sqlite-*' -not -name '.rpm.lock'";
+
+impl Machine {
+    /// Debian's smallest system, with neither Python nor systemd.
+    pub fn plain() -> Machine {
+        Machine::start("plain", &["bash", "-c", "sleep infinity & wait"])
+    }
+
+    /// With the programs that state functions drive. systemd is there, but does not run.
+    pub fn with_tools() -> Machine {
+        Machine::start("tools", &["bash", "-c", "sleep infinity & wait"])
+    }
+
+    pub fn booted() -> Machine {
+        let machine = Machine::start("tools", &["/lib/systemd/systemd"]);
+        machine.sh("for _ in $(seq 600); do systemctl is-active -q multi-user.target && exit; sleep 0.1; done; false");
+        machine
+    }
+
+    fn start(root: &str, init: &[&str]) -> Machine {
+        let roots = std::env::var("DEBIAN_ROOTS").expect("run these tests with tests/machines/run");
+        let site = Site::with(&[(
+            "conf/minion",
+            "id: web1\nfile_roots: {base: [/site/states]}\npillar_roots: {base: [/site/pillar]}",
+        )]);
+        site.write("conf/minion.d/root.conf", "");
+        let mut podman = Command::new("podman");
+        podman
+            .args([
+                "run",
+                "--detach",
+                "--rm",
+                "--stop-timeout=0",
+                "--hostname=web1",
+                "--http-proxy=false",
+            ])
+            .args([
+                "--cap-add=NET_ADMIN",
+                "--security-opt=unmask=/proc/sys",
+                "--tmpfs=/small:size=64k",
+            ])
+            .arg(format!("--volume={HOSTCTL}:/usr/local/bin/hostctl:ro"))
+            .arg(format!("--volume={}:/site:ro", site.path("").display()))
+            .args(["--rootfs", &format!("{roots}/{root}:O")])
+            .args(init);
+        Machine { id: Reply::of(&mut podman).text().into(), site }
+    }
+
+    pub fn run(&self, script: &str) -> Reply {
+        Reply::of(Command::new("podman").args(["exec", &self.id, "sh", "-ec", script]))
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.run(script).text().into()
+    }
+
+    pub fn apply(&self, states: &str) -> Reply {
+        self.site.write("states/t.sls", states);
+        self.run("hostctl apply t -c /site/conf --out json")
+    }
+
+    /// The preview predicts a change for each state and touches nothing, the run makes them all, and
+    /// the next run is quiet. Gives the run.
+    #[track_caller]
+    pub fn converges(&self, states: &str) -> Reply {
+        self.site.write("states/t.sls", states);
+        let preview = self.run("touch /run/mark; hostctl apply t -c /site/conf --out json --test");
+        let count = preview.states().len();
+        assert!(count > 0);
+        preview.is(&"p".repeat(count));
+        assert_eq!(self.sh(CHANGED_FILES), "", "the preview changed these");
+        let run = self.apply(states);
+        run.is(&"c".repeat(count));
+        self.apply(states).is(&"s".repeat(count));
+        run
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        _ = Command::new("podman").args(["rm", "--force", "--time=0", &self.id]).output();
+    }
+}
