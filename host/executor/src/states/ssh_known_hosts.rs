@@ -9,7 +9,7 @@ use sha2::Digest;
 
 use super::file::{Write, terminated};
 use super::ssh_auth::{key_type, write_for};
-use crate::arguments::{Line, Word, arguments, at_most_one};
+use crate::arguments::{Line, Word, arguments};
 use crate::context::Context;
 use crate::disk;
 use crate::failure::{Result, fail, failure};
@@ -81,7 +81,8 @@ impl Host {
             .unwrap_or_default())
     }
 
-    fn write(&self, context: &Context, text: String) -> Result {
+    /// `mode` is for a user's new file.
+    fn write(&self, context: &Context, text: String, mode: u32) -> Result {
         let user = self
             .user
             .as_ref()
@@ -89,7 +90,7 @@ impl Host {
             .transpose()?;
         let path = self.path(context)?.unwrap_or_default();
         match user {
-            Some(user) => write_for(&user, path, text, 0o644),
+            Some(user) => write_for(&user, path, text, mode),
             None => Write { makedirs: true, ..Write::text(path, text) },
         }
         .now(context)
@@ -126,8 +127,12 @@ arguments! {
 impl Present {
     fn accepts(&self, (kind, digits): &(&str, &str)) -> bool {
         self.enc.as_ref().is_none_or(|wanted| key_type(wanted) == *kind)
-            && self.key.as_deref().is_none_or(|wanted| wanted == *digits)
-            && self.fingerprint.as_ref().is_none_or(|wanted| has_fingerprint(digits, wanted))
+            && match (&self.key, &self.fingerprint) {
+                (Some(key), _) => **key == **digits,
+                (None, wanted) => {
+                    wanted.as_ref().is_none_or(|wanted| has_fingerprint(digits, wanted))
+                }
+            }
     }
 
     /// Lines of `known_hosts`: the given key, or else what the host presents.
@@ -170,7 +175,7 @@ impl Present {
                 if self.hash_known_hosts { hashed(&label, &salt) } else { label.clone() }
             );
         }
-        self.host.write(context, text)
+        self.host.write(context, text, if self.hash_known_hosts { 0o600 } else { 0o644 })
     }
 }
 
@@ -179,8 +184,7 @@ impl State for Present {
         if self.key.is_some() && self.enc.is_none() {
             fail!("'key' needs 'enc'");
         }
-        at_most_one(&[("key", self.key.is_some()), ("fingerprint", self.fingerprint.is_some())])
-            .and(self.host.validate())
+        self.host.validate()
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
@@ -219,7 +223,7 @@ impl State for Absent {
             format_args!("The key of {label}"),
             "removed",
             map! { "old" => &label },
-            |_| self.host.write(context, new),
+            |_| self.host.write(context, new, 0o600),
         )
     }
 }

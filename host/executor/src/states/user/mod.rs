@@ -137,17 +137,14 @@ impl Present {
                     .or(is_needed.then(|| name.to_string())),
             );
         }
-        let primary = old
-            .map(|old| accounts.group(&old.gid.to_string()))
-            .transpose()?
-            .flatten()
-            .map(|group| group.name);
-        let counts = |name: &&String| {
-            old.is_none()
-                || (Some(*name) != primary.as_ref()
-                    && (**name != *self.name || wanted.contains(*name)))
+        let primary = match old {
+            Some(old) => old.gid.to_string(),
+            None => self.primary_group(context, true)?.unwrap_or(&self.name).to_string(),
         };
-        let differs = current.symmetric_difference(&wanted).any(|name| counts(&name));
+        let primary = accounts.group(&primary)?.map_or(primary, |group| group.name);
+        let counts =
+            |name: &String| *name != primary && (*name != *self.name || wanted.contains(name));
+        let differs = current.symmetric_difference(&wanted).any(counts);
         Ok(differs.then(|| Vec::from_iter(wanted).join(",")))
     }
 
