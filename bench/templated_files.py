@@ -1,4 +1,4 @@
-"""Times a run of templated files that changes nothing, beside salt-call, and at ten times the size."""
+"""Times a quiet run of templated files beside salt-call, and at ten times the size."""
 
 import argparse
 import sys
@@ -85,8 +85,8 @@ def main() -> None:
             for _ in range(options.runs)
         ]
         salt, own, tenfold = (
-            report(name, list(runs), peak_mib(command, home))
-            for (name, (command, _)), runs in zip(contenders.items(), zip(*rounds), strict=True)
+            report(name, [runs[index] for runs in rounds], peak_mib(command, home))
+            for index, (name, (command, _)) in enumerate(contenders.items())
         )
     print(f"{salt / own:.0f} times less CPU; ten times the files take {tenfold / own:.1f} times")
 

@@ -19,7 +19,7 @@ fn names_tables() -> String {
     let functions = |grant| from_host(grant).filter(|name| !name.starts_with('|'));
     let probe_filters: Vec<_> =
         from_host(Some(Grant::Probes)).filter_map(|name| name.strip_prefix('|')).collect();
-    let rows: [(&str, Vec<&str>); 8] = [
+    let rows: [(&str, Vec<&str>); 9] = [
         ("Tags", TAGS.into()),
         ("Filters", Family::Filter.names().filter(|name| !probe_filters.contains(name)).collect()),
         ("Tests", Family::Test.names().collect()),
@@ -28,6 +28,10 @@ fn names_tables() -> String {
         ("Filters that need `probes`", probe_filters.clone()),
         ("Functions that need `probes`", functions(Some(Grant::Probes)).collect()),
         ("Functions that need `commands`", functions(Some(Grant::Commands)).collect()),
+        (
+            "Functions only for `call` and `module.run`",
+            hostctl_executor::function_names().collect(),
+        ),
     ];
     let row = |(kind, mut names): (&str, Vec<&str>)| {
         names.sort();
@@ -37,17 +41,36 @@ fn names_tables() -> String {
     format!("\n| Kind | Names |\n|---|---|\n{}", rows.map(row).concat())
 }
 
-#[test]
-fn the_compatibility_page_lists_what_is_registered() {
-    let path = repository().join("docs/compatibility.md");
-    let page = fs::read_to_string(&path).unwrap();
-    let expected = [page.split_once(MARK).unwrap().0, MARK, &names_tables()].concat();
-    if std::env::var_os("UPDATE_DOCS").is_some() {
+fn ends_with_generated(page: &str, generated: &str) {
+    let path = repository().join(page);
+    let expected =
+        [fs::read_to_string(&path).unwrap().split_once(MARK).unwrap().0, MARK, generated].concat();
+    if std::env::var_os("HOSTCTL_WRITE_DOCS").is_some() {
         fs::write(&path, &expected).unwrap();
     }
     assert!(
         fs::read_to_string(&path).unwrap() == expected,
-        "the page is stale; run this test with UPDATE_DOCS=1"
+        "{page} is stale; run this test with HOSTCTL_WRITE_DOCS=1"
+    );
+}
+
+#[test]
+fn the_compatibility_page_lists_what_is_registered() {
+    ends_with_generated("docs/compatibility.md", &names_tables());
+}
+
+#[test]
+fn the_page_of_state_functions_lists_each_with_its_arguments() {
+    let row = |(name, mut arguments): (&str, Vec<&str>)| {
+        arguments.retain(|argument| *argument != "name");
+        arguments.sort();
+        let quoted: Vec<_> = arguments.iter().map(|argument| format!("`{argument}`")).collect();
+        format!("| `{name}` | {} |\n", quoted.join(", "))
+    };
+    let rows: String = hostctl_executor::state_functions().map(row).collect();
+    ends_with_generated(
+        "docs/state-functions.md",
+        &format!("\n| Function | Arguments beside `name` |\n|---|---|\n{rows}"),
     );
 }
 

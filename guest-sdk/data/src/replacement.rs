@@ -33,9 +33,9 @@ fn parse_replacement(mut rest: &str, regex: &Regex) -> Result<Vec<Piece>, RegexE
             .ok()
             .or_else(|| regex.group_named(name))
             .filter(|index| *index <= regex.group_count());
-        index.map(Piece::Group).ok_or_else(|| {
-            RegexError::Replacement("refers to a group that the pattern does not have")
-        })
+        index
+            .map(Piece::Group)
+            .ok_or(RegexError::Replacement("refers to a group that the pattern does not have"))
     };
     let mut pieces = Vec::new();
     while let Some((literal, escape)) = rest.split_once('\\') {

@@ -4,7 +4,8 @@ use std::io;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use anyhow::{Result, anyhow};
+use anyhow::Result;
+use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 use hostctl_value::{Map, Value, map};
 
@@ -21,11 +22,12 @@ pub struct ViewOptions {
     pub out: Option<Format>,
 
     /// Which states are shown in full; the others get a line. With `_id`, a line shows the ID
-    #[arg(long, alias = "state_output", value_name = "full|changes|mixed|terse[_id]", value_parser = detail)]
+    #[arg(long, alias = "state_output", value_parser = detail)]
+    #[arg(value_name = "full|changes|mixed|terse[_id]")]
     state_output: Option<Detail>,
 
     /// Whether states that changed nothing are shown [default: true]
-    #[arg(long, alias = "state_verbose", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(long, alias = "state_verbose", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     state_verbose: Option<bool>,
 
     /// Never use colour
@@ -101,17 +103,11 @@ impl ViewOptions {
             _ if is_wrapped => return self.of_data(states.into()),
             Some(format) => return format.write(states.into()),
         }
-        let configured = || {
-            detail(opts.text("state_output").unwrap_or("full"))
-                .map_err(|cause| anyhow!("'state_output': {cause}"))
-        };
+        let configured = || detail(opts.text("state_output")?).ok();
+        let usual = Detail { in_full: InFull::Full, shows_id: false };
         let mut view = View {
             text: String::new(),
-            // The run has happened, so a wrong setting must not cost its report.
-            detail: self
-                .state_output
-                .map_or_else(configured, Ok)
-                .unwrap_or(Detail { in_full: InFull::Full, shows_id: false }),
+            detail: self.state_output.or_else(configured).unwrap_or(usual),
             is_coloured: !self.no_color
                 && (self.force_color || AutoStream::choice(&io::stdout()) != ColorChoice::Never),
         };

@@ -1,13 +1,11 @@
-//! Joins the compiler to the executor. The executor has threads of its own, and their requests are
-//! answered here, on the thread that has the sandbox.
+//! Joins the compiler to the executor.
 
 use std::io::{self, IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
-use std::{panic, thread};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use clap::Args;
 use hostctl_compiler::{Selection, Session};
 use hostctl_data::merge::{Strategy, merge};
@@ -19,9 +17,6 @@ use crate::minion::{Minion, MinionOptions};
 use crate::output;
 use crate::site::SiteOptions;
 use crate::worker;
-
-/// Enough to walk the deepest tree that a path can name.
-const EXECUTOR_STACK: usize = 16 << 20;
 
 /// A longer line of progress could wrap, and then not be erased.
 const PROGRESS_WIDTH: usize = 78;
@@ -63,26 +58,38 @@ fn say_warnings(session: &Session) {
     session.take_warnings().iter().for_each(|warning| output::say("warning", warning));
 }
 
-type Job = Box<dyn FnOnce(&mut Session) + Send>;
-
-/// The executor's end of the link.
-pub struct Link {
-    jobs: mpsc::Sender<Job>,
+/// Parallel states take turns at the session.
+pub struct Link<'a, 'b> {
+    session: Mutex<&'a mut Session<'b>>,
     is_interrupted: Arc<AtomicBool>,
     shows_progress: bool,
 }
 
-impl Tree for Link {
+impl Tree for Link<'_, '_> {
+    fn stack_size(&self) -> usize {
+        self.session().stack_size()
+    }
+
     fn answer(&self, chunk: Option<usize>, request: Request) -> Result<Value, Failure> {
-        let (sender, receiver) = mpsc::sync_channel(1);
-        _ = self
-            .jobs
-            .send(Box::new(move |session| _ = sender.send(session.answer(chunk, request))));
-        receiver.recv().map_err(Failure::new)?
+        self.session().answer(chunk, request)
     }
 }
 
-impl Link {
+impl<'a, 'b> Link<'a, 'b> {
+    pub fn new(session: &'a mut Session<'b>) -> (Link<'a, 'b>, Settings) {
+        let opts = session.opts().clone();
+        let settings = Settings { test: opts.flag("test"), queue: opts.flag("state_queue"), opts };
+        let shows_progress = io::stderr().is_terminal();
+        (
+            Link { session: Mutex::new(session), is_interrupted: Arc::default(), shows_progress },
+            settings,
+        )
+    }
+
+    fn session(&self) -> MutexGuard<'_, &'a mut Session<'b>> {
+        self.session.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn show(&self, line: &str) {
         if self.shows_progress {
             _ = write!(
@@ -94,9 +101,9 @@ impl Link {
     }
 }
 
-impl Progress for Link {
+impl Progress for Link<'_, '_> {
     fn warn(&self, fault: Fault) {
-        _ = self.jobs.send(Box::new(|session| output::say("warning", session.explain(fault))));
+        output::say("warning", self.session().explain(fault));
     }
 
     fn starting(&self, done: usize, total: usize, chunk: &Map) {
@@ -110,26 +117,6 @@ impl Progress for Link {
     }
 }
 
-/// Answers requests until `work` is done.
-pub fn serve<T: Send>(
-    session: &mut Session,
-    work: impl FnOnce(&Link, &Settings) -> T + Send,
-) -> Result<T> {
-    let opts = session.opts().clone();
-    let settings = Settings { test: opts.flag("test"), queue: opts.flag("state_queue"), opts };
-    let (jobs, inbox) = mpsc::channel();
-    let link =
-        Link { jobs, is_interrupted: Arc::default(), shows_progress: io::stderr().is_terminal() };
-    thread::scope(|scope| {
-        let executor = thread::Builder::new()
-            .stack_size(EXECUTOR_STACK)
-            .spawn_scoped(scope, move || work(&link, &settings));
-        let executor = executor.context("cannot start a thread")?;
-        inbox.into_iter().for_each(|job| job(session));
-        Ok(executor.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
-    })
-}
-
 pub struct Finished {
     pub states: Map,
     pub was_interrupted: bool,
@@ -138,16 +125,15 @@ pub struct Finished {
 pub fn states(session: &mut Session, selection: &Selection) -> Result<Finished> {
     let lowstate = session.lowstate(selection)?;
     say_warnings(session);
-    let (results, was_interrupted) = serve(session, |link, settings| {
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            // In this order, only a second signal finds the flag set, and ends the process at once.
-            signal_hook::flag::register_conditional_default(signal, link.is_interrupted.clone())?;
-            signal_hook::flag::register(signal, link.is_interrupted.clone())?;
-        }
-        let results = hostctl_executor::apply(&lowstate, link, settings, link);
-        link.show("");
-        io::Result::Ok((results, link.is_interrupted()))
-    })??;
+    let (link, settings) = Link::new(session);
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        // In this order, only a second signal finds the flag set, and ends the process at once.
+        signal_hook::flag::register_conditional_default(signal, link.is_interrupted.clone())?;
+        signal_hook::flag::register(signal, link.is_interrupted.clone())?;
+    }
+    let results = hostctl_executor::apply(&lowstate, &link, &settings, &link);
+    link.show("");
+    let was_interrupted = link.is_interrupted();
     let results = results.map_err(|error| match error {
         RunError::Faults(faults) => {
             let reports: Vec<_> =

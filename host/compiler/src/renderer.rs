@@ -1,7 +1,7 @@
 //! Renders files of one root for one minion.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hostctl_config::Config;
 use hostctl_roots::{Kind, Root, View};
@@ -22,7 +22,7 @@ pub struct Renderer<'a, K> {
 /// A rendered SLS or top file.
 pub struct Page {
     pub data: Map,
-    pub aliases: Rc<Value>,
+    pub aliases: Arc<Value>,
     file: Location,
     landmarks: HashMap<String, Location>,
 }

@@ -10,10 +10,11 @@ use hostctl_value::{Map, Value, map};
 use crate::matcher::follow;
 use crate::renderer::Renderer;
 use crate::states::{self, Chunk, Content, StateRenderer};
-use crate::{Compile, Report, Stage};
+use crate::{Compile, Report, Site, Stage};
 
 /// YAML keeps the types of keys and bytes, which JSON would lose.
-const CALL: &str = "{{ salt['slsutil.serialize']('yaml', {'result': salt[name](*positional, **keywords)}, sort_keys=false) }}";
+const CALL: &str = "{{ salt['slsutil.serialize']('yaml', \
+    {'result': salt[name](*positional, **keywords)}, sort_keys=false) }}";
 
 /// Which states are to run.
 #[derive(Clone, Default)]
@@ -28,7 +29,7 @@ pub struct Selection {
     pub single: Option<(String, Map)>,
 }
 
-type Detector<'a> = Box<dyn Fn() -> Result<Grains, Failure> + 'a>;
+type Detector<'a> = Box<dyn Fn() -> Result<Grains, Failure> + Send + 'a>;
 
 pub struct Session<'a> {
     compile: Compile<'a>,
@@ -51,6 +52,11 @@ impl<'a> Session<'a> {
 
     pub fn opts(&self) -> &Map {
         &self.minion.opts
+    }
+
+    /// That of a thread which may call [`Session::answer`].
+    pub fn stack_size(&self) -> usize {
+        Site::stack_size(&self.compile.site.config)
     }
 
     pub fn take_warnings(&self) -> Vec<Report> {

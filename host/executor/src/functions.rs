@@ -1,5 +1,5 @@
-//! What `hostctl call`, `module.run` and a condition's `fun` can call: the functions that change the
-//! machine, and all that templates have.
+//! What `hostctl call`, `module.run` and a condition's `fun` can call: the functions that change
+//! the machine, and all that templates have.
 
 use std::time::Duration;
 

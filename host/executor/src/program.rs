@@ -86,7 +86,7 @@ impl<'a> Program<'a> {
         Program { input: input.into(), ..self }
     }
 
-    pub fn as_user(self, user: Option<&str>) -> Self {
+    pub fn run_by(self, user: Option<&str>) -> Self {
         Program { user: user.map(String::from).or(self.user), ..self }
     }
 

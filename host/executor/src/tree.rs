@@ -5,6 +5,9 @@ use hostctl_value::{Map, Value};
 use crate::failure::Result;
 
 pub trait Tree: Sync {
+    /// What a thread needs in order to ask.
+    fn stack_size(&self) -> usize;
+
     /// `chunk` is the state on whose behalf it is asked, if there is one.
     fn answer(&self, chunk: Option<usize>, request: Request) -> Result<Value>;
 }

@@ -153,9 +153,8 @@ fn call_other(
     keywords: Map,
     view: &ViewOptions,
 ) -> Result<Reply> {
-    let called = run::serve(session, |link, settings| {
-        hostctl_executor::call(link, settings, function, positional, keywords)
-    })??;
+    let (link, settings) = run::Link::new(session);
+    let called = hostctl_executor::call(&link, &settings, function, positional, keywords)?;
     let Some(called) = called else {
         let own = state::FUNCTIONS
             .iter()

@@ -1,7 +1,7 @@
 //! Splits the highstate into chunks: one call of one state function, for one name.
 
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hostctl_data::glob;
 use hostctl_sandbox::{Location, Problem};
@@ -20,7 +20,7 @@ const WATCHERS: [&str; 9] =
 pub struct Chunk {
     pub data: Map,
     pub place: Location,
-    pub aliases: Rc<Value>,
+    pub aliases: Arc<Value>,
     /// Its place in a `names` list, counted from 1, or 0.
     pub name_number: usize,
 }

@@ -1,6 +1,9 @@
 //! What a state's arguments make of a file: its inline contents, and its templates with their
 //! variables.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use hostctl_data::path;
 use hostctl_sandbox::{Extent, Location, Outcome, Problem, Render};
 use hostctl_value::{Map, Value, map};
@@ -21,6 +24,8 @@ const OWN_ARGUMENTS: &str = "\
     skip_verify source_hash source_hash_name source_hash_sig state template tmp_dir tmp_ext umask \
     unless use use_etag use_in verify_ssl watch watch_any watch_in win_deny_perms win_inheritance \
     win_owner win_perms win_perms_reset";
+
+static OWN: LazyLock<HashSet<&str>> = LazyLock::new(|| OWN_ARGUMENTS.split(' ').collect());
 
 /// Salt splits `contents` into lines as Python does.
 const OTHER_LINE_BREAKS: [char; 9] =
@@ -130,9 +135,7 @@ impl Content<'_> {
     fn arguments_as_variables(&self, source: &str, name: &str) -> Map {
         let mut variables = self.chunk.data.clone();
         variables.retain(|key, _| {
-            key.as_str().is_some_and(|key| {
-                !key.starts_with("__") && !OWN_ARGUMENTS.split(' ').any(|own| own == key)
-            })
+            key.as_str().is_some_and(|key| !key.starts_with("__") && !OWN.contains(key))
         });
         let mode = self
             .argument("mode")

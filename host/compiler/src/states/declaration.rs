@@ -1,7 +1,7 @@
 //! One ID of the highstate, in the shape that Salt shows.
 
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, Value, map};
@@ -32,7 +32,7 @@ pub struct Declaration {
     pub body: Map,
     pub place: Location,
     /// Which paths of its SLS held the very same list or map.
-    pub aliases: Rc<Value>,
+    pub aliases: Arc<Value>,
 }
 
 /// The key and value of an argument such as `- name: x`.
@@ -91,7 +91,7 @@ impl Declaration {
         }
         body.or_insert("__sls__", &sls.name);
         body.or_insert("__env__", &sls.file.environment);
-        Ok(Declaration { body, place, aliases: Rc::default() })
+        Ok(Declaration { body, place, aliases: Arc::default() })
     }
 
     pub fn sls(&self) -> &str {

@@ -71,7 +71,7 @@ fn open_node(
 impl Place {
     /// Nothing, if a folder that leads to it is missing.
     pub fn find(path: &Path, links: Links) -> Result<Option<Place>> {
-        Place::root()?.walk(path, links, &mut 0)
+        Place::root()?.walk(path.strip_prefix("/").unwrap_or(path), links, &mut 0)
     }
 
     pub fn existing(path: &Path, links: Links) -> Result<Option<Place>> {
@@ -82,7 +82,11 @@ impl Place {
         let path = Path::new("/");
         let root =
             open_node(fs::CWD, path.as_os_str(), path)?.ok_or_else(|| failure!("/ is missing"))?;
-        Place::inside(&root, ".".as_ref())
+        Ok(Place::itself(root))
+    }
+
+    fn itself(folder: Rc<Node>) -> Place {
+        Place { path: folder.path.clone(), entry: Some(folder.clone()), folder, name: ".".into() }
     }
 
     fn inside(folder: &Rc<Node>, name: &OsStr) -> Result<Place> {
@@ -123,7 +127,7 @@ impl Place {
         if *hops > MAX_LINKS {
             return Err(Errno::LOOP).to("follow", &self.path);
         }
-        let end = Place::inside(&self.folder, ".".as_ref())?.walk(&target, Links::Follow, hops)?;
+        let end = Place::itself(self.folder.clone()).walk(&target, Links::Follow, hops)?;
         let owner = end.as_ref().map(|end| end.metadata().unwrap_or(&end.folder.metadata).uid());
         let mut planters = [link.uid(), self.folder.metadata.uid()].into_iter();
         if let Some(planter) =

@@ -76,7 +76,7 @@ pub fn apply(
     let slots = || lowstate.chunks.iter().map(|_| OnceLock::new()).collect();
     let run =
         Run { lowstate, tasks, progress, records: slots(), trials: slots(), halted: false.into() };
-    run.take_steps();
+    run.take_steps(tree.stack_size());
     Ok(run.finish())
 }
 
@@ -99,14 +99,19 @@ impl Run<'_> {
         self.halted.load(Ordering::Relaxed) || self.progress.is_interrupted()
     }
 
-    fn take_steps(&self) {
+    fn take_steps(&self, stack_size: usize) {
         let steps = &self.lowstate.steps;
         thread::scope(|scope| {
             for (position, step) in steps.iter().enumerate().take_while(|_| !self.has_ended()) {
                 self.progress.starting(position, steps.len(), &self.lowstate.chunks[step.chunk]);
                 let take = move || self.take(position, step);
                 let is_parallel = !step.is_trial && self.task(step.chunk).is_parallel();
-                if !is_parallel || thread::Builder::new().spawn_scoped(scope, take).is_err() {
+                if !is_parallel
+                    || thread::Builder::new()
+                        .stack_size(stack_size)
+                        .spawn_scoped(scope, take)
+                        .is_err()
+                {
                     take();
                 }
             }

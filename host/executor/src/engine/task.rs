@@ -1,5 +1,6 @@
 //! One chunk, checked and ready, with the arguments that every state takes.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use hostctl_value::{Map, Value};
@@ -32,6 +33,9 @@ arguments! {
         prereq_in reload_modules require require_any require_in saltenv state use use_in watch \
         watch_any watch_in"
 }
+
+static COMMON: LazyLock<Vec<&str>> =
+    LazyLock::new(|| [Common::names(), Common::ignored()].concat());
 
 arguments! {
     struct Retry {
@@ -96,22 +100,16 @@ impl<'a> Task<'a> {
         let (mut common, guards) =
             (Common::read(chunk).map_err(wrong)?, Guards::read(chunk).map_err(wrong)?);
         let state = (definition.read)(chunk);
-        let (known, own) = (
-            [Common::names(), Common::ignored(), (definition.ignored)()].concat(),
-            (definition.names)(),
-        );
+        let own = (definition.names)();
         let mut context = machine.context(Some(step.chunk));
         for (key, value) in chunk {
             let key = key.to_string();
-            if key.starts_with("__")
-                || known.contains(&&*key)
-                || own.contains(&&*key)
-                || guards.takes(&key)
-            {
+            let is_known = key.starts_with("__") || own.contains(&&*key) || COMMON.contains(&&*key);
+            if is_known || (definition.ignored)().contains(&&*key) || guards.takes(&key) {
                 continue;
             }
             // A misspelt name explains a missing argument better than its absence does.
-            let help = hostctl_data::suggestion(&key, own.iter().chain(&known));
+            let help = hostctl_data::suggestion(&key, own.iter().chain(&*COMMON));
             if definition.is_stray(&key) {
                 progress.warn(fault(
                     format!("has the argument '{key}', which has no effect, here or in Salt"),

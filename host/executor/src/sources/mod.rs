@@ -127,7 +127,7 @@ impl Verification {
         source.hash.as_deref().or(self.source_hash.as_deref()).filter(|hash| !hash.is_empty())
     }
 
-    /// What `source` must hash to. As in Salt, a file of the tree or of this machine needs no check.
+    /// What `source` must hash to. As in Salt, only a download needs a hash.
     pub fn expected(
         &self,
         context: &Context,

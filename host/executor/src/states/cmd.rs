@@ -36,7 +36,7 @@ impl Shell {
             fail!("there is no directory {} to run in", missing.display());
         }
         let user = self.runas.as_deref().filter(|user| !user.is_empty());
-        let mut program = Program::new(context, name).as_user(user).envs(&self.env);
+        let mut program = Program::new(context, name).run_by(user).envs(&self.env);
         if let Some(first) = &self.prepend_path {
             let rest = self
                 .env

@@ -63,8 +63,7 @@ impl Installed {
         };
         let is_python =
             name.file_name().is_some_and(|name| name.to_string_lossy().starts_with("python"));
-        let mut pip =
-            Program::new(context, name).as_user(self.user.as_deref()).envs(&self.env_vars);
+        let mut pip = Program::new(context, name).run_by(self.user.as_deref()).envs(&self.env_vars);
         pip.directory.clone_from(&self.cwd);
         pip.args(["-m", "pip"].into_iter().filter(|_| is_python))
             .args([action, "--disable-pip-version-check"])

@@ -57,7 +57,7 @@ impl State for Present {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        // systemd reads only the folder. The file has Salt's name, so that no setting is there twice.
+        // systemd reads only the folder. Sharing Salt's file keeps a setting from being doubled.
         let usual = if Path::new("/run/systemd/system").is_dir() {
             "/etc/sysctl.d/99-salt.conf"
         } else {

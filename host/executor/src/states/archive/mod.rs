@@ -1,13 +1,13 @@
 //! `archive.extracted`.
 
+mod manifest;
 mod members;
 mod unpack;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hostctl_value::{Map, Value, map};
-use members::Kind;
+use manifest::Manifest;
 
 use super::file::Write;
 use crate::arguments::{Argument, arguments, at_most_one, choice};
@@ -72,50 +72,8 @@ arguments! {
     ignoring "keep list_options skip_files_list_verify use_cmd_unzip"
 }
 
-/// The paths of an archive's members. That of a folder ends in `/`, and that of a link in `@`, where
-/// a file's has a space.
-#[derive(Default)]
-struct Manifest {
-    /// The archive's hash.
-    identity: String,
-    members: Vec<(char, PathBuf)>,
-}
-
-impl Manifest {
-    fn of(archive: &Content, identity: String, strip: usize) -> Result<Manifest> {
-        let mut members = Vec::new();
-        members::visit(archive, strip, &mut |member, _| {
-            let mark = match member.kind {
-                Kind::Folder => '/',
-                Kind::Link(_) => '@',
-                Kind::File | Kind::HardLink(_) => ' ',
-            };
-            members.push((mark, member.path));
-            Ok(())
-        })?;
-        Ok(Manifest { identity, members })
-    }
-
-    fn parse(text: &str) -> Manifest {
-        let mut fields = text.split_terminator('\0');
-        let identity = fields.next().unwrap_or_default().into();
-        let member =
-            |field: &str| Some((field.chars().next_back()?, field.get(..field.len() - 1)?.into()));
-        Manifest { identity, members: fields.filter_map(member).collect() }
-    }
-
-    fn text(&self) -> String {
-        let members = self.members.iter().map(|(mark, path)| format!("{}{mark}\0", path.display()));
-        [format!("{}\0", self.identity)].into_iter().chain(members).collect()
-    }
-
-    fn top_level(&self) -> BTreeSet<&Path> {
-        self.members.iter().filter_map(|(_, path)| path.iter().next()).map(Path::new).collect()
-    }
-}
-
 impl Extracted {
-    /// Where the manifest of the last extraction is kept, which spares a download when all is there.
+    /// Where the manifest of the last extraction is kept. It spares a download.
     fn record_path(&self, context: &Context) -> Result<PathBuf> {
         let key = format!(
             "{}\0{}\0{}",
@@ -229,7 +187,10 @@ impl Extracted {
 
     fn plan_ownership<'a>(&'a self, context: &'a Context, manifest: Manifest) -> Result<Plan<'a>> {
         let (subject, mut count) = (self.name.display(), 0usize);
-        self.visit_misowned(context, &manifest, &mut |_| Ok(count += 1))?;
+        self.visit_misowned(context, &manifest, &mut |_| {
+            count += 1;
+            Ok(())
+        })?;
         if count == 0 {
             return Plan::settled(format_args!("{subject} has all that is in the archive"));
         }

@@ -11,7 +11,8 @@ use crate::failure::{Result, fail};
 use crate::plan::{Plan, State};
 
 arguments! {
-    pub struct Addition { text: Vec<String>, makedirs: bool } with { file: Edited, snippets: Snippets }
+    pub struct Addition { text: Vec<String>, makedirs: bool }
+    with { file: Edited, snippets: Snippets }
 }
 
 /// Matches whole lines that differ from these only in white space.

@@ -77,7 +77,12 @@ arguments! {
         create: bool = true,
         follow_symlinks: bool = true,
     }
-    with { ownership: Ownership, templating: Templating, verification: Verification, writing: Writing }
+    with {
+        ownership: Ownership,
+        templating: Templating,
+        verification: Verification,
+        writing: Writing,
+    }
     ignoring "encoding_errors"
 }
 

@@ -16,17 +16,17 @@ arguments! {
 
 impl Setting {
     fn git<'a>(&self, context: &'a Context) -> Program<'a> {
-        let mut git = Program::new(context, "git").as_user(self.user.as_deref());
+        let mut git = Program::new(context, "git").run_by(self.user.as_deref());
         git.directory.clone_from(&self.repo);
         git.args(["config", if self.global { "--global" } else { "--local" }])
     }
 
     /// There are none while git, the user or the repository is still to come.
     fn query(&self, context: &Context, arguments: &[&str]) -> Result<Vec<String>> {
-        let has_user = self.user.as_ref().map_or(Ok(true), |user| {
+        let hrun_by = self.user.as_ref().map_or(Ok(true), |user| {
             context.machine.accounts.user(user).map(|user| user.is_some())
         })?;
-        if !has_user
+        if !hrun_by
             || !program::exists("git")
             || self.repo.as_ref().is_some_and(|repo| !repo.is_dir())
         {

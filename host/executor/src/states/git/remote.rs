@@ -37,7 +37,7 @@ impl Remote {
     /// It never prompts, and a query writes no index.
     pub fn git<'a>(&self, context: &'a Context) -> Program<'a> {
         let mut git = Program::new(context, "git")
-            .as_user(self.user.as_deref())
+            .run_by(self.user.as_deref())
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_OPTIONAL_LOCKS", "0");
         if !self.identity.is_empty() {

@@ -128,7 +128,8 @@ impl State for Unheld {
 }
 
 arguments! {
-    pub struct UpToDate { refresh: bool, pkgs: Vec<Word>, dist_upgrade: bool } with { options: Options }
+    pub struct UpToDate { refresh: bool, pkgs: Vec<Word>, dist_upgrade: bool }
+    with { options: Options }
 }
 
 impl State for UpToDate {

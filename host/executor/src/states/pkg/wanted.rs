@@ -10,7 +10,9 @@ use crate::arguments::{Argument, Word, arguments};
 use crate::context::Context;
 use crate::failure::{Result, failure};
 
-const OPERATORS: [(&str, fn(Ordering) -> bool); 7] = [
+type Test = fn(Ordering) -> bool;
+
+const OPERATORS: [(&str, Test); 7] = [
     (">=", Ordering::is_ge),
     ("<=", Ordering::is_le),
     ("!=", Ordering::is_ne),
