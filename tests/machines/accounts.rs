@@ -46,7 +46,7 @@ crew: {group.present: [gid: 900, addusers: [root]]}",
 #[ignore = "needs tests/machines/run"]
 fn authorized_keys_are_added_updated_and_removed() {
     let machine = Machine::plain();
-    machine.site.write("states/keys", "# two\nssh-rsa QUJD one\nssh-rsa REVG two\n");
+    machine.site.write("states/keys", "\u{feff}ssh-rsa QUJD one\r\n# another\r\nssh-rsa REVG two");
     machine.converges(&format!(
         "ann: user.present
 {KEY}: {{ssh_auth.present: [user: ann, enc: ed25519, comment: laptop, options: [no-pty, 'command=\"a ssh-b\"']]}}

@@ -49,7 +49,7 @@ fn debconf_gets_its_answers() {
     let machine = Machine::plain();
     machine.site.write(
         "states/answers",
-        "# note\napp  app/host\tstring {{ grains.id }} two\napp app/empty string\n",
+        "\u{feff}# note\r\napp  app/host\tstring {{ grains.id }} \\\r\ntwo\r\napp app/empty string\n",
     );
     let states = "app: {debconf.set: [data: {app/on: {type: boolean, value: true}, app/secret: {type: password, value: hunter2}}]}
 file: {debconf.set_file: [source: 'salt://answers', template: jinja]}";

@@ -42,13 +42,14 @@ impl RunOptions {
         let Minion { id, grains, mut pillar } = self.minion.resolve(&config)?;
         merge(&mut pillar, more_pillar, Strategy::Recurse);
         worker::run(config, move |site| {
-            // The process is about to end, which frees the sandbox faster than dropping it would.
+            // The process is about to end, which frees all this faster than dropping it would.
             let site = ManuallyDrop::new(site);
             let detect = || self.site.load().and_then(|config| self.minion.resolve(&config));
             let detect = move || detect().map(|minion| minion.grains).map_err(Failure::new);
             let mut session = Session::new(site.compile_for(&id, grains, pillar), Box::new(detect));
             let result = work(&mut session);
             say_warnings(&session);
+            std::mem::forget(session);
             result
         })
     }
@@ -123,7 +124,7 @@ pub struct Finished {
 }
 
 pub fn states(session: &mut Session, selection: &Selection) -> Result<Finished> {
-    let lowstate = session.lowstate(selection)?;
+    let lowstate = ManuallyDrop::new(session.lowstate(selection)?);
     say_warnings(session);
     let (link, settings) = Link::new(session);
     for signal in [SIGINT, SIGTERM, SIGHUP] {

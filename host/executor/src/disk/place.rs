@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
-use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::fs::{self, AtFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use super::Attributes;
@@ -68,10 +68,24 @@ fn open_node(
     Ok(Some(Rc::new(Node { handle, metadata, path: path.into() })))
 }
 
+/// Most paths have no link before their last name, which the kernel can confirm in one call.
+fn linkless_folder(path: &Path) -> Option<Rc<Node>> {
+    let is_plain = |folder: &&Path| folder.is_absolute() && folder.iter().all(|name| name != "..");
+    let path = path.parent().filter(is_plain)?;
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let handle = File::from(
+        fs::openat2(fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()?,
+    );
+    Some(Rc::new(Node { metadata: handle.metadata().ok()?, handle, path: path.into() }))
+}
+
 impl Place {
     /// Nothing, if a folder that leads to it is missing.
     pub fn find(path: &Path, links: Links) -> Result<Option<Place>> {
-        Place::root()?.walk(path.strip_prefix("/").unwrap_or(path), links, &mut 0)
+        match linkless_folder(path).zip(path.file_name()) {
+            Some((folder, name)) => Place::itself(folder).walk(name.as_ref(), links, &mut 0),
+            None => Place::root()?.walk(path, links, &mut 0),
+        }
     }
 
     pub fn existing(path: &Path, links: Links) -> Result<Option<Place>> {

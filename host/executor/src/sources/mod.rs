@@ -100,6 +100,11 @@ impl Source {
         Ok(found.map(|(content, mode)| Fetched { source: self.clone(), content, mode }))
     }
 
+    /// For a file that is parsed, and not copied.
+    pub fn fetch_text(&self, context: &Context) -> Result<String> {
+        Ok(self.fetch(context)?.into_text(redact(&self.url))?.trim_start_matches('\u{feff}').into())
+    }
+
     /// For what Salt fetches with no hash, such as a key or a package.
     pub fn fetch(&self, context: &Context) -> Result<Content> {
         let found = self.open(context, true)?;

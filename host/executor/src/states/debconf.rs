@@ -99,6 +99,8 @@ impl State for SetFile {
         let text = fetched
             .rendered(context, self.templating.template, Path::new(&self.name))?
             .into_text(&shown)?
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
             .replace("\\\n", "");
         let mut answers = Vec::new();
         for (index, line) in text

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::disk::{self, Access};
 use crate::failure::{Result, fail, failure};
 use crate::plan::{Plan, State};
-use crate::sources::{Source, redact};
+use crate::sources::Source;
 
 /// The whole name of a key type.
 pub fn key_type(short: &str) -> &str {
@@ -97,12 +97,9 @@ impl KeyFile {
     fn keys(&self, context: &Context, written: &[Line]) -> Result<Vec<Key>> {
         let options = self.options.iter().map(|option| &**option).collect::<Vec<_>>().join(",");
         let mut keys: Vec<Key> = match self.source.as_ref().filter(|url| !url.is_empty()) {
-            Some(url) => Source::at(url)?
-                .fetch(context)?
-                .into_text(redact(url))?
-                .lines()
-                .filter_map(Key::parse)
-                .collect(),
+            Some(url) => {
+                Source::at(url)?.fetch_text(context)?.lines().filter_map(Key::parse).collect()
+            }
             None => written
                 .iter()
                 .map(|line| Key::parse(line).unwrap_or_else(|| self.bare_key(line)))
