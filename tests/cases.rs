@@ -94,7 +94,7 @@ impl Case {
             for stream in [&mut reply.stdout, &mut reply.stderr] {
                 *stream = site.expand_back(stream);
             }
-            if args.starts_with("apply") {
+            if !args.starts_with("render") {
                 reply = summary(&site, reply, job.fails.is_some());
             }
             replies.push((format!("{}: {args}", index + 1), job, reply));

@@ -18,4 +18,5 @@ mod saved_files;
 mod services;
 mod sources;
 mod support;
+mod targets;
 mod templates;

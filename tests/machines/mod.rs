@@ -3,6 +3,8 @@
 mod accounts;
 mod example;
 mod files;
+mod fleet;
+mod images;
 mod packages;
 mod repositories;
 mod services;

@@ -14,14 +14,14 @@ fn main() -> Result<()> {
         bail!("usage: render-each CONFIG_DIR GRAINS COUNT text|low")
     };
     let (config, grains, count) = (
-        Config::load(Some(Path::new(directory)), Map::new())?,
+        Config::load(Some(Path::new(directory)), hostctl_config::Role::Minion, Map::new())?,
         read_map(Path::new(grains))?,
         count.parse()?,
     );
     let stage = if stage == "low" { Stage::Low } else { Stage::Text };
     let worker =
         std::thread::Builder::new().stack_size(Site::stack_size(&config)).spawn(move || {
-            let site = Site::open(config)?;
+            let site = Site::open(config, 1)?;
             let compile = site.compile_for("web1", grains.into(), Map::new());
             for name in (0..count).map(|index: usize| format!("t{index}")) {
                 let answer = match compile.states(std::slice::from_ref(&name), stage) {

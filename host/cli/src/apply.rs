@@ -1,54 +1,84 @@
-//! `hostctl apply`.
+//! `hostctl apply` and `hostctl orchestrate`.
+
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use hostctl_compiler::Selection;
-use hostctl_value::{Map, Value};
+use hostctl_conductor::Order;
 
-use crate::highstate::ViewOptions;
 use crate::output::Reply;
-use crate::run::{self, RunOptions};
+use crate::run::{Outcome, Replies, RunOptions, TargetOptions};
+use crate::view::ViewOptions;
+
+#[derive(Args)]
+struct Common {
+    /// Show what would change, and change nothing
+    #[arg(long)]
+    test: bool,
+    /// SLS to leave out; may be a glob
+    #[arg(long, value_name = "SLS", value_delimiter = ',')]
+    exclude: Vec<String>,
+    /// End the run at the first state that fails
+    #[arg(long)]
+    failhard: bool,
+}
 
 #[derive(Args)]
 pub struct Options {
     /// SLS names, in place of those that the top file gives
     #[arg(value_name = "SLS", value_delimiter = ',')]
     names: Vec<String>,
-
-    /// Show what would change, and change nothing
-    #[arg(long)]
-    test: bool,
-
-    /// SLS to leave out; may be a glob
-    #[arg(long, value_name = "SLS", value_delimiter = ',')]
-    exclude: Vec<String>,
-
-    /// End the run at the first state that fails
-    #[arg(long)]
-    failhard: bool,
-
+    #[command(flatten)]
+    common: Common,
     /// Wait for a run that is in progress, in place of failing
     #[arg(long)]
     queue: bool,
-
+    #[command(flatten)]
+    targets: TargetOptions,
+    /// Give up on a target that has not finished by then
+    #[arg(long, value_name = "SECONDS", requires = "target")]
+    timeout: Option<u32>,
     #[command(flatten, next_help_heading = "Output")]
     view: ViewOptions,
-
     #[command(flatten)]
     run: RunOptions,
 }
 
-pub fn run(Options { names, test, exclude, failhard, queue, view, run }: Options) -> Result<Reply> {
-    let flags = [("test", test), ("failhard", failhard), ("state_queue", queue)];
-    let settings = flags.into_iter().filter(|(_, is_set)| *is_set).collect();
-    run.with_session(settings, Map::new(), move |session| {
-        session.load_pillar()?;
-        let excluded = exclude.into_iter().map(Value::from).collect();
-        let finished =
-            run::states(session, &Selection { names, excluded, ..Selection::default() })?;
-        Ok(Reply {
-            status: view.status(&finished),
-            text: view.of_run(finished.states, session.opts(), false)?,
-        })
-    })
+#[derive(Args)]
+pub struct Orchestration {
+    /// The SLS of the orchestration
+    #[arg(value_name = "SLS", value_delimiter = ',', required = true)]
+    names: Vec<String>,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten, next_help_heading = "Output")]
+    view: ViewOptions,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+impl Common {
+    fn order(self, names: Vec<String>, queue: bool) -> Order {
+        let flags = [("test", self.test), ("failhard", self.failhard), ("state_queue", queue)];
+        let settings = flags.into_iter().filter(|(_, is_set)| *is_set).collect();
+        Order { settings, ..Order::to_run(names, self.exclude) }
+    }
+}
+
+fn show(view: &ViewOptions, Outcome { replies, opts }: Outcome) -> Result<Reply> {
+    match replies {
+        Replies::One(name, reply) => view.of_one(&name, reply?, &opts, false),
+        Replies::Many(reports) => view.of_many(reports, &opts),
+    }
+}
+
+pub fn run(
+    Options { names, common, queue, targets, timeout, view, run }: Options,
+) -> Result<Reply> {
+    let timeout = timeout.map(|seconds| Duration::from_secs(seconds.into()));
+    show(&view, run.carry_out(targets, Order { timeout, ..common.order(names, queue) })?)
+}
+
+pub fn orchestrate(Orchestration { names, common, view, run }: Orchestration) -> Result<Reply> {
+    show(&view, run.orchestrate(common.order(names, false))?)
 }

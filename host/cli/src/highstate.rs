@@ -1,63 +1,30 @@
 //! Shows a run in Salt's `highstate` layout.
 
-use std::io;
-
-use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use anyhow::Result;
-use clap::builder::BoolishValueParser;
-use clap::{Args, ValueEnum};
-use hostctl_value::{Map, Value, map};
+use clap::ValueEnum;
+use hostctl_value::{Map, Value};
 
-use crate::output::{self, Format};
-use crate::run::Finished;
+use crate::output;
 
 /// Where the values of a state's fields begin.
 const MARGIN: usize = 14;
 
-#[derive(Args)]
-pub struct ViewOptions {
-    /// Output format [default: highstate for a run, and nested otherwise]
-    #[arg(long, alias = "output", value_enum)]
-    pub out: Option<Format>,
-
-    /// Which states are shown in full; the others get a line. With `_id`, a line shows the ID
-    #[arg(long, alias = "state_output", value_parser = detail)]
-    #[arg(value_name = "full|changes|mixed|terse[_id]")]
-    state_output: Option<Detail>,
-
-    /// Whether states that changed nothing are shown [default: true]
-    #[arg(long, alias = "state_verbose", value_name = "BOOL", value_parser = BoolishValueParser::new())]
-    state_verbose: Option<bool>,
-
-    /// Never use colour
-    #[arg(long, alias = "no-colour")]
-    no_color: bool,
-
-    /// Use colour even without a terminal
-    #[arg(long, alias = "force-colour")]
-    force_color: bool,
-
-    /// Exit with 2 when a state fails, and 5 when pillar does, in place of 1
-    #[arg(long)]
-    pub retcode_passthrough: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 enum InFull {
+    #[default]
     Full,
     Changes,
     Mixed,
     Terse,
 }
 
-#[derive(Clone, Copy)]
-struct Detail {
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
     in_full: InFull,
     shows_id: bool,
 }
 
-fn detail(name: &str) -> Result<Detail, &'static str> {
+pub fn detail(name: &str) -> Result<Detail, &'static str> {
     let in_full = InFull::from_str(name.trim_end_matches("_id"), true)
         .map_err(|_| "it must be full, changes, mixed or terse")?;
     Ok(Detail { in_full, shows_id: name.ends_with("_id") })
@@ -75,63 +42,29 @@ fn field(state: &Value, key: &str) -> String {
     state.get(key).map(Value::to_string).unwrap_or_default()
 }
 
-impl ViewOptions {
-    pub fn status(&self, run: &Finished) -> u8 {
-        match run.states.values().any(|state| result_of(state) == Some(false)) {
-            _ if run.was_interrupted => 130,
-            true => 1 + u8::from(self.retcode_passthrough),
-            false => 0,
-        }
-    }
-
-    /// `salt-call` puts its answer under `local`.
-    pub fn of_data(&self, data: Value) -> Result<String> {
-        match self.out.unwrap_or(Format::Nested) {
-            Format::Txt => {
-                Ok(data.to_string().lines().map(|line| format!("local: {line}\n")).collect())
-            }
-            Format::Nested | Format::Highstate => {
-                Format::Nested.write(map! { "local" => output::sorted(&data) }.into())
-            }
-            format => format.write(map! { "local" => data }.into()),
-        }
-    }
-
-    pub fn of_run(&self, states: Map, opts: &Map, is_wrapped: bool) -> Result<String> {
-        match self.out {
-            None | Some(Format::Highstate) => {}
-            _ if is_wrapped => return self.of_data(states.into()),
-            Some(format) => return format.write(states.into()),
-        }
-        let configured = || detail(opts.text("state_output")?).ok();
-        let usual = Detail { in_full: InFull::Full, shows_id: false };
-        let mut view = View {
-            text: String::new(),
-            detail: self.state_output.or_else(configured).unwrap_or(usual),
-            is_coloured: !self.no_color
-                && (self.force_color || AutoStream::choice(&io::stdout()) != ColorChoice::Never),
-        };
-        let is_verbose =
-            self.state_verbose.unwrap_or(opts.get("state_verbose").is_none_or(Value::is_truthy));
-        let has_failed = states.values().any(|state| result_of(state) == Some(false));
-        view.line(if has_failed { AnsiColor::Red } else { AnsiColor::Green }, "local:");
-        for (tag, state) in &states {
-            if is_verbose || has_changes(state) || result_of(state) != Some(true) {
-                view.state(&tag.to_string(), state);
-            }
-        }
-        view.summary(&states);
-        Ok(view.text)
-    }
-}
-
-struct View {
-    text: String,
-    detail: Detail,
-    is_coloured: bool,
+pub struct View {
+    pub text: String,
+    pub detail: Detail,
+    pub is_verbose: bool,
+    pub is_coloured: bool,
 }
 
 impl View {
+    pub fn run(mut self, machine: &str, states: &Map) -> String {
+        let has_failed = states.values().any(|state| result_of(state) == Some(false));
+        self.line(
+            if has_failed { AnsiColor::Red } else { AnsiColor::Green },
+            &format!("{machine}:"),
+        );
+        for (tag, state) in states {
+            if self.is_verbose || has_changes(state) || result_of(state) != Some(true) {
+                self.state(&tag.to_string(), state);
+            }
+        }
+        self.summary(machine, states);
+        self.text
+    }
+
     fn line(&mut self, colour: AnsiColor, line: &str) {
         let style = if self.is_coloured { colour.on_default() } else { Style::new() };
         self.text += &format!("{style}{}{style:#}\n", output::harmless(line));
@@ -192,6 +125,18 @@ impl View {
     }
 
     fn changes(&mut self, changes: &Value) {
+        // Those of a `salt.state` are whole runs.
+        if changes.get("out").and_then(Value::as_str) == Some("highstate")
+            && let Some(Value::Map(runs)) = changes.get("ret")
+        {
+            for (machine, states) in
+                runs.iter().filter_map(|(name, run)| Some((name, run.as_map()?)))
+            {
+                let run = View { text: String::new(), ..*self }.run(&machine.to_string(), states);
+                self.text.extend(run.lines().map(|line| format!("{:MARGIN$}{line}\n", "")));
+            }
+            return;
+        }
         // The indentation of the diff that is being shown.
         let mut diff_at = None;
         for line in output::indented(&output::sorted(changes), MARGIN).lines() {
@@ -212,7 +157,7 @@ impl View {
         }
     }
 
-    fn summary(&mut self, states: &Map) {
+    fn summary(&mut self, machine: &str, states: &Map) {
         let count =
             |holds: &dyn Fn(&Value) -> bool| states.values().filter(|state| holds(state)).count();
         let failed = count(&|state| result_of(state) == Some(false));
@@ -236,7 +181,7 @@ impl View {
             if milliseconds > 999.0 { (milliseconds / 1000.0, "s") } else { (milliseconds, "ms") };
         let (rule, cyan) = ("-".repeat(width + 11), AnsiColor::Cyan);
         self.text.push('\n');
-        self.line(cyan, "Summary for local");
+        self.line(cyan, &format!("Summary for {machine}"));
         self.line(cyan, &rule);
         self.line(
             AnsiColor::Green,

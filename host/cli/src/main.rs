@@ -9,9 +9,12 @@ mod plugin;
 mod render;
 mod run;
 mod site;
+mod terminal;
+mod view;
+mod words;
 mod worker;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -33,10 +36,14 @@ struct Cli {
 enum Command {
     /// Compile states or pillar, and print the result
     Render(render::Options),
-    /// Bring this machine to the state that the trees describe
+    /// Bring this machine, or a target, to the state that the trees describe
     Apply(apply::Options),
     /// Call one function, as `salt-call --local` does
     Call(call::Options),
+    /// Run an orchestration, whose steps reach other machines
+    Orchestrate(apply::Orchestration),
+    /// Print the static helper, for a hostctl on another architecture to use
+    Helper,
     /// Write, build, test and install renderers and external pillars
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -51,12 +58,24 @@ struct SaltCall {
 }
 
 fn run() -> anyhow::Result<Reply> {
+    if let Some(answer) = hostctl_targets::answer_for_ssh() {
+        return Ok((answer + "\n").into());
+    }
     let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     if program.ends_with("salt-call") {
         return call::run(SaltCall::parse().options.with_salts_defaults());
     }
     match Cli::parse().command {
-        Command::Render(options) => render::run(options).map(Reply::from),
+        Command::Render(options) => render::run(options),
+        Command::Orchestrate(options) => apply::orchestrate(options),
+        Command::Helper => {
+            anyhow::ensure!(
+                !io::stdout().is_terminal(),
+                "this prints a program; send it to a file"
+            );
+            io::stdout().write_all(&hostctl_targets::Helpers::own())?;
+            Ok(String::new().into())
+        }
         Command::Apply(options) => apply::run(options),
         Command::Call(options) => call::run(options),
         Command::Plugin(command) => plugin::run(command).map(Reply::from),

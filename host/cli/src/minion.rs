@@ -1,62 +1,88 @@
 //! The flags that say which minion is rendered.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use clap::Args;
 use hostctl_compiler::Grains;
-use hostctl_config::{Config, parse_map, read_map};
+use hostctl_conductor::Local;
+use hostctl_config::{Config, Role, parse_map, read_map};
+use hostctl_executor::Failure;
 use hostctl_machine::SLOW_GRAINS;
+use hostctl_targets::Host;
 use hostctl_value::{Map, Value};
+
+use crate::site::SiteOptions;
 
 #[derive(Args, Clone)]
 pub struct MinionOptions {
     /// Minion id [default: the config's, the grains file's, or this machine's name]
     #[arg(long)]
     id: Option<String>,
-
     /// JSON or YAML file of grains, in place of this machine's
     #[arg(long, value_name = "FILE")]
     grains: Option<PathBuf>,
-
     /// Data to merge over the compiled pillar
     #[arg(long, value_name = "JSON")]
     pillar: Option<String>,
 }
 
-pub struct Minion {
-    pub id: String,
-    pub grains: Grains,
-    pub pillar: Map,
-}
-
 impl MinionOptions {
-    pub fn resolve(&self, config: &Config) -> Result<Minion> {
-        let pillar = self
-            .pillar
-            .as_ref()
-            .map(|text| parse_map(text, "--pillar"))
-            .transpose()?
-            .unwrap_or_default();
-        let named = self.id.clone().or(config.id.clone());
-        let Some(file) = &self.grains else {
-            let id = named.unwrap_or_else(hostctl_machine::fqdn);
-            let mut known = hostctl_machine::quick_grains(&id, &config.opts);
-            known.extend(config.static_grains.clone());
-            let opts = config.opts.clone();
-            let grains =
-                Grains::new(known, &SLOW_GRAINS, move || hostctl_machine::slow_grains(&opts));
-            return Ok(Minion { id, grains, pillar });
-        };
+    pub fn pillar(&self) -> Result<Map> {
+        let given = self.pillar.as_ref().map(|text| parse_map(text, "--pillar"));
+        Ok(given.transpose()?.unwrap_or_default())
+    }
+
+    pub fn names_one(&self) -> bool {
+        self.id.is_some() || self.grains.is_some()
+    }
+
+    /// The id and the grains. `named` is the id that holds unless `--id` gives another.
+    fn described(&self, named: Option<String>) -> Result<Option<(String, Map)>> {
+        let Some(file) = &self.grains else { return Ok(None) };
         let mut grains = without_wrapper(read_map(file)?);
-        let id = named.or_else(|| grains.get("id").map(Value::to_string));
+        let id = self.id.clone().or(named).or_else(|| grains.get("id").map(Value::to_string));
         // This machine's name must not stand in for that of the machine which the file describes.
         let id =
             id.or_else(|| grains.text("fqdn").map(String::from)).unwrap_or_else(|| "local".into());
         if self.id.is_some() || !grains.contains("id") {
             grains.insert("id", &id);
         }
-        Ok(Minion { id, grains: grains.into(), pillar })
+        Ok(Some((id, grains)))
+    }
+
+    pub fn resolve(&self, config: &Config, role: Role) -> Result<(String, Grains)> {
+        if let Some((id, grains)) = self.described(config.id.clone())? {
+            return Ok((id, grains.into()));
+        }
+        let suffix = if role == Role::Master { "_master" } else { "" };
+        let id = self.id.clone().or(config.id.clone());
+        let id = id.unwrap_or_else(|| hostctl_machine::fqdn() + suffix);
+        let mut known = hostctl_machine::quick_grains(&id, &config.opts);
+        known.extend(config.static_grains.clone());
+        let opts = config.opts.clone();
+        Ok((id, Grains::new(known, &SLOW_GRAINS, move || hostctl_machine::slow_grains(&opts))))
+    }
+
+    /// Each detection after the first reads the config again, where a state may have stored grains.
+    pub fn local(&self, site: &SiteOptions, config: &Config, role: Role) -> Result<Local> {
+        let (id, grains) = self.resolve(config, role)?;
+        let (first, site, minion) = (Mutex::new(Some(grains)), site.clone(), self.clone());
+        let detect = move || {
+            let again = || Ok(minion.resolve(&site.load_as(role, Map::new())?, role)?.1);
+            let first = first.lock().ok().and_then(|mut first| first.take());
+            first.map_or_else(again, anyhow::Ok).map_err(Failure::new)
+        };
+        Ok(Local { id, detect_grains: Arc::new(detect) })
+    }
+
+    pub fn impose_on(&self, host: &mut Host) -> Result<()> {
+        host.id = self.id.clone().or(host.id.take());
+        if let Some((id, grains)) = self.described(host.id.clone())? {
+            (host.id, host.grains, host.replaces_grains) = (Some(id), grains, true);
+        }
+        Ok(())
     }
 }
 

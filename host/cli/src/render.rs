@@ -1,16 +1,14 @@
 //! `hostctl render`.
 
-use std::mem::ManuallyDrop;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
-use hostctl_compiler::{Compile, Stage};
-use hostctl_value::Value;
+use hostctl_compiler::Stage;
+use hostctl_conductor::Job;
+use hostctl_value::{Map, Value};
 
-use crate::minion::{Minion, MinionOptions};
-use crate::output::{self, Format};
-use crate::site::SiteOptions;
-use crate::worker;
+use crate::output::{self, Format, Reply};
+use crate::run::{Replies, RunOptions, TargetOptions};
+use crate::view;
 
 #[derive(Args)]
 pub struct Options {
@@ -30,11 +28,10 @@ pub struct Options {
     #[arg(long, value_enum)]
     out: Option<Format>,
 
-    #[command(flatten, next_help_heading = "Site")]
-    site: SiteOptions,
-
-    #[command(flatten, next_help_heading = "Minion")]
-    minion: MinionOptions,
+    #[command(flatten)]
+    targets: TargetOptions,
+    #[command(flatten)]
+    run: RunOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -51,43 +48,35 @@ enum StageName {
     Files,
 }
 
-/// Gives what is to be printed.
-pub fn run(mut options: Options) -> Result<String> {
-    if !["states", "pillar"].contains(&options.root.as_str()) {
-        options.site.file_root.insert(0, options.root.as_str().into());
-    }
-    let config = options.site.load()?;
-    let Minion { id, grains, pillar } = options.minion.resolve(&config)?;
-    worker::run(config, move |site| {
-        // The process is about to end, which frees the sandbox faster than dropping it would.
-        let site = ManuallyDrop::new(site);
-        let compile = site.compile_for(&id, grains, pillar);
-        let result = options.compile(&compile);
-        compile.take_warnings().iter().for_each(|warning| output::say("warning", warning));
-        match (result?, options.out) {
-            (Value::Map(texts), None) if options.stage == StageName::Text => {
-                Ok(output::bare_texts(&texts))
-            }
-            (data, format) => format.unwrap_or(Format::Yaml).write(data),
+impl From<StageName> for Stage {
+    fn from(name: StageName) -> Stage {
+        match name {
+            StageName::Text => Stage::Text,
+            StageName::Top => Stage::Top,
+            StageName::High => Stage::High,
+            StageName::Low => Stage::Low,
+            StageName::Files => Stage::Files,
         }
-    })
+    }
 }
 
-impl Options {
-    fn compile(&self, compile: &Compile) -> Result<Value> {
-        let states = |stage| compile.states(&self.names, stage);
-        Ok(match (self.root == "pillar", self.stage) {
-            (true, StageName::Text) => compile.pillar_text(&self.names)?.into(),
-            (true, StageName::Top) => compile.pillar_top()?.into(),
-            (true, StageName::High) => compile.pillar(&self.names)?.into(),
-            (true, StageName::Low | StageName::Files) => {
-                bail!("pillar has only the stages text, top and high")
-            }
-            (false, StageName::Text) => states(Stage::Text)?,
-            (false, StageName::Top) => states(Stage::Top)?,
-            (false, StageName::High) => states(Stage::High)?,
-            (false, StageName::Low) => states(Stage::Low)?,
-            (false, StageName::Files) => states(Stage::Files)?,
-        })
+pub fn run(Options { root, names, stage, out, targets, mut run }: Options) -> Result<Reply> {
+    if !["states", "pillar"].contains(&root.as_str()) {
+        run.site.file_root.insert(0, root.as_str().into());
+    }
+    let job = Job::Render { is_pillar: root == "pillar", names, stage: stage.into() };
+    let format = out.unwrap_or(Format::Yaml);
+    match run.carry_out(targets, job.into())?.replies {
+        Replies::One(_, reply) => Ok(Reply::from(match (Value::from(reply?), out) {
+            (Value::Map(texts), None) if stage == StageName::Text => output::bare_texts(&texts),
+            (data, _) => format.write(data)?,
+        })),
+        Replies::Many(reports) => {
+            let (answers, is_whole) = view::answers(reports);
+            Ok(Reply {
+                text: format.write(Map::from_iter(answers).into())?,
+                status: u8::from(!is_whole),
+            })
+        }
     }
 }

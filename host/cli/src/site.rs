@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use hostctl_config::{Config, Grant};
+use hostctl_config::{Config, Grant, Role};
 use hostctl_value::{Map, Value, map};
 
 #[derive(Args, Clone)]
@@ -40,12 +40,14 @@ fn grant(name: &str) -> Result<Grant, &'static str> {
 }
 
 impl SiteOptions {
-    pub fn load(&self) -> Result<Config> {
-        self.load_with(Map::new())
+    /// As settings.
+    pub fn take_environments(&mut self) -> Map {
+        let chosen = [("saltenv", self.saltenv.take()), ("pillarenv", self.pillarenv.take())];
+        chosen.into_iter().filter_map(|(key, name)| Some((key, name?))).collect()
     }
 
     /// `overrides` are settings that go over the config's.
-    pub fn load_with(&self, mut overrides: Map) -> Result<Config> {
+    pub fn load_as(&self, role: Role, mut overrides: Map) -> Result<Config> {
         for (key, directories) in
             [("file_roots", &self.file_root), ("pillar_roots", &self.pillar_root)]
         {
@@ -57,7 +59,7 @@ impl SiteOptions {
         for (key, name) in [("saltenv", &self.saltenv), ("pillarenv", &self.pillarenv)] {
             name.iter().for_each(|name| _ = overrides.or_insert(key, name));
         }
-        let mut config = Config::load(self.config_dir.as_deref(), overrides)?;
+        let mut config = Config::load(self.config_dir.as_deref(), role, overrides)?;
         config.allowed.extend(&self.allow);
         Ok(config)
     }

@@ -8,9 +8,12 @@ use hostctl_config::Config;
 
 pub fn run<T: Send + 'static>(
     config: Config,
+    threads: usize,
     work: impl FnOnce(Site) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let worker = thread::Builder::new().stack_size(Site::stack_size(&config));
-    let worker = worker.spawn(|| work(Site::open(config)?)).context("cannot start a thread")?;
+    let worker = worker
+        .spawn(move || work(Site::open(config, threads)?))
+        .context("cannot start a thread")?;
     worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
 }

@@ -12,6 +12,9 @@ use hostctl_value::{Map, Value};
 
 use crate::matcher::{MatchError, Matcher};
 
+/// Answers a call by name, in place of this machine.
+pub type Hook = Arc<dyn Fn(&str, Arguments) -> Result<Value, CallError> + Send + Sync>;
+
 type Ungranted = fn(&HostFunctions, &str, Arguments) -> Result<Answer, CallError>;
 
 const UNGRANTED: &[(&str, Ungranted)] = &[
@@ -28,6 +31,7 @@ const UNGRANTED: &[(&str, Ungranted)] = &[
     ("match.ipcidr", match_data),
     ("match.pillar", match_data),
     ("match.pillar_pcre", match_data),
+    ("saltutil.runner", runner),
     ("|date_format", format_time),
     ("|strftime", format_time),
     ("|random_bytes", random_bytes),
@@ -74,6 +78,8 @@ pub struct HostFunctions {
     pub is_secret: bool,
     /// Whether probes need no grant.
     pub may_probe: bool,
+    pub machine: Option<Hook>,
+    pub runners: Option<Hook>,
 }
 
 impl Functions for HostFunctions {
@@ -93,6 +99,11 @@ impl Functions for HostFunctions {
             self.answer_from_root(name, positional.first().or(keywords.get("path")))?
         {
             return Ok(Answer::pure(answer));
+        }
+        if name == "saltutil.runner"
+            && let Some(plugin) = foreign
+        {
+            plugin.check(Grant::Commands, name)?;
         }
         let limits = &self.config.limits;
         let arguments = Arguments {
@@ -116,15 +127,17 @@ impl Functions for HostFunctions {
                 grant.name(),
                 if grant == Grant::Probes { "look at" } else { "run commands or read data on" },
             );
-            return Err(Problem::new(format!(
-                "{shown} is refused: it would {reason} this machine"
-            ))
-            .with_help(format!(
-                "if you trust this tree, pass `--allow {class}`, or put \
+            return Err(Problem::new(format!("{shown} is refused: it would {reason} the machine"))
+                .with_help(format!(
+                    "if you trust this tree, pass `--allow {class}`, or put \
                     `allow: [{class}]` in the config"
-            )));
+                )));
         }
-        function(arguments).map(Answer::volatile).map_err(failed)
+        let answer = match &self.machine {
+            Some(elsewhere) => elsewhere(name, arguments),
+            None => function(arguments),
+        };
+        answer.map(Answer::volatile).map_err(failed)
     }
 }
 
@@ -185,6 +198,13 @@ fn match_data(host: &HostFunctions, name: &str, arguments: Arguments) -> Result<
     let mut matcher = Matcher::new(&host.minion);
     matcher.delimiter = delimiter.as_str().unwrap_or(":");
     host.matches(matcher, name, &target)
+}
+
+fn runner(host: &HostFunctions, name: &str, arguments: Arguments) -> Result<Answer, CallError> {
+    let runners = host.runners.as_ref().filter(|_| !host.is_secret);
+    let runners =
+        runners.ok_or_else(|| CallError::other("only an orchestration's states have it"))?;
+    runners(name, arguments).map(Answer::volatile)
 }
 
 fn format_time(_: &HostFunctions, _: &str, arguments: Arguments) -> Result<Answer, CallError> {

@@ -67,6 +67,8 @@ impl<K: Kind> Renderer<'_, K> {
             minion: self.minion.clone(),
             is_secret: K::SECRET,
             may_probe: self.compile.is_on_target && !K::SECRET,
+            machine: self.compile.machine.clone(),
+            runners: self.compile.runners.clone(),
         };
         let mut outcome =
             work(Render::new(&site.sandbox, self.root, self.minion.clone(), Box::new(functions)))?;

@@ -16,6 +16,7 @@ const MAX_MESSAGE: usize = 2000;
 pub struct Report {
     message: String,
     help: Option<String>,
+    note: Option<String>,
     excerpts: Vec<Excerpt>,
 }
 
@@ -37,7 +38,18 @@ impl Report {
         }
         let printable = |text: &str| snippet::printable(text, MAX_MESSAGE);
         let excerpts = trace.iter().map(|location| Excerpt::new(location, root)).collect();
-        Report { message: printable(&message), help: help.as_deref().map(printable), excerpts }
+        Report {
+            message: printable(&message),
+            help: help.as_deref().map(printable),
+            note: None,
+            excerpts,
+        }
+    }
+}
+
+impl Report {
+    pub fn with_note(self, note: &str) -> Report {
+        Report { note: Some(snippet::printable(note, MAX_MESSAGE)), ..self }
     }
 }
 
@@ -75,6 +87,7 @@ impl fmt::Display for Report {
                 write!(out, "\n  {line:>6} | {text}")?;
             }
         }
+        self.note.iter().try_for_each(|note| write!(out, "\n  note: {note}"))?;
         self.help.iter().try_for_each(|help| write!(out, "\n  help: {help}"))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use hostctl_executor::{Failure, Fault, Lowstate, Request, Step};
-use hostctl_roots::EntryKind;
+use hostctl_executor::{Call, Failure, Fault, Lowstate, Request, Step};
+use hostctl_roots::{EntryKind, Layout, Roots};
 use hostctl_sandbox::{Document, Grains, Location, Minion, Problem};
 use hostctl_value::{Map, Value, map};
 
@@ -50,6 +50,10 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    pub fn compile(&self) -> &Compile<'a> {
+        &self.compile
+    }
+
     pub fn opts(&self) -> &Map {
         &self.minion.opts
     }
@@ -57,10 +61,6 @@ impl<'a> Session<'a> {
     /// That of a thread which may call [`Session::answer`].
     pub fn stack_size(&self) -> usize {
         Site::stack_size(&self.compile.site.config)
-    }
-
-    pub fn take_warnings(&self) -> Vec<Report> {
-        self.compile.take_warnings()
     }
 
     fn renderer(&self) -> StateRenderer<'_> {
@@ -191,7 +191,7 @@ impl<'a> Session<'a> {
             Request::HasFunction { name } => {
                 self.evaluate(renderer, "result: {{ name in salt }}", map! { "name" => name })
             }
-            Request::Call { name, positional, keywords } => self.evaluate(
+            Request::Call { call: Call { function: name, positional, keywords } } => self.evaluate(
                 renderer,
                 CALL,
                 map! { "name" => name, "positional" => positional, "keywords" => keywords },
@@ -212,6 +212,19 @@ impl<'a> Session<'a> {
                     bytes => Ok(bytes),
                 }
             }
+            // A target wrote this template, so it must not be able to read the tree.
+            Request::Template { url, text: Some(text), name, accumulated }
+                if self.compile.machine.is_some() =>
+            {
+                let empty = Roots::open(&Layout::default()).map_err(Problem::new)?;
+                let renderer = &Renderer { root: &empty.states, ..self.renderer() };
+                let help =
+                    "a template that comes from a target cannot import; use a salt:// source";
+                Content { renderer, chunk: chunk()?, accumulated: accumulated.as_ref() }
+                    .render_source(&url, Some(&text), &name)
+                    .map_err(|problem| problem.with_help(help.to_owned()))
+            }
+            Request::Errand { .. } => Err(Problem::new("nothing here can reach another machine")),
             Request::Template { url, text, name, accumulated } => {
                 Content { renderer, chunk: chunk()?, accumulated: accumulated.as_ref() }
                     .render_source(&url, text.as_deref(), &name)

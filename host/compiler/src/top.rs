@@ -140,9 +140,7 @@ impl Target {
                     .warn(problem(format!("the target '{expression}' matches no minion: {cause}")));
                 Ok(false)
             }
-            MatchError::Refused(cause) => {
-                Err(problem(format!("cannot use the target '{expression}': {cause}")))
-            }
+            cause => Err(problem(format!("cannot use the target '{expression}': {cause}"))),
         })
     }
 }

@@ -7,13 +7,17 @@ use hostctl_data::merge::{Strategy, merge};
 use hostctl_value::{DEFAULT_DEPTH, Map, Value, json};
 use hostctl_yaml::Bounds;
 
-use crate::ConfigError;
+use crate::{ConfigError, Role};
 
-/// The settings in `minion`, or in `master` where only that one says where the trees are.
-pub fn settings_in(directory: &Path) -> Result<Map, ConfigError> {
+pub fn settings_in(directory: &Path, wanted: Role) -> Result<Map, ConfigError> {
     fs::read_dir(directory)
         .map_err(|cause| ConfigError::Unreadable { path: directory.into(), cause })?;
-    let minion = role(directory, "minion")?;
+    let mut minion = role(directory, "minion")?;
+    if wanted == Role::Master {
+        let master = role(directory, "master")?;
+        minion.remove("id");
+        return Ok(if master.is_empty() { minion } else { master });
+    }
     if minion.contains("file_roots")
         || minion.contains("pillar_roots")
         || minion.text("file_client") == Some("local")

@@ -64,7 +64,16 @@ pub enum TopMerging {
     Same,
 }
 
-#[derive(Clone, Debug)]
+/// Which of Salt's two files is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// `minion`, or `master` where only that one says where the trees are.
+    Minion,
+    /// `master`, or `minion` without its id where there is no other.
+    Master,
+}
+
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Config {
     /// The settings that templates may see, which include all the plain ones that the compiler
@@ -88,11 +97,19 @@ pub struct Config {
     /// Changes with any setting, so that nothing cached outlives the config that it came from.
     pub digest: String,
     pub limits: Limits,
+    pub roster_file: PathBuf,
+    pub roster_defaults: Map,
+    /// As they were read, credentials included.
+    settings: Map,
 }
 
 impl Config {
     /// `overrides` come from the command line. With no directory, the trees are in the current one.
-    pub fn load(directory: Option<&Path>, overrides: Map) -> Result<Config, ConfigError> {
+    pub fn load(
+        directory: Option<&Path>,
+        role: Role,
+        overrides: Map,
+    ) -> Result<Config, ConfigError> {
         let mut settings = opts::defaults();
         let mut static_grains = Map::new();
         if let Some(directory) = directory {
@@ -102,6 +119,7 @@ impl Config {
             ));
             settings.extend(map! {
                 "config_dir" => shown(directory),
+            "roster_file" => shown(&directory.join("roster")),
                 "conf_file" => shown(&directory.join("minion")),
             });
             if directory.join("grains").is_file() {
@@ -110,12 +128,14 @@ impl Config {
             if directory.join("gpgkeys").is_dir() {
                 settings.insert("gpg_keydir", shown(&directory.join("gpgkeys")));
             }
-            if directory.join("minion_id").is_file() {
+            if role == Role::Minion && directory.join("minion_id").is_file() {
                 let id = files::read_text(&directory.join("minion_id"))?;
                 settings.extend(id.split_whitespace().next().map(|id| ("id", id)));
             }
             settings.extend(
-                files::settings_in(directory)?.into_iter().filter(|(_, value)| !value.is_null()),
+                files::settings_in(directory, role)?
+                    .into_iter()
+                    .filter(|(_, value)| !value.is_null()),
             );
         } else {
             let states = if !Path::new("states").is_dir() && Path::new("salt").is_dir() {
@@ -124,13 +144,22 @@ impl Config {
                 "states"
             };
             settings.extend(base_roots(&[states], &["pillar"]));
+            settings.insert("roster_file", "roster");
         }
         settings.extend(overrides);
         static_grains.extend(section(&settings, "grains")?);
         Config::check(settings, static_grains)
     }
 
-    fn check(mut settings: Map, static_grains: Map) -> Result<Config, ConfigError> {
+    /// The same, with some settings changed.
+    pub fn with(&self, overrides: Map) -> Result<Config, ConfigError> {
+        let settings = self.settings.clone().into_iter().chain(overrides).collect();
+        let changed = Config::check(settings, self.static_grains.clone())?;
+        Ok(Config { allowed: self.allowed.clone(), ..changed })
+    }
+
+    fn check(given: Map, static_grains: Map) -> Result<Config, ConfigError> {
+        let mut settings = given.clone();
         refuse_unsupported(&settings)?;
         derive_settings(&mut settings);
         let file_roots = roots(&settings, "file_roots", &["saltenv"])?;
@@ -181,6 +210,9 @@ impl Config {
             allowed: texts(&settings, "allow").iter().map(grant).collect::<Result<_, _>>()?,
             limits: Limits::from_settings(&section(&settings, "limits")?)?,
             opts: opts::visible(&settings),
+            roster_file: settings.text("roster_file").unwrap_or_default().into(),
+            roster_defaults: section(&settings, "roster_defaults")?,
+            settings: given,
         })
     }
 

@@ -27,12 +27,14 @@ pub struct Limits {
     /// For all of a render's uses of capabilities.
     pub wait_time: Duration,
     pub reply: usize,
+    /// For a target to start its helper, to give its grains, or to finish one message.
+    pub target_time: Duration,
 }
 
 const MIB: f64 = (1 << 20) as f64;
 
 /// Each setting's name, default and largest value. A stack or Wasm's 32-bit memory sets the latter.
-pub const SETTINGS: [(&str, f64, f64); 14] = [
+pub const SETTINGS: [(&str, f64, f64); 15] = [
     ("memory_mb", 512.0, 4096.0),
     ("time_seconds", 5.0, 86_400.0),
     ("output_mb", 64.0, 2048.0),
@@ -47,6 +49,7 @@ pub const SETTINGS: [(&str, f64, f64); 14] = [
     ("call_seconds", 30.0, 86_400.0),
     ("wait_seconds", 120.0, 86_400.0),
     ("reply_mb", 32.0, 2048.0),
+    ("target_seconds", 120.0, 86_400.0),
 ];
 
 impl Limits {
@@ -83,6 +86,7 @@ impl Limits {
             call_time,
             wait_time,
             reply,
+            target_time,
         ] = numbers;
         Limits {
             memory: (memory * MIB) as usize,
@@ -99,6 +103,7 @@ impl Limits {
             call_time: Duration::from_secs_f64(call_time),
             wait_time: Duration::from_secs_f64(wait_time),
             reply: (reply * MIB) as usize,
+            target_time: Duration::from_secs_f64(target_time),
         }
     }
 }

@@ -34,6 +34,7 @@ const WITHHELD: &[&str] = &[
     "rest_cherrypy",
     "rest_tornado",
     "returner.*",
+    "roster_*",
     "s3.*",
     "smtp.*",
     "ssh_priv*",

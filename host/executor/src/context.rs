@@ -10,7 +10,7 @@ use crate::accounts::Accounts;
 use crate::failure::Result;
 use crate::journal::Journal;
 use crate::states::{Accumulated, PackageCache};
-use crate::{Request, Tree};
+use crate::{Call, Request, Tree};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -18,6 +18,8 @@ pub struct Settings {
     pub test: bool,
     /// Wait for another run to end, where the default is to fail.
     pub queue: bool,
+    /// Let states reach other machines, and take no lock.
+    pub is_orchestration: bool,
     /// The minion's `opts`.
     pub opts: Map,
 }
@@ -99,7 +101,7 @@ impl Context<'_> {
     }
 
     pub fn call(&self, name: &str, positional: Vec<Value>, keywords: Map) -> Result<Value> {
-        self.ask(Request::Call { name: name.into(), positional, keywords })
+        self.ask(Request::Call { call: Call { function: name.into(), positional, keywords } })
     }
 
     pub fn pillar(&self, path: &str) -> Result<Option<Value>> {

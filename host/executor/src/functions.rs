@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use hostctl_machine::{Arguments, COMMANDS, PROBES};
+use hostctl_machine::Arguments;
 use hostctl_value::{Map, Value, map};
 
 use crate::arguments::{Argument, Word};
@@ -12,6 +12,13 @@ use crate::failure::{Result, fail, failure};
 use crate::sources::{Hash, Source};
 use crate::states::{self, Init};
 use crate::{Request, Settings, Tree};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub function: String,
+    pub positional: Vec<Value>,
+    pub keywords: Map,
+}
 
 pub struct Called {
     pub value: Value,
@@ -56,20 +63,26 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
 }
 
 fn of_machine(name: &str) -> Option<hostctl_machine::Function> {
-    let found = PROBES.iter().chain(COMMANDS).find(|(known, _)| *known == name);
-    found.filter(|_| !name.starts_with('|')).map(|(_, function)| *function)
+    hostctl_machine::function(name).filter(|_| !name.starts_with('|'))
+}
+
+/// Whether it runs on the machine, and not in a template.
+pub fn is_native(name: &str) -> bool {
+    function_names().any(|own| own == name) || of_machine(name).is_some()
+}
+
+/// What a function that is called alone may ask for is what this chunk may.
+pub fn chunk_that_calls(name: &str) -> Map {
+    map! { "state" => "module", "fun" => "run", "name" => name }
 }
 
 /// A broken pillar must not keep an operator from the other functions.
 pub fn needs_pillar(name: &str) -> bool {
-    !name.starts_with("grains.")
-        && of_machine(name).is_none()
-        && function_names().all(|own| own != name)
+    !name.starts_with("grains.") && !is_native(name)
 }
 
 fn exists(context: &Context, name: &str) -> bool {
-    function_names().any(|own| own == name)
-        || of_machine(name).is_some()
+    is_native(name)
         || context
             .ask(Request::HasFunction { name: name.into() })
             .is_ok_and(|answer| answer.is_truthy())
@@ -83,20 +96,14 @@ pub fn require(context: &Context, name: &str) -> Result {
 }
 
 /// Nothing, if there is no such function.
-pub fn call(
-    tree: &dyn Tree,
-    settings: &Settings,
-    name: &str,
-    positional: Vec<Value>,
-    mut keywords: Map,
-) -> Result<Option<Called>> {
+pub fn call(tree: &dyn Tree, settings: &Settings, mut call: Call) -> Result<Option<Called>> {
     let machine = Machine::new(tree, settings, &[]);
     let context = machine.context(None);
     // A command that the operator types is a shell command.
-    if is_command(name) {
-        keywords.or_insert("python_shell", true);
+    if is_command(&call.function) {
+        call.keywords.or_insert("python_shell", true);
     }
-    exists(&context, name).then(|| run(&context, name, positional, keywords)).transpose()
+    exists(&context, &call.function).then(|| run(&context, call)).transpose()
 }
 
 fn is_command(name: &str) -> bool {
@@ -104,7 +111,8 @@ fn is_command(name: &str) -> bool {
 }
 
 /// Neither the operator nor a state needs a grant, since either could run any command.
-pub fn run(context: &Context, name: &str, positional: Vec<Value>, keywords: Map) -> Result<Called> {
+pub fn run(context: &Context, Call { function, positional, keywords }: Call) -> Result<Called> {
+    let name = function.as_str();
     let arguments =
         Arguments { positional, keywords, time_limit: Duration::MAX, size_limit: 1 << 30 };
     let called = if is_command(name) {

@@ -10,6 +10,7 @@ mod failure;
 mod functions;
 mod journal;
 mod lowstate;
+mod permit;
 mod plan;
 mod program;
 mod sources;
@@ -19,7 +20,11 @@ mod tree;
 pub use context::Settings;
 pub use engine::{Fault, Progress, Results, RunError, apply};
 pub use failure::Failure;
-pub use functions::{Called, call, function_names, needs_pillar};
-pub use lowstate::{Lowstate, Requisite, Step};
-pub use states::state_functions;
+pub use functions::{
+    Call, Called, call, chunk_that_calls, function_names, is_native, needs_pillar,
+};
+pub use lowstate::{Lowstate, Requisite, Step, function_of};
+pub use permit::Permit;
+pub use plan::Outcome;
+pub use states::{errands, state_functions, stored_grains};
 pub use tree::{Request, Tree};

@@ -58,3 +58,8 @@ impl Lowstate {
 pub(crate) fn field(chunk: &Map, key: &str) -> String {
     chunk.get(key).map(Value::to_string).unwrap_or_default()
 }
+
+/// Such as `file.managed`.
+pub fn function_of(chunk: &Map) -> String {
+    format!("{}.{}", field(chunk, "state"), field(chunk, "fun"))
+}

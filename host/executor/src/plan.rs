@@ -53,6 +53,25 @@ impl Outcome {
     }
 }
 
+impl From<Outcome> for Value {
+    fn from(Outcome { result, comment, changes, .. }: Outcome) -> Value {
+        hostctl_value::map! { "result" => result, "comment" => comment, "changes" => changes }
+            .into()
+    }
+}
+
+impl From<Value> for Outcome {
+    fn from(value: Value) -> Outcome {
+        let field = |key| value.get(key).cloned().unwrap_or_default();
+        Outcome {
+            result: value.get("result").filter(|result| !result.is_null()).map(Value::is_truthy),
+            comment: field("comment").to_string(),
+            changes: field("changes").as_map().cloned().unwrap_or_default(),
+            warnings: vec![],
+        }
+    }
+}
+
 /// It starts from the predicted outcome, and may correct it. An error means that nothing changed.
 type Make<'a> = Box<dyn FnOnce(&mut Outcome) -> Result + 'a>;
 

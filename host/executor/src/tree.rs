@@ -2,6 +2,7 @@
 
 use hostctl_value::{Map, Value};
 
+use crate::Call;
 use crate::failure::Result;
 
 pub trait Tree: Sync {
@@ -34,5 +35,7 @@ pub enum Request {
     /// Whether templates have this function.
     HasFunction { name: String },
     /// The result of a function that templates have.
-    Call { name: String, positional: Vec<Value>, keywords: Map },
+    Call { call: Call },
+    /// The outcome of the chunk, which is an [`Errand`](crate::errands::Errand).
+    Errand { is_preview: bool },
 }

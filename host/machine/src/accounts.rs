@@ -1,4 +1,5 @@
 //! Users and groups. They are asked of `getent`, which also knows those of LDAP and the like.
+//! Where there is none, as in a BusyBox image, the files are read.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -6,7 +7,7 @@ use std::time::Duration;
 use hostctl_value::{Map, Value, map};
 
 use crate::call::text;
-use crate::program::Run;
+use crate::program::{Run, find};
 use crate::{Arguments, CallError};
 
 /// The colon-separated fields of a `passwd` or `group` entry.
@@ -33,12 +34,19 @@ pub fn entries(
     keys: &[&str],
     time_limit: Duration,
 ) -> Result<Vec<Entry>, CallError> {
+    if find("getent").is_none() {
+        let file = std::fs::read(format!("/etc/{database}")).unwrap_or_default();
+        let is_wanted = |entry: &Entry| {
+            keys.is_empty() || keys.contains(&entry.field(0)) || keys.contains(&entry.field(2))
+        };
+        return Ok(parse(&String::from_utf8_lossy(&file)).filter(is_wanted).collect());
+    }
     let found = Run::query("getent", &[&["--", database], keys].concat(), time_limit)?;
-    Ok(found
-        .stdout
-        .lines()
-        .map(|line| Entry(line.split(':').map(String::from).collect()))
-        .collect())
+    Ok(parse(&found.stdout).collect())
+}
+
+fn parse(table: &str) -> impl Iterator<Item = Entry> {
+    table.lines().map(|line| Entry(line.split(':').map(String::from).collect()))
 }
 
 fn named(database: &str, arguments: &Arguments) -> Result<Option<Entry>, CallError> {

@@ -66,3 +66,8 @@ pub const COMMANDS: &[(&str, Function)] = &[
     ("environ.get", commands::environment_variable),
     ("file.read", files::content),
 ];
+
+/// A probe or a command.
+pub fn function(name: &str) -> Option<Function> {
+    PROBES.iter().chain(COMMANDS).find(|(known, _)| *known == name).map(|(_, function)| *function)
+}

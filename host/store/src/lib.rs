@@ -4,11 +4,16 @@ mod cache;
 mod plugins;
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use cache::Cache;
 pub use plugins::{Installed, Kind, PluginDirectory, StoreError};
 use sha2::{Digest, Sha256};
+
+/// Where the user keeps things of one kind.
+pub fn data_directory(kind: &str) -> PathBuf {
+    dirs::data_dir().unwrap_or_else(|| "/var/lib".into()).join("hostctl").join(kind)
+}
 
 /// In hexadecimal.
 pub fn sha256(bytes: &[u8]) -> String {

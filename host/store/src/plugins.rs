@@ -51,9 +51,7 @@ fn failed(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
 
 impl PluginDirectory {
     pub fn of_user() -> PluginDirectory {
-        PluginDirectory(
-            dirs::data_dir().unwrap_or_else(|| "/var/lib".into()).join("hostctl/plugins"),
-        )
+        PluginDirectory(crate::data_directory("plugins"))
     }
 
     pub fn check_name(name: &str) -> Result<(), StoreError> {

@@ -89,7 +89,7 @@ fn compile(fixture: &Map, kind: Kind, plugins: &Path) -> Result<Result<Value, St
         settings.insert("ext_pillar", vec![map! { NAME => config }]);
         None
     };
-    let mut config = Config::load(None, settings)?;
+    let mut config = Config::load(None, hostctl_config::Role::Minion, settings)?;
     let of_sources = config.external_pillars.iter_mut().map(|source| &mut source.grants);
     for grants in of_sources.chain(config.grants.values_mut()) {
         grants.answers = Some(section("answers")?);
@@ -97,7 +97,7 @@ fn compile(fixture: &Map, kind: Kind, plugins: &Path) -> Result<Result<Value, St
     let id = fixture.get("id").map_or("minion".into(), Value::to_string);
     let (mut grains, pillar) = (section("grains")?, section("pillar")?);
     grains.or_insert("id", &id);
-    worker::run(config, move |site| {
+    worker::run(config, 1, move |site| {
         let compile = site.compile_for(&id, grains.into(), Map::new());
         Ok(compile.plugin_alone(NAME, pillar, input).map_err(|report| report.to_string()))
     })

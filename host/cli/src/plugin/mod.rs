@@ -103,7 +103,12 @@ impl Place {
     fn directory(self) -> Result<PluginDirectory> {
         match self.plugin_dir {
             Some(path) => Ok(PluginDirectory(path)),
-            None => Ok(Config::load(self.config_dir.as_deref(), Map::new())?.plugins),
+            None => Ok(Config::load(
+                self.config_dir.as_deref(),
+                hostctl_config::Role::Minion,
+                Map::new(),
+            )?
+            .plugins),
         }
     }
 }

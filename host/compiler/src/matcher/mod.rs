@@ -39,6 +39,16 @@ pub enum MatchError {
     Malformed(String),
     #[error("{0}")]
     Refused(String),
+    #[error("it needs data that is not at hand")]
+    Unseen,
+}
+
+/// How much of a minion is known.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Sight {
+    Id,
+    Grains,
+    Everything,
 }
 
 #[derive(Clone, Copy)]
@@ -46,11 +56,16 @@ pub struct Matcher<'a> {
     pub id: &'a str,
     pub delimiter: &'a str,
     minion: &'a Minion,
+    sight: Sight,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(minion: &'a Minion) -> Matcher<'a> {
-        Matcher { id: minion.opts.text("id").unwrap_or_default(), delimiter: ":", minion }
+        Matcher::with_sight(minion, Sight::Everything)
+    }
+
+    pub fn with_sight(minion: &'a Minion, sight: Sight) -> Matcher<'a> {
+        Matcher { id: minion.opts.text("id").unwrap_or_default(), delimiter: ":", minion, sight }
     }
 
     pub fn matches(&self, kind: &str, target: &Value) -> Result<bool, MatchError> {
@@ -64,6 +79,12 @@ impl<'a> Matcher<'a> {
             Ok(nested::matches(table, &text, self.delimiter, comparison))
         };
         match kind {
+            "grain" | "grain_pcre" | "ipcidr" if self.sight < Sight::Grains => {
+                Err(MatchError::Unseen)
+            }
+            "pillar" | "pillar_pcre" | "pillar_exact" if self.sight < Sight::Everything => {
+                Err(MatchError::Unseen)
+            }
             "compound" => compound::matches(self, compound::words(target)),
             "nodegroup" => compound::matches(self, vec![format!("N@{text}")]),
             "glob" => Ok(glob::matches(&text, self.id)),

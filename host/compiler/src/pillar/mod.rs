@@ -64,6 +64,13 @@ pub fn top_only(compile: &Compile) -> Result<Map, Report> {
         .map_err(|problem| renderer.report(problem))
 }
 
+pub fn top_entries(compile: &Compile) -> Result<Vec<top::Entry>, Report> {
+    let (renderer, _) = start(compile)?;
+    top::select(&renderer)
+        .map(|selection| selection.entries)
+        .map_err(|problem| renderer.report(problem))
+}
+
 fn has_early_data(compile: &Compile) -> bool {
     let config = &compile.site.config;
     config.opts.flag("ext_pillar_first")
@@ -121,7 +128,7 @@ fn from_files(
     text_only: bool,
 ) -> Result<Compiled, Problem> {
     let config = renderer.compile.site.config.clone();
-    let Selection { mut matches, optional } = match names {
+    let Selection { mut matches, optional, .. } = match names {
         [] => top::select(renderer)?,
         _ => Selection {
             matches: crate::top::named(config.name("pillarenv").unwrap_or("base"), names),

@@ -8,15 +8,13 @@ use hostctl_value::{Map, Value};
 use crate::arguments::{Argument, Arguments, arguments};
 use crate::context::Context;
 use crate::failure::Result;
-use crate::functions;
+use crate::functions::{self, Call};
 use crate::states::Shell;
 
 enum Condition {
     Command(String),
     Function {
-        name: String,
-        positional: Vec<Value>,
-        keywords: Map,
+        call: Call,
         part: Option<String>,
     },
     /// Salt runs the state when it meets a bare `true` or `false`.
@@ -31,12 +29,10 @@ impl Argument for Condition {
             Value::Str(line) => Condition::Command(line.clone()),
             Value::Map(call) => {
                 let mut keywords = call.clone();
-                Condition::Function {
-                    name: keywords.remove("fun")?.to_string(),
-                    positional: keywords.remove("args").unwrap_or_default().one_or_many().into(),
-                    part: keywords.remove("get_return").map(|path| path.to_string()),
-                    keywords,
-                }
+                let function = keywords.remove("fun")?.to_string();
+                let positional = keywords.remove("args").unwrap_or_default().one_or_many().into();
+                let part = keywords.remove("get_return").map(|path| path.to_string());
+                Condition::Function { call: Call { function, positional, keywords }, part }
             }
             Value::Bool(_) => Condition::Void,
             _ => return None,
@@ -85,10 +81,15 @@ impl Guards {
     }
 
     pub fn validate(&self, context: &Context) -> Result {
-        self.all().try_for_each(|condition| match condition {
-            Condition::Function { name, .. } => functions::require(context, name),
-            _ => Ok(()),
-        })
+        self.calls().iter().try_for_each(|call| functions::require(context, &call.function))
+    }
+
+    pub fn calls(&self) -> Vec<Call> {
+        let call = |condition: &Condition| match condition {
+            Condition::Function { call, .. } => Some(call.clone()),
+            _ => None,
+        };
+        self.all().filter_map(call).collect()
     }
 
     /// Why the state is not to run, if it is not.
@@ -123,9 +124,8 @@ impl Guards {
             let holds = match condition {
                 Condition::Void => return Ok(None),
                 Condition::Command(line) => shell.succeeds(context, line).unwrap_or(unstartable),
-                Condition::Function { name, positional, keywords, part } => {
-                    let called =
-                        functions::run(context, name, positional.clone(), keywords.clone())?;
+                Condition::Function { call, part } => {
+                    let called = functions::run(context, call.clone())?;
                     let value = part
                         .as_ref()
                         .map_or(Some(&called.value), |path| traverse(&called.value, path, ":"));

@@ -13,6 +13,7 @@ use hostctl_value::Map;
 use indexmap::IndexMap;
 use record::Record;
 use requisites::Verdict;
+pub use task::calls_of;
 use task::{Action, Task};
 
 use crate::context::Machine;
@@ -70,7 +71,7 @@ pub fn apply(
     if !faults.is_empty() {
         return Err(RunError::Faults(faults));
     }
-    if !settings.test {
+    if !settings.test && !settings.is_orchestration {
         machine.journal.begin(settings)?;
     }
     let slots = || lowstate.chunks.iter().map(|_| OnceLock::new()).collect();

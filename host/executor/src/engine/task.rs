@@ -11,7 +11,8 @@ use super::{Fault, Progress};
 use crate::arguments::{Argument, Arguments, Mode, arguments, take};
 use crate::context::{Context, Machine};
 use crate::failure::{Failure, Result};
-use crate::lowstate::field;
+use crate::functions::Call;
+use crate::lowstate::function_of;
 use crate::plan::{Outcome, Plan, State};
 use crate::states::{self, Definition, Shell};
 use crate::{Request, Requisite, Step};
@@ -84,7 +85,7 @@ impl<'a> Task<'a> {
         progress: &dyn Progress,
     ) -> std::result::Result<Task<'a>, Fault> {
         let chunk = &machine.chunks[step.chunk];
-        let function = format!("{}.{}", field(chunk, "state"), field(chunk, "fun"));
+        let function = function_of(chunk);
         let fault = |what: String, help| Fault { chunk: step.chunk, what, help };
         let wrong = |cause: Failure| fault(format!("calls {function} wrongly: {cause}"), None);
         let Some(definition) = states::find(&function) else {
@@ -216,6 +217,21 @@ impl<'a> Task<'a> {
         (outcome.result, outcome.comment) = (Some(true), "Its check_cmd succeeded".into());
         Ok(())
     }
+}
+
+/// The functions that a chunk calls by name: those of its conditions, and those of `module.run`.
+pub fn calls_of(chunk: &Map) -> Vec<Call> {
+    let Ok(guards) = Guards::read(chunk) else { return vec![] };
+    let mut calls = guards.calls();
+    if chunk.text("state") == Some("module") {
+        let mut extra = chunk.clone();
+        extra.retain(|key, _| {
+            let key = key.to_string();
+            !key.starts_with("__") && !COMMON.contains(&&*key) && !guards.takes(&key)
+        });
+        calls.extend(states::module_calls(chunk.text("name").unwrap_or_default(), &extra));
+    }
+    calls
 }
 
 /// False if it was interrupted.

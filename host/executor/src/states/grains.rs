@@ -14,12 +14,16 @@ use crate::disk;
 use crate::failure::{Failure, Result, fail, failure};
 use crate::plan::{Plan, State};
 
-fn file(context: &Context) -> PathBuf {
-    context.machine.settings.path("config_dir", "/etc/salt").join("grains")
+fn file(opts: &Map) -> PathBuf {
+    PathBuf::from(opts.text("config_dir").unwrap_or("/etc/salt")).join("grains")
 }
 
 fn stored(context: &Context) -> Result<Map> {
-    let path = file(context);
+    stored_grains(&context.machine.settings.opts)
+}
+
+pub fn stored_grains(opts: &Map) -> Result<Map> {
+    let path = file(opts);
     let text = disk::read_text(&path)?.unwrap_or_default();
     match hostctl_yaml::load(text.trim_start_matches('\u{feff}'), Bounds::default()) {
         Ok(Value::Null) => Ok(Map::new()),
@@ -54,7 +58,8 @@ pub fn store_grain(context: &Context, path: &[&str], value: Option<Value>) -> Re
     let whole = grains.get(name).cloned().unwrap_or_default();
     let text = hostctl_yaml::dump(&grains.into(), &Style { flow: Some(false), ..Style::default() })
         .map_err(Failure::new)?;
-    Write { makedirs: true, ..Write::text(file(context), text) }.now(context)?;
+    Write { makedirs: true, ..Write::text(file(&context.machine.settings.opts), text) }
+        .now(context)?;
     context.ask(Request::SetGrain { name: name.into(), value: whole }).map(drop)
 }
 

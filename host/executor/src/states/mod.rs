@@ -6,6 +6,7 @@ mod archive;
 mod cmd;
 mod cron;
 mod debconf;
+pub mod errands;
 mod file;
 mod git;
 mod grains;
@@ -26,9 +27,10 @@ mod timezone;
 mod user;
 
 pub use cmd::{Shell, run_command};
-pub use file::{Accumulated, accumulated_for};
-pub use grains::store_grain;
+pub use file::{Accumulated, accumulated_for, recursed_files};
+pub use grains::{store_grain, stored_grains};
 use hostctl_value::Map;
+pub use module::module_calls;
 pub use pkg::{PackageCache, refresh_packages};
 pub use service::Init;
 
@@ -70,6 +72,8 @@ const FUNCTIONS: &[Definition] = &[
     define::<cron::Present>("cron.present"),
     define::<debconf::Set>("debconf.set"),
     define::<debconf::SetFile>("debconf.set_file"),
+    define::<errands::ImageAbsent>("docker_image.absent"),
+    define::<errands::ImagePresent>("docker_image.present"),
     define::<file::Absent>("file.absent"),
     define::<file::Accumulate>("file.accumulated"),
     define::<file::Append>("file.append"),
@@ -118,6 +122,9 @@ const FUNCTIONS: &[Definition] = &[
     define::<pkg::UpToDate>("pkg.uptodate"),
     define::<pkgrepo::Absent>("pkgrepo.absent"),
     define::<pkgrepo::Managed>("pkgrepo.managed"),
+    define::<errands::RunFunction>("salt.function"),
+    define::<errands::RunRunner>("salt.runner"),
+    define::<errands::RunStates>("salt.state"),
     define::<service::Dead>("service.dead"),
     define::<service::Boot<false>>("service.disabled"),
     define::<service::Boot<true>>("service.enabled"),

@@ -28,7 +28,7 @@ pub use keyvalue::KeyValue;
 pub use line::EditLine;
 pub use managed::{Managed, Templating};
 pub use presence::{Absent, Exists, Missing, Touch};
-pub use recurse::Recurse;
+pub use recurse::{Recurse, recursed_files};
 pub use relocate::{Copy, Rename};
 pub use replace::Replace;
 pub use serialize::Serialize;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use hostctl_value::Value;
+use hostctl_value::{Map, Value};
 
 use super::clean::{Cleaning, Pattern, any_matches};
 use super::directory::{Folder, plan_cleaning};
@@ -44,6 +44,18 @@ enum Item {
     Link { target: String },
 }
 
+fn url_under(folder: &str, path: &str) -> String {
+    let (folder, query) = folder.split_at(folder.find('?').unwrap_or(folder.len()));
+    format!("{}/{path}{query}", folder.trim_end_matches('/'))
+}
+
+/// The URL of each path in a listing that the chunk's patterns let through.
+pub fn recursed_files(chunk: &Map, folder: &str, listing: &Value) -> Vec<String> {
+    let Ok(state) = <Recurse as crate::arguments::Arguments>::read(chunk) else { return vec![] };
+    let paths = listing.as_map().into_iter().flat_map(Map::keys).filter_map(Value::as_str);
+    paths.filter(|path| state.wants(path)).map(|path| url_under(folder, path)).collect()
+}
+
 impl Recurse {
     fn wants(&self, path: &str) -> bool {
         self.maxdepth.is_none_or(|most| path.matches('/').count() <= most)
@@ -58,11 +70,10 @@ impl Recurse {
             let listing = context
                 .ask(Request::Listing { url: url.clone(), keep_links: self.keep_symlinks })?;
             let Value::Map(listing) = listing else { continue };
-            let (folder, query) = url.split_at(url.find('?').unwrap_or(url.len()));
             for (path, kind) in
                 listing.iter().filter_map(|(path, kind)| Some((path.as_str()?, kind)))
             {
-                let url = format!("{}/{path}{query}", folder.trim_end_matches('/'));
+                let url = url_under(url, path);
                 let item = match (kind.as_str(), kind.get("link")) {
                     _ if !self.wants(path) => continue,
                     (_, Some(target)) => Item::Link { target: target.to_string() },

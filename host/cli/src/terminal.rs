@@ -1,0 +1,114 @@
+//! Shows work on stderr while it goes on, and notices an interrupt.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+
+use hostctl_conductor::{Verdict, Watcher};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::output;
+
+/// A longer line of progress could wrap, and then not be erased.
+const PROGRESS_WIDTH: usize = 78;
+
+pub struct Terminal {
+    shows_progress: bool,
+    board: Mutex<Board>,
+    handlers: Once,
+    is_interrupted: Arc<AtomicBool>,
+}
+
+#[derive(Default)]
+struct Board {
+    /// What each machine is doing.
+    doing: BTreeMap<Option<String>, String>,
+    verdicts: BTreeMap<Verdict, Vec<String>>,
+}
+
+impl Terminal {
+    pub fn new() -> Terminal {
+        let (board, is_interrupted) = Default::default();
+        let shows_progress = io::stderr().is_terminal();
+        Terminal { shows_progress, board, handlers: Once::new(), is_interrupted }
+    }
+
+    fn board(&self) -> MutexGuard<'_, Board> {
+        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Writes `line`, if there is one, above the line of progress.
+    fn draw(&self, board: &Board, line: Option<String>) {
+        let mut text = String::from(if self.shows_progress { "\r\x1b[K" } else { "" });
+        text.extend(line.map(|line| line + "\n"));
+        if self.shows_progress {
+            let hosts =
+                board.doing.iter().filter_map(|(host, doing)| Some((host.as_ref()?, doing)));
+            let hosts: Vec<_> = hosts.collect();
+            let progress = match hosts[..] {
+                [] => board.doing.values().cloned().collect(),
+                [(host, doing)] => format!("{host} {doing}"),
+                _ => {
+                    let count =
+                        |doing: &str| doing.split(' ').next().unwrap_or_default().to_owned();
+                    hosts.iter().map(|(host, doing)| format!("{host} {}  ", count(doing))).collect()
+                }
+            };
+            text.extend(output::harmless(&progress).chars().take(PROGRESS_WIDTH));
+        }
+        _ = io::stderr().write_all(text.as_bytes());
+    }
+
+    /// Each host that anything went wrong with, by what did.
+    pub fn sum_up(&self) {
+        let board = self.board();
+        for (verdict, hosts) in board.verdicts.range(Verdict::Failed..) {
+            self.draw(&board, Some(output::harmless(&format!("{verdict}: {}", hosts.join(", ")))));
+        }
+    }
+}
+
+impl Watcher for Terminal {
+    fn warn(&self, host: Option<&str>, message: &str) {
+        let host = host.map(|host| format!("{}: ", output::harmless(host))).unwrap_or_default();
+        self.draw(&self.board(), Some(format!("warning: {host}{message}")));
+    }
+
+    fn progress(&self, host: Option<&str>, doing: Option<&str>) {
+        if self.shows_progress {
+            let (mut board, host) = (self.board(), host.map(String::from));
+            match doing {
+                Some(doing) => board.doing.insert(host, doing.into()),
+                None => board.doing.remove(&host),
+            };
+            self.draw(&board, None);
+        }
+    }
+
+    fn ended(&self, host: &str, verdict: Verdict) {
+        let mut board = self.board();
+        let hosts = board.verdicts.entry(verdict).or_default();
+        if let Err(place) = hosts.binary_search(&host.into()) {
+            hosts.insert(place, host.into());
+        }
+        self.draw(&board, Some(output::harmless(&format!("[{host}] {verdict}"))));
+    }
+
+    fn defer_interrupts(&self) {
+        self.handlers.call_once(|| {
+            for signal in [SIGINT, SIGTERM, SIGHUP] {
+                // In this order, only a second signal finds the flag set, and ends the process at once.
+                _ = signal_hook::flag::register_conditional_default(
+                    signal,
+                    self.is_interrupted.clone(),
+                );
+                _ = signal_hook::flag::register(signal, self.is_interrupted.clone());
+            }
+        });
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.is_interrupted.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,174 @@
+//! Chooses hosts from the roster, and works on many at once.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::thread;
+
+use hostctl_compiler::Grains;
+use hostctl_config::Config;
+use hostctl_targets::{Host, Roster};
+use hostctl_value::{Map, Value, map};
+
+use crate::machines::Remote;
+use crate::reply::{JobError, Reply, Result, Verdict};
+use crate::{Conductor, Job, Order};
+
+/// A host's name, and what became of it.
+pub type Report = (String, Result<Reply>);
+
+/// How many are connected at once, across all parallel steps.
+pub fn max_hosts(config: &Config) -> usize {
+    let given = config.opts.get("ssh_max_procs").and_then(Value::as_int);
+    given.map_or(25, |count| count.clamp(1, 256) as usize)
+}
+
+pub struct Gate {
+    free: Mutex<usize>,
+    freed: Condvar,
+}
+
+impl Gate {
+    pub fn new(places: usize) -> Gate {
+        Gate { free: Mutex::new(places), freed: Condvar::new() }
+    }
+
+    fn pass<T>(&self, work: impl FnOnce() -> T) -> T {
+        let free = || self.free.lock().unwrap_or_else(PoisonError::into_inner);
+        *self
+            .freed
+            .wait_while(free(), |free| *free == 0)
+            .unwrap_or_else(PoisonError::into_inner) -= 1;
+        let result = work();
+        *free() += 1;
+        self.freed.notify_one();
+        result
+    }
+}
+
+impl Conductor {
+    /// An empty one, if there is no such file.
+    pub fn roster(&self) -> Result<&Roster> {
+        let read = || {
+            let config = self.site.config();
+            let is_missing = config.roster_file.ends_with("roster") && !config.roster_file.exists();
+            let compile = self.site.compile_for("", Grains::default(), Map::new());
+            let entries =
+                if is_missing { Map::new() } else { compile.own_file(&config.roster_file)? };
+            Ok(Roster::new(entries, config.roster_defaults.clone()))
+        };
+        self.shared.roster.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// The hosts that `--target` names. `ssh:` takes a roster's id, a glob of them, or a host.
+    pub fn hosts_named(&self, target: &str) -> Result<Vec<Host>> {
+        let wrong = || {
+            let forms = "chroot:DIR, docker:NAME, podman:NAME or ssh:HOST";
+            JobError::Other(format!("the target '{target}' must be {forms}"))
+        };
+        let spelled = Host::spelled(target).ok_or_else(wrong)?;
+        let Some(pattern) = target.strip_prefix("ssh:") else { return Ok(vec![spelled]) };
+        if !hostctl_data::glob::is_pattern(pattern) {
+            return Ok(vec![self.roster()?.host(pattern)?.unwrap_or(spelled)]);
+        }
+        let (hosts, _) = self.select("glob", &pattern.into())?;
+        if hosts.is_empty() {
+            return Err(JobError::Other(self.nothing_matches(&pattern.into())));
+        }
+        Ok(hosts)
+    }
+
+    pub(crate) fn nothing_matches(&self, target: &Value) -> String {
+        let roster = self.site.config().roster_file.display();
+        format!("no host of the roster ({roster}) matches '{target}'")
+    }
+
+    /// The hosts that match, and those that could not be asked whether they do.
+    pub(crate) fn select(&self, kind: &str, target: &Value) -> Result<(Vec<Host>, Vec<Report>)> {
+        let (roster, opts) = (self.roster()?, &self.site.config().opts);
+        let group = opts.get("ssh_list_nodegroups").and_then(|all| all.get(&target.to_string()));
+        let (kind, target) = match group.filter(|_| kind == "nodegroup") {
+            Some(members) => ("list", members),
+            None => (kind, target),
+        };
+        let (mut hosts, mut unsure) = (Vec::new(), Vec::new());
+        for id in roster.ids() {
+            let compile = self.site.compile_for(id, map! { "id" => id }.into(), Map::new());
+            match compile.is_selected(kind, target, true)? {
+                Some(true) => hosts.extend(roster.host(id)?),
+                Some(false) => {}
+                None => unsure.extend(roster.host(id)?),
+            }
+        }
+        let mut failures = Vec::new();
+        let ask = |host: &Host| {
+            self.inspect(host, |compile| Ok(compile.is_selected(kind, target, false)?))
+        };
+        for (answer, host) in self.at_once(&unsure, ask).into_iter().zip(unsure) {
+            match answer {
+                Ok(answer) => hosts.extend((answer == Some(true)).then_some(host)),
+                Err(error) => failures.push((host.name, Err(error))),
+            }
+        }
+        if ["glob", "list"].contains(&kind) {
+            for name in crate::order::listed(Some(target.clone())).iter().map(Value::to_string) {
+                match Host::spelled(&name) {
+                    _ if roster.ids().any(|id| id == name) => {}
+                    Some(host) => hosts.push(host),
+                    None if kind == "list" => {
+                        let missing = hostctl_targets::TargetError::Unreachable(
+                            "it is not in the roster".into(),
+                        );
+                        failures.push((name, Err(missing.into())));
+                    }
+                    None => {}
+                }
+            }
+        }
+        Ok((hosts, failures))
+    }
+
+    /// Gives `work` a compile with the host's grains.
+    pub(crate) fn inspect<T>(
+        &self,
+        host: &Host,
+        work: impl FnOnce(hostctl_compiler::Compile) -> Result<T>,
+    ) -> Result<T> {
+        let connection =
+            host.address.connect(&self.shared.helpers, self.patience(&Job::Names.into()))?;
+        let remote = Remote { host, connection: connection.into() };
+        self.with_compile(&self.site, &remote, Map::new(), |compile, _| work(compile))
+    }
+
+    pub fn run_on_each(&self, hosts: &[Host], order: &Order) -> Vec<Report> {
+        let results = self.at_once(hosts, |host| {
+            let result = if self.watcher.is_interrupted() {
+                Err(JobError::NotStarted)
+            } else {
+                self.run_on(host, order.clone())
+            };
+            self.watcher.ended(&host.name, Verdict::of(&result));
+            result
+        });
+        hosts.iter().map(|host| host.name.clone()).zip(results).collect()
+    }
+
+    fn at_once<T: Send + Sync>(&self, hosts: &[Host], work: impl Fn(&Host) -> T + Sync) -> Vec<T> {
+        let (next, results) =
+            (AtomicUsize::new(0), Vec::from_iter(hosts.iter().map(|_| OnceLock::new())));
+        let take_turns = || {
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(host) = hosts.get(index) else { break };
+                results[index].get_or_init(|| self.shared.gate.pass(|| work(host)));
+            }
+        };
+        thread::scope(|scope| {
+            // This thread works too, so the hosts are done even if no other can start.
+            for _ in 1..hosts.len().min(max_hosts(self.site.config())) {
+                _ = self.thread().spawn_scoped(scope, take_turns);
+            }
+            take_turns();
+        });
+        results.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+}

@@ -1,0 +1,35 @@
+//! Detects grains and runs the executor on a target. It renders nothing, and keeps nothing.
+
+mod os;
+mod serve;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::ExitCode;
+
+fn run(arguments: &[OsString]) -> io::Result<()> {
+    os::use_built_in_name_services();
+    match arguments {
+        [] => serve::until_closed(),
+        [mode, root] if mode == "chroot" => {
+            os::enter_root(Path::new(root)).and_then(|()| serve::until_closed())
+        }
+        // As the first process of an image's build, which lasts as long as hostctl does.
+        [mode] if mode == "wait" => {
+            os::reap_orphans();
+            println!("{}", hostctl_helper::GREETING);
+            io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
+        }
+        [mode, folder] if mode == "remove" => std::fs::remove_dir_all(folder),
+        _ => Err(io::Error::other("this program is for hostctl to run")),
+    }
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(&std::env::args_os().skip(1).collect::<Vec<_>>()) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("{error}");
+    ExitCode::FAILURE
+}

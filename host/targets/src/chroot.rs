@@ -1,0 +1,60 @@
+//! The helper runs from this user's cache and enters the root itself, so nothing is left there.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use hostctl_store::Cache;
+use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+
+use crate::line::{Line, locked};
+use crate::{Helpers, Patience, Result, unreachable};
+
+const UNUSED: Duration = Duration::from_secs(30 * 86_400);
+
+/// Of hostctl's environment, a root or an image's build gets only these.
+pub const PROXY_VARIABLES: [&str; 6] =
+    ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
+
+/// That of its shell. A root with none has no programs to disagree with ours.
+fn architecture(root: &File) -> Option<&'static str> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let shell = openat2(root, "/bin/sh", flags, Mode::empty(), ResolveFlags::IN_ROOT).ok()?;
+    let mut header = [0; 20];
+    File::from(shell).read_exact(&mut header).ok().filter(|()| header.starts_with(b"\x7fELF"))?;
+    // Each of these numbers fits one byte, which is either of two by the file's byte order.
+    Some(match header[18] | header[19] {
+        3 => "i686",
+        21 => "ppc64le",
+        22 => "s390x",
+        40 => "armv7l",
+        62 => "x86_64",
+        183 => "aarch64",
+        243 => "riscv64",
+        _ => "unknown",
+    })
+}
+
+pub fn start(root: &Path, helpers: &Helpers, patience: Patience) -> Result<Line> {
+    /// A program cannot be run while it is being written.
+    static WRITING: Mutex<()> = Mutex::new(());
+    let failed = |cause| unreachable(format!("cannot open {}: {cause}", root.display()));
+    let folder = File::open(root.join(".")).map_err(failed)?;
+    let helper = helpers.get(architecture(&folder).unwrap_or(std::env::consts::ARCH))?;
+    let (cache, _turn) = (Cache::open("helper").map_err(unreachable)?, locked(&WRITING));
+    let path = cache.path().join(&helper.name);
+    if cache.get(&helper.name).is_none() {
+        cache.drop_unused(UNUSED);
+        cache.put(&helper.name, &helper.program).map_err(unreachable)?;
+    }
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o700)).map_err(unreachable)?;
+    let mut command = Command::new(path);
+    command.arg("chroot").arg(root).env_clear().env("HOME", "/root");
+    command.env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    command.envs(PROXY_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    Line::open(command, patience.bounds())?.greeted(patience, |_, _| Ok(()))
+}

@@ -1,0 +1,73 @@
+//! The helper for each architecture: the embedded one, and those that the operator supplied.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::{Result, unreachable};
+
+/// Enough of a digest to tell one build from another.
+const NAME_LENGTH: usize = 32;
+
+pub struct Helper {
+    pub name: String,
+    pub program: Cow<'static, [u8]>,
+}
+
+pub struct Helpers {
+    directory: PathBuf,
+    by_architecture: BTreeMap<String, Helper>,
+}
+
+/// Container engines have their own names for some.
+fn as_uname_says(architecture: &str) -> &str {
+    match architecture {
+        "amd64" => "x86_64",
+        "arm64" => "aarch64",
+        "arm" => "armv7l",
+        "386" | "x86" => "i686",
+        other => other,
+    }
+}
+
+impl Helpers {
+    /// Each file in `directory` is named after its architecture.
+    pub fn new(directory: PathBuf) -> Helpers {
+        let own = Helper {
+            name: env!("HELPER_SHA256")[..NAME_LENGTH].into(),
+            program: Cow::Borrowed(include_bytes!(concat!(env!("OUT_DIR"), "/helper"))),
+        };
+        let supplied = directory.read_dir().into_iter().flatten().flatten().filter_map(|file| {
+            let architecture = file.file_name().into_string().ok()?;
+            let is_plain = architecture.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let program = std::fs::read(file.path()).ok().filter(|_| is_plain)?;
+            let name = hostctl_store::sha256(&program)[..NAME_LENGTH].into();
+            Some((architecture, Helper { name, program: program.into() }))
+        });
+        let own = (as_uname_says(std::env::consts::ARCH).into(), own);
+        Helpers { by_architecture: [own].into_iter().chain(supplied).collect(), directory }
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&String, &Helper)> {
+        self.by_architecture.iter()
+    }
+
+    pub(crate) fn get(&self, architecture: &str) -> Result<&Helper> {
+        let architecture = as_uname_says(architecture);
+        self.by_architecture.get(architecture).ok_or_else(|| {
+            let architecture = crate::printable(architecture);
+            unreachable(format!(
+                "its architecture is {architecture}, for which there is no helper. On such a \
+                 machine, run `hostctl helper >helper` with this version of hostctl, and save the \
+                 file here as {}",
+                self.directory.join(&architecture).display()
+            ))
+        })
+    }
+
+    /// The embedded one.
+    pub fn own() -> Cow<'static, [u8]> {
+        let helpers = Helpers::new(PathBuf::new()).by_architecture;
+        helpers.into_values().next().map(|own| own.program).unwrap_or_default()
+    }
+}

@@ -1,0 +1,90 @@
+//! A container that exists to become an image.
+
+use std::time::Duration;
+
+use hostctl_value::{DEFAULT_DEPTH, Value, json};
+
+use crate::chroot::PROXY_VARIABLES;
+use crate::line::Line;
+use crate::{Address, Connection, Engine, EngineKind, Helpers, Patience, Result, TargetError};
+
+/// It holds the helper and the run's lock, and is removed before the commit.
+const FOLDER: &str = "/.hostctl-build";
+
+const REMOVAL_TIME: Duration = Duration::from_secs(30);
+
+/// Its first process ends when hostctl does, and the engine then removes it. So not even a killed
+/// build leaves it.
+pub struct Build<'a> {
+    engine: &'a Engine,
+    base: String,
+    container: String,
+    helper: String,
+    first_process: Option<Line>,
+}
+
+impl<'a> Build<'a> {
+    /// The `root_dir` of a run in it.
+    pub const ROOT_DIR: &'static str = FOLDER;
+
+    pub fn start(
+        engine: &'a Engine,
+        base: &str,
+        helpers: &Helpers,
+        patience: Patience,
+    ) -> Result<(Build<'a>, Connection)> {
+        if engine.image_id(base)?.is_none() {
+            engine.pull(base)?;
+        }
+        let helper = helpers.get(&engine.inspect_image(base, "{{.Architecture}}")?)?;
+        let path = format!("{FOLDER}/{}", helper.name);
+        // Podman would otherwise put this machine's proxies, and their passwords, in the image.
+        let own = (engine.kind == EngineKind::Podman).then_some("--http-proxy=false");
+        let entry = format!("--entrypoint={path}");
+        let create = ["create", "--rm", "--interactive", &entry].into_iter().chain(own);
+        let container = engine.output(&create.chain(["--", base, "wait"]).collect::<Vec<_>>())?;
+        let mut build =
+            Build { engine, base: base.into(), container, helper: path, first_process: None };
+        // The first process runs as the base's user, which the image then keeps.
+        engine.copy_in(&build.container, helper, FOLDER, 0o755)?;
+        let start =
+            engine.command(&["start", "--attach", "--interactive", "--", &build.container])?;
+        build.first_process =
+            Some(Line::open(start, patience.bounds())?.greeted(patience, |_, _| Ok(()))?);
+        let is_set = |name: &&str| engine.is_here() && std::env::var_os(name).is_some();
+        let proxies = PROXY_VARIABLES.into_iter().filter(is_set).flat_map(|name| ["--env", name]);
+        let proxies: Vec<_> = proxies.collect();
+        let line = engine.exec(&build.container, &proxies, &build.helper, patience)?;
+        Ok((build, Connection::new(line, patience)))
+    }
+
+    pub fn address(&self) -> Address {
+        Address::Container(self.engine.clone(), self.container.clone())
+    }
+
+    pub fn commit(&self, image: &str) -> Result {
+        let Build { engine, container, .. } = self;
+        engine.output(&["exec", "--user=0:0", "--", container, &self.helper, "remove", FOLDER])?;
+        let config = engine.inspect_image(&self.base, "{{json .Config}}")?;
+        let unreadable = || TargetError::Failed("the base image's config is not JSON".into());
+        let config = json::parse(&config, DEFAULT_DEPTH).map_err(|_| unreadable())?;
+        let restore = |instruction, key| {
+            let words = Value::List(config.get(key).map_or(&[][..], Value::one_or_many).into());
+            let words = json::write(&words, &json::Style::default()).map_err(|_| unreadable())?;
+            Ok::<_, TargetError>(format!("--change={instruction} {words}"))
+        };
+        let (entry, command) = (restore("ENTRYPOINT", "Entrypoint")?, restore("CMD", "Cmd")?);
+        // The OCI format has no place for a health check.
+        let format = (engine.kind == EngineKind::Podman).then_some("--format=docker");
+        let commit = ["commit", &entry, &command].into_iter().chain(format);
+        engine.output(&commit.chain(["--", container, image]).collect::<Vec<_>>()).map(drop)
+    }
+}
+
+impl Drop for Build<'_> {
+    fn drop(&mut self) {
+        self.first_process.take().inspect(|line| line.finish(REMOVAL_TIME));
+        // For one that never started, or that a process of the build keeps alive.
+        _ = self.engine.output(&["rm", "--force", "--volumes", "--", &self.container]);
+    }
+}
