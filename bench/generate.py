@@ -67,7 +67,7 @@ NAME-service:
 PILLAR = """\
 NAME:
   config:
-    settings: {workers: {{ grains.num_cpus * 2 }}, node: {{ grains.id }}}
+    settings: {workers: {{ grains.num_cpus * 2 }}, node: NODE}
   instances:
 {%- for number in range(4) %}
     part{{ number }}: {port: {{ 8000 + number }}, tags: [a, b], debug: {{ number is odd }}}
@@ -75,7 +75,8 @@ NAME:
 """
 
 
-def write_site(site: Path, formulas: int) -> None:
+def write_site(site: Path, formulas: int, personal: int) -> None:
+    """The first `personal` formulas have pillar that differs for every minion."""
     names = [f"app{number}" for number in range(formulas)]
     top = json.dumps({"base": {"*": names}})
     config = {
@@ -95,9 +96,10 @@ def write_site(site: Path, formulas: int) -> None:
         "states/NAME/service.sls": IMPORT + SERVICE,
         "pillar/NAME.sls": PILLAR,
     }
-    for name in names:
+    for number, name in enumerate(names):
+        node = "{{ grains.id }}" if number < personal else "any"
         for path, text in formula.items():
-            files[path.replace("NAME", name)] = text.replace("NAME", name)
+            files[path.replace("NAME", name)] = text.replace("NAME", name).replace("NODE", node)
     for path, text in files.items():
         (site / path).parent.mkdir(parents=True, exist_ok=True)
         (site / path).write_text(text)

@@ -18,7 +18,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         site, home = Path(scratch), Path(scratch, "home")
-        write_site(site, options.formulas)
+        write_site(site, options.formulas, options.formulas // 5)
         home.mkdir(mode=0o555)
         shared = ["-c", scratch, "--out", "json"]
         render = [options.hostctl, "render", "--root", "states", "--stage", "low", *shared]

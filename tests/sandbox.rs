@@ -1,10 +1,11 @@
 //! The sandbox's own promises, tested with a guest that misbehaves on request (`guests/probe`).
 
+use std::collections::HashSet;
 use std::thread;
 
 use hostctl_capabilities::Capabilities;
 use hostctl_config::Limits;
-use hostctl_roots::{Kind, Layout, Root, Roots};
+use hostctl_roots::{Kind, Layer, Layout, Root, Roots};
 use hostctl_sandbox::{
     Answer, Extent, Functions, Grains, Location, Minion, Outcome, Problem, Read, Render, Sandbox,
     Table,
@@ -27,6 +28,10 @@ impl Functions for Clock {
     ) -> Result<Answer, Problem> {
         Ok(Answer::volatile("now"))
     }
+
+    fn call_if_pure(&self, _: &str, _: Vec<Value>, _: Map) -> Option<Value> {
+        None
+    }
 }
 
 struct Bench {
@@ -39,8 +44,8 @@ struct Bench {
 impl Bench {
     fn new(files: &[(&str, &str)], limits: Map) -> Bench {
         let (site, limits) = (Site::with(files), Limits::from_settings(&limits).unwrap());
-        let [states, pillar] =
-            ["states", "pillar"].map(|name| vec![("base".into(), vec![site.path(name)])]);
+        let [states, pillar] = ["states", "pillar"]
+            .map(|name| vec![("base".into(), vec![Layer::Directory(site.path(name))])]);
         let roots =
             Roots::open(&Layout { states, pillar, max_file_size: 1 << 20, ..Layout::default() })
                 .unwrap();
@@ -57,7 +62,7 @@ impl Bench {
             grains: Grains::from(map! { "os" => "Debian", "unread" => 1 }).into(),
             ..Minion::default()
         };
-        let render = Render::new(&self.sandbox, root, minion, Box::new(Clock));
+        let render = Render::new(&self.sandbox, root, minion, Box::new(Clock), Default::default());
         render.file(&Location::file("base", path), "jinja|yaml", &Map::new(), Extent::Data)
     }
 
@@ -165,8 +170,9 @@ fn the_read_set_holds_what_was_asked_for_even_if_missing() {
         Map::new(),
     );
     bench.on_threads(1, |_| {
-        let mut read_set = bench.render(&bench.roots.states, "a.sls").unwrap().reads;
-        read_set.reads.retain(
+        let read_set = bench.render(&bench.roots.states, "a.sls").unwrap().reads;
+let mut reads: HashSet<_> = read_set.reads.iter().map(|read| Read::clone(read)).collect();
+        reads.retain(
             |read| !matches!(read, Read::Lookup { table: Table::Opts, path } if !path.is_empty()),
         );
         let expected = [
@@ -177,7 +183,7 @@ fn the_read_set_holds_what_was_asked_for_even_if_missing() {
             Read::Lookup { table: Table::Grains, path: vec!["os".into()] },
             Read::Lookup { table: Table::Pillar, path: vec!["absent".into()] },
         ];
-        assert_eq!((read_set.reads, read_set.volatile), (expected.into(), false));
+        assert_eq!((reads, read_set.volatile), (expected.into(), false));
         assert!(bench.render(&bench.roots.states, "clock.sls").unwrap().reads.volatile);
     });
 }

@@ -124,7 +124,12 @@ fn a_template_that_comes_from_a_target_cannot_read_the_tree() {
 #[test]
 fn garbage_is_an_error() {
     let done = |value: Value| Message::Done { result: Ok(value) };
-    let fault = Fault { chunk: 99, what: String::new(), help: None };
+    let fault = Fault {
+        chunk: 99,
+        what: String::new(),
+        help: None,
+        kind: hostctl_executor::FaultKind::Other,
+    };
     let refused = hostctl_helper::Applied::Refused { faults: vec![fault.clone()] };
     for (messages, then, words) in [
         (vec![], "yes", "larger than limits.output_mb"),

@@ -2,6 +2,10 @@
 
 mod apply;
 mod call;
+mod check;
+mod diff;
+mod explain;
+mod fleet;
 mod highstate;
 mod minion;
 mod output;
@@ -40,6 +44,12 @@ enum Command {
     Apply(apply::Options),
     /// Call one function, as `salt-call --local` does
     Call(call::Options),
+    /// Compile everything for every minion, and report each fault once
+    Check(check::Options),
+    /// Show what changes for each minion between two versions of the trees
+    Diff(diff::Options),
+    /// Say where a pillar key or a state came from
+    Explain(explain::Options),
     /// Run an orchestration, whose steps reach other machines
     Orchestrate(apply::Orchestration),
     /// Print the static helper, for a hostctl on another architecture to use
@@ -68,6 +78,9 @@ fn run() -> anyhow::Result<Reply> {
     match Cli::parse().command {
         Command::Render(options) => render::run(options),
         Command::Orchestrate(options) => apply::orchestrate(options),
+        Command::Check(options) => check::run(options),
+        Command::Diff(options) => Ok(diff::run(options)),
+        Command::Explain(options) => explain::run(options),
         Command::Helper => {
             anyhow::ensure!(
                 !io::stdout().is_terminal(),

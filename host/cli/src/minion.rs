@@ -19,7 +19,7 @@ use crate::site::SiteOptions;
 pub struct MinionOptions {
     /// Minion id [default: the config's, the grains file's, or this machine's name]
     #[arg(long)]
-    id: Option<String>,
+    pub id: Option<String>,
     /// JSON or YAML file of grains, in place of this machine's
     #[arg(long, value_name = "FILE")]
     grains: Option<PathBuf>,

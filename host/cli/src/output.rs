@@ -2,8 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
-use anyhow::Result;
+use anstream::{AutoStream, ColorChoice};
+use anstyle::AnsiColor;
+use anyhow::{Result, bail};
 use clap::ValueEnum;
 use hostctl_value::{Map, Value, json};
 use hostctl_yaml::Style;
@@ -12,6 +15,10 @@ use hostctl_yaml::Style;
 pub enum Format {
     Yaml,
     Json,
+    /// JSON on one line; with --inventory, a line for each minion
+    Jsonl,
+    /// The requisite graph, for `render --stage low`
+    Dot,
     /// Salt's indented layout
     Nested,
     /// Salt's view of a run; for other data, the same as nested
@@ -39,6 +46,11 @@ impl Format {
                     &json::Style { indent: Some("    ".into()), ..json::Style::default() },
                 )? + "\n"
             }
+            Format::Jsonl => {
+                spell_out_bytes(&mut data);
+                json::write(&data, &json::Style::default())? + "\n"
+            }
+            Format::Dot => bail!("--out dot is for `render --stage low` of one minion"),
             Format::Nested | Format::Highstate => indented(&data, 0),
             Format::Txt => format!("{data}\n"),
             Format::Values => leaves(&data),
@@ -83,6 +95,14 @@ pub fn indented(value: &Value, indent: usize) -> String {
     let mut text = String::new();
     nested(value, indent, "", &mut text);
     text
+}
+
+pub static STDOUT_HAS_COLOUR: LazyLock<bool> =
+    LazyLock::new(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
+
+pub fn coloured(colour: AnsiColor, text: &str) -> String {
+    let style = if *STDOUT_HAS_COLOUR { colour.on_default() } else { anstyle::Style::new() };
+    format!("{style}{text}{style:#}")
 }
 
 /// Data must not steer the terminal.

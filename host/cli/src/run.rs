@@ -69,7 +69,7 @@ impl RunOptions {
         let own = std::mem::replace(&mut order.pillar, self.minion.pillar()?);
         merge(&mut order.pillar, own, Strategy::Recurse);
         let opts = config.opts.clone();
-        worker::run(config, threads, move |site| {
+        worker::run(config, threads, self.site.rev.clone(), move |site| {
             let terminal = Arc::new(Terminal::new());
             // The process is about to end, which frees the sandbox faster than dropping it would.
             let conductor = ManuallyDrop::new(Conductor::new(site, terminal.clone()));

@@ -30,6 +30,9 @@ pub struct SiteOptions {
     #[arg(long, value_name = "NAME")]
     pillarenv: Option<String>,
 
+    /// Take the roots as they are in this git revision
+    #[arg(long, value_name = "REV")]
+    pub rev: Option<String>,
     /// Let templates look at this machine (probes), or run commands and read files on it (commands)
     #[arg(long, value_name = "probes|commands", value_delimiter = ',', value_parser = grant)]
     allow: Vec<Grant>,

@@ -1,8 +1,5 @@
 //! The flags that say how replies are shown, and the exit status that goes with them.
 
-use std::io;
-
-use anstream::{AutoStream, ColorChoice};
 use anyhow::Result;
 use clap::Args;
 use clap::builder::BoolishValueParser;
@@ -114,8 +111,7 @@ impl ViewOptions {
             is_verbose: self
                 .state_verbose
                 .unwrap_or(opts.get("state_verbose").is_none_or(Value::is_truthy)),
-            is_coloured: !self.no_color
-                && (self.force_color || AutoStream::choice(&io::stdout()) != ColorChoice::Never),
+            is_coloured: !self.no_color && (self.force_color || *output::STDOUT_HAS_COLOUR),
             text: String::new(),
         }
     }

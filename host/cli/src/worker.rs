@@ -9,11 +9,18 @@ use hostctl_config::Config;
 pub fn run<T: Send + 'static>(
     config: Config,
     threads: usize,
+    revision: Option<String>,
     work: impl FnOnce(Site) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let worker = thread::Builder::new().stack_size(Site::stack_size(&config));
     let worker = worker
-        .spawn(move || work(Site::open(config, threads)?))
+        .spawn(move || {
+            let site = Site::open(config, threads, revision)?;
+            site.take_warnings().iter().for_each(|warning| {
+                crate::output::say("warning", crate::output::harmless(warning))
+            });
+            work(site)
+        })
         .context("cannot start a thread")?;
     worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
 }

@@ -15,6 +15,17 @@ use crate::matcher::{MatchError, Matcher};
 /// Answers a call by name, in place of this machine.
 pub type Hook = Arc<dyn Fn(&str, Arguments) -> Result<Value, CallError> + Send + Sync>;
 
+/// Where probes and commands run.
+#[derive(Clone)]
+pub enum Machine {
+    Here,
+    Elsewhere(Hook),
+    /// The config's fixtures answer for it.
+    Absent,
+}
+
+pub const NO_MACHINE: &str = "needs a machine, and there is none here";
+
 type Ungranted = fn(&HostFunctions, &str, Arguments) -> Result<Answer, CallError>;
 
 const UNGRANTED: &[(&str, Ungranted)] = &[
@@ -61,7 +72,7 @@ pub fn host_functions() -> impl Iterator<Item = (&'static str, Option<Grant>)> {
         .chain(granted().map(|(name, grant, _)| (name, Some(grant))))
 }
 
-fn is_in_salt(module: &str) -> bool {
+pub fn is_in_salt(module: &str) -> bool {
     SALT_MODULES.split(' ').any(|shipped| shipped == module)
 }
 
@@ -78,7 +89,7 @@ pub struct HostFunctions {
     pub is_secret: bool,
     /// Whether probes need no grant.
     pub may_probe: bool,
-    pub machine: Option<Hook>,
+    pub machine: Machine,
     pub runners: Option<Hook>,
 }
 
@@ -120,8 +131,18 @@ impl Functions for HostFunctions {
         };
         if let Some(plugin) = foreign {
             plugin.check(grant, name)?;
-        } else if !(self.config.allowed.contains(&grant)
-            || (self.may_probe && grant == Grant::Probes))
+        }
+        if let Machine::Absent = self.machine {
+            return self.fixture(name, &arguments).map(Answer::pure).ok_or_else(|| {
+                let help = format!(
+                    "give its answers in the config, as in `fixtures: {{'{}': {{'*': ANSWER}}}}`",
+                    name.trim_start_matches('|')
+                );
+                Problem::new(format!("{shown} {NO_MACHINE}")).with_help(help)
+            });
+        }
+        if foreign.is_none()
+            && !(self.config.allowed.contains(&grant) || (self.may_probe && grant == Grant::Probes))
         {
             let (class, reason) = (
                 grant.name(),
@@ -134,14 +155,34 @@ impl Functions for HostFunctions {
                 )));
         }
         let answer = match &self.machine {
-            Some(elsewhere) => elsewhere(name, arguments),
-            None => function(arguments),
+            Machine::Elsewhere(hook) => hook(name, arguments),
+            _ => function(arguments),
         };
         answer.map(Answer::volatile).map_err(failed)
+    }
+
+    fn call_if_pure(&self, name: &str, positional: Vec<Value>, keywords: Map) -> Option<Value> {
+        let is_of_machine = !matches!(self.machine, Machine::Absent)
+            && hostctl_machine::function(name).is_some()
+            && self
+                .answer_from_root(name, positional.first().or(keywords.get("path")))
+                .ok()?
+                .is_none();
+        let answer = (!is_of_machine).then(|| self.call(name, positional, keywords, None))?;
+        answer.ok().filter(|answer| !answer.volatile).map(|answer| answer.value)
     }
 }
 
 impl HostFunctions {
+    /// The first answer whose key is the first argument, or a glob for it.
+    fn fixture(&self, name: &str, arguments: &Arguments) -> Option<Value> {
+        let first = arguments.positional.first().or(arguments.keywords.values().next());
+        let first = first.map(Value::to_string).unwrap_or_default();
+        let answers = self.config.fixtures.get(name.trim_start_matches('|'))?.as_map()?;
+        let is_for = |key: String| key == first || hostctl_data::glob::matches(&key, &first);
+        answers.iter().find(|(key, _)| is_for(key.to_string())).map(|(_, answer)| answer.clone())
+    }
+
     /// Asking whether a file of the render's own root exists needs no grant.
     fn answer_from_root(&self, name: &str, path: Option<&Value>) -> Result<Option<bool>, Problem> {
         let wanted = match name {

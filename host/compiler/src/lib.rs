@@ -1,49 +1,41 @@
 //! Compiles a minion's pillar and states from a site's trees, rendering every file in the sandbox.
 
+pub mod check;
+mod explain;
 mod external;
 mod functions;
+mod git;
 mod matcher;
 mod pillar;
 mod renderer;
 mod report;
 mod session;
+mod site;
 mod sls;
 mod snippet;
 mod states;
 mod top;
+mod trace;
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-pub use functions::{Hook, host_functions};
-use hostctl_capabilities::{Capabilities, Keyring};
-use hostctl_config::{Config, Source};
-use hostctl_data::glob;
-use hostctl_data::regex::{Flags, Regex};
-use hostctl_roots::{Ignore, Layout, OpenError, Roots};
+pub use explain::Explanation;
+pub use functions::{Hook, Machine, host_functions};
+use hostctl_roots::{Layer, Layout, Roots};
 pub use hostctl_sandbox::Grains;
-use hostctl_sandbox::{Extent, Location, Minion, Problem, Sandbox, SandboxError};
+use hostctl_sandbox::{Extent, Location, Minion, Problem};
 use hostctl_value::{Map, Value};
 use matcher::{MatchError, Matcher, Sight};
 use renderer::Renderer;
 pub use report::Report;
 pub use session::{Selection, Session};
+use site::sources;
+pub use site::{Site, SiteError};
 use states::StateRenderer;
 use top::Matches;
-
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum SiteError {
-    #[error(transparent)]
-    Roots(#[from] OpenError),
-    #[error(transparent)]
-    Config(#[from] hostctl_config::ConfigError),
-    #[error(transparent)]
-    Sandbox(#[from] SandboxError),
-    #[error("the setting 'file_ignore_regex' is wrong: {0}")]
-    IgnorePattern(#[from] hostctl_data::regex::RegexError),
-}
+use trace::{Purpose, Trace};
 
 /// How far states are compiled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,103 +44,18 @@ pub enum Stage {
     Top,
     High,
     Low,
+    /// The lowstate's `states`, and its `requisites` as two indexes and a name.
+    Graph,
     Files,
 }
 
-/// A configuration with its trees open.
-pub struct Site {
-    config: Arc<Config>,
-    roots: Roots,
-    sandbox: Sandbox,
-    keyring: Arc<Keyring>,
-    /// One for each of [`sources`], like the granted roots.
-    capabilities: Vec<Arc<Capabilities>>,
-}
-
-impl Site {
-    /// It must be used on a thread with a stack of [`Site::stack_size`].
-    /// `threads` is how many may compile at once.
-    pub fn open(config: Config, threads: usize) -> Result<Site, SiteError> {
-        let sandbox = Sandbox::new(config.limits, threads)?;
-        let keyring = Arc::new(Keyring::new(config.gpg_keydir.clone()));
-        let renderers = config.grants.iter().map(|(name, grants)| {
-            Capabilities::new(name, grants.clone(), &config.limits, keyring.clone())
-        });
-        let sandbox = sandbox.with_plugins(config.plugins.clone(), renderers);
-        Site::open_in(sandbox, keyring, config)
-    }
-
-    /// The trees as they are now, with some settings changed.
-    pub fn reopen(&self, settings: Map) -> Result<Site, SiteError> {
-        Site::open_in(self.sandbox.clone(), self.keyring.clone(), self.config.with(settings)?)
-    }
-
-    fn open_in(sandbox: Sandbox, keyring: Arc<Keyring>, config: Config) -> Result<Site, SiteError> {
-        let roots = Roots::open(&Layout {
-            states: config.file_roots.clone(),
-            pillar: config.pillar_roots.clone(),
-            granted: sources(&config).map(external::directories).collect(),
-            follow_links_into: config
-                .list("follow_links_into")
-                .into_iter()
-                .map(PathBuf::from)
-                .collect(),
-            ignore: ignored_files(&config)?,
-            max_file_size: config.limits.file as u64,
-        })?;
-        let granted = |source: &Source| {
-            Capabilities::new(&source.name, source.grants.clone(), &config.limits, keyring.clone())
-        };
-        let capabilities = sources(&config).map(|source| granted(source).into()).collect();
-        Ok(Site { sandbox, keyring, roots, capabilities, config: Arc::new(config) })
-    }
-
-    pub fn config(&self) -> &Config {
-        &self.config
-    }
-
-    pub fn stack_size(config: &Config) -> usize {
-        Sandbox::stack_size(&config.limits)
-    }
-
-    /// `overrides` is pillar from the command line.
-    pub fn compile_for(&self, id: &str, grains: Grains, overrides: Map) -> Compile<'_> {
-        let mut opts = self.config.opts.clone();
-        opts.insert("id", id);
-        let minion =
-            Minion { grains: Arc::new(grains), pillar: Arc::default(), opts: Arc::new(opts) };
-        Compile {
-            site: self,
-            minion,
-            overrides,
-            warnings: RefCell::default(),
-            is_on_target: false,
-            machine: None,
-            runners: None,
-        }
-    }
-}
-
-fn sources(config: &Config) -> impl Iterator<Item = &Source> {
-    config.external_pillars.iter().chain(&config.master_tops)
-}
-
-fn ignored_files(config: &Config) -> Result<Option<Ignore>, SiteError> {
-    let globs = config.list("file_ignore_glob");
-    let patterns = config.list("file_ignore_regex");
-    let patterns = patterns
-        .iter()
-        .map(|pattern| Regex::new(pattern, Flags::default()))
-        .collect::<Result<Vec<_>, _>>()?;
-    if globs.is_empty() && patterns.is_empty() {
-        return Ok(None);
-    }
-    Ok(Some(Arc::new(move |path| {
-        globs.iter().any(|pattern| glob::matches(pattern, path))
-            || patterns
-                .iter()
-                .any(|pattern| pattern.search(path, 0).is_ok_and(|found| found.is_some()))
-    })))
+/// All that a minion would be given.
+pub struct Snapshot {
+    pub pillar: Map,
+    pub chunks: Vec<Map>,
+    /// By path, or for a source that is not written as it is, by URL.
+    pub files: Map,
+    pub secrets: Vec<String>,
 }
 
 /// The work for one minion. In each method, `names` are SLS names to use in place of the top
@@ -158,19 +65,88 @@ pub struct Compile<'a> {
     minion: Minion,
     overrides: Map,
     warnings: RefCell<Vec<Report>>,
+    trace: Option<RefCell<Trace>>,
     /// Whether states are about to run, in which case their renders may look at the machine.
     is_on_target: bool,
-    /// Where probes and commands run, if not here.
-    pub machine: Option<Hook>,
+    /// Whether it shares results with the site's other compiles.
+    reuses: bool,
+    pub machine: Machine,
     /// What answers `saltutil.runner`, in an orchestration's states.
     pub runners: Option<Hook>,
 }
 
+impl Site {
+    /// `overrides` is pillar from the command line.
+    pub fn compile_for(&self, id: &str, grains: Grains, overrides: Map) -> Compile<'_> {
+        let mut opts = self.config.opts.clone();
+        opts.insert("id", id);
+        Compile {
+            site: self,
+            minion: Minion {
+                grains: Arc::new(grains),
+                pillar: Arc::default(),
+                opts: Arc::new(opts),
+            },
+            overrides,
+            warnings: RefCell::default(),
+            trace: None,
+            is_on_target: false,
+            reuses: false,
+            machine: Machine::Here,
+            runners: None,
+        }
+    }
+}
+
 impl Compile<'_> {
-    /// Settings that this minion's templates see over the site's.
+    /// The same minion, for the site as [`Site::at`] gives it.
+    pub fn on<'b>(&self, site: &'b Site) -> Compile<'b> {
+        let (minion, overrides) = (self.minion.clone(), self.overrides.clone());
+        let (machine, runners) = (self.machine.clone(), self.runners.clone());
+        let (is_on_target, reuses) = (self.is_on_target, self.reuses);
+        Compile {
+            site,
+            minion,
+            overrides,
+            warnings: RefCell::default(),
+            trace: None,
+            is_on_target,
+            reuses,
+            machine,
+            runners,
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        Matcher::new(&self.minion).id
+    }
+
+    pub fn reusing(self, reuses: bool) -> Self {
+        Compile { reuses, ..self }
+    }
+
+    /// Settings that this minion's templates see over the site's. Reuse goes by the site's.
     pub fn add_opts(&mut self, own: &Map) {
         let own = own.clone().into_iter().filter(|(key, _)| key.as_str() != Some("id"));
         Arc::make_mut(&mut self.minion.opts).extend(own);
+        self.reuses = false;
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot, Report> {
+        let compile = self.traced(Purpose::Watch);
+        let minion = compile.with_pillar()?;
+        let pillar = minion.pillar.clone();
+        let (chunks, files) = compile.states_of(minion, &[], |renderer, tops| {
+            let chunks = states::lowstate(renderer, &[], tops)?;
+            let files = states::files::every_content(renderer, &chunks)?;
+            Ok((chunks.into_iter().map(|chunk| chunk.data).collect(), files))
+        })?;
+        Ok(Snapshot {
+            pillar: Arc::unwrap_or_clone(pillar),
+            chunks,
+            files,
+            secrets: compile.take_trace().secrets,
+        })
     }
 
     /// Whether a target expression selects the minion. Nothing, if `by_id` and the id cannot say.
@@ -204,20 +180,6 @@ impl Compile<'_> {
         Ok(None)
     }
 
-    /// Says whose pillar this is, and which entries of the top file gave it.
-    pub fn pillar_origin(&self) -> String {
-        let entries = pillar::top_entries(self).unwrap_or_default();
-        let shown = entries.iter().map(|entry| {
-            format!("'{}' in {} ({})", entry.expression, entry.environment, entry.names.join(", "))
-        });
-        let shown = Some(shown.collect::<Vec<_>>().join("; ")).filter(|shown| !shown.is_empty());
-        format!(
-            "pillar was compiled for the id '{}', which matched {}",
-            Matcher::new(&self.minion).id,
-            shown.unwrap_or("no entry of its top file".into())
-        )
-    }
-
     /// One of the operator's own files, such as the roster, through the usual renderers. Its root is
     /// its folder.
     pub fn own_file(&self, path: &Path) -> Result<Map, Report> {
@@ -228,7 +190,7 @@ impl Compile<'_> {
         let real = path.canonicalize().map_err(|cause| failed(cause.to_string()))?;
         let (folder, name) = (real.parent().unwrap_or(&real), real.file_name().unwrap_or_default());
         let layout = Layout {
-            pillar: vec![("base".into(), vec![folder.into()])],
+            pillar: vec![("base".into(), vec![Layer::Directory(folder.into())])],
             max_file_size: self.site.config.limits.file as u64,
             ..Layout::default()
         };
@@ -255,7 +217,7 @@ impl Compile<'_> {
             Stage::Text => Ok(pillar::compile(self, names, true)?.texts.into()),
             Stage::Top => pillar::top_only(self).map(Value::from),
             Stage::High => self.pillar(names).map(Value::from),
-            Stage::Low | Stage::Files => {
+            Stage::Low | Stage::Graph | Stage::Files => {
                 let problem = Problem::new("pillar has only the stages text, top and high");
                 Err(Report::new(problem, &self.site.roots.pillar))
             }

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use hostctl_config::Config;
 use hostctl_roots::{Kind, Root, View};
-use hostctl_sandbox::{Document, Extent, Location, Minion, Outcome, Problem, Render};
+use hostctl_sandbox::{
+    Document, Extent, Extras, Location, Minion, Outcome, Problem, Read, Render, SEPARATOR,
+};
 use hostctl_value::{Map, Value};
 
 use crate::functions::HostFunctions;
 use crate::matcher::Matcher;
 use crate::sls::Sls;
+use crate::trace::Purpose;
 use crate::{Compile, Report};
 
 pub struct Renderer<'a, K> {
@@ -20,6 +23,7 @@ pub struct Renderer<'a, K> {
 }
 
 /// A rendered SLS or top file.
+#[derive(Clone)]
 pub struct Page {
     pub data: Map,
     pub aliases: Arc<Value>,
@@ -31,6 +35,14 @@ impl Page {
     /// Where a top-level key was written.
     pub fn place_of(&self, key: &str) -> Location {
         self.landmarks.get(key).unwrap_or(&self.file).clone()
+    }
+
+    /// Where a nested key was written, or else the nearest key above it that has a landmark.
+    pub fn place_of_path(&self, path: &[String]) -> Location {
+        let mut known = (1..=path.len())
+            .rev()
+            .filter_map(|depth| self.landmarks.get(&path[..depth].join(SEPARATOR)));
+        known.next().unwrap_or(&self.file).clone()
     }
 }
 
@@ -49,6 +61,12 @@ impl<K: Kind> Renderer<'_, K> {
 
     pub fn report(&self, problem: Problem) -> Report {
         Report::new(problem, self.root)
+    }
+
+    /// As `file:line`.
+    pub fn shown(&self, place: &Location) -> String {
+        let report = self.report(Problem::default().at([place.clone()]));
+        report.place().map(|(file, line)| format!("{file}:{line}")).unwrap_or_default()
     }
 
     pub fn warn(&self, problem: Problem) {
@@ -70,8 +88,22 @@ impl<K: Kind> Renderer<'_, K> {
             machine: self.compile.machine.clone(),
             runners: self.compile.runners.clone(),
         };
-        let mut outcome =
-            work(Render::new(&site.sandbox, self.root, self.minion.clone(), Box::new(functions)))?;
+        let extras = Extras {
+            reuse: self.compile.reuses.then(|| (&site.lasting.memos, &*site.config.digest)),
+            outlines: self.compile.note(|trace| trace.purpose != Purpose::Watch) == Some(true),
+        };
+        let render = Render::new(
+            &site.lasting.sandbox,
+            self.root,
+            self.minion.clone(),
+            Box::new(functions),
+            extras,
+        );
+        let mut outcome = work(render)?;
+        self.compile.note(|trace| {
+            trace.renders.push((K::NAME, outcome.reads.reads.clone()));
+            trace.secrets.extend_from_slice(&outcome.reads.secrets);
+        });
         outcome.warnings.drain(..).for_each(|warning| self.warn(warning));
         Ok(outcome)
     }
@@ -80,8 +112,16 @@ impl<K: Kind> Renderer<'_, K> {
         let mut context = sls.context(self);
         context.extend(variables);
         let pipeline = self.config().name("renderer").unwrap_or("jinja|yaml");
-        self.run(|render| render.file(&sls.file, pipeline, &context, extent))
-            .map_err(|problem| problem.during(format_args!("cannot render {sls}")))
+        self.run(|render| render.file(&sls.file, pipeline, &context, extent)).map_err(|problem| {
+            // A file that fails is still in use.
+            let file = |at: &Location| {
+                Read::File { environment: at.environment.clone(), path: at.path.clone() }.into()
+            };
+            self.compile.note(|trace| {
+                trace.renders.push((K::NAME, problem.trace.iter().map(file).collect()))
+            });
+            problem.during(format_args!("cannot render {sls}"))
+        })
     }
 
     pub fn text(&self, sls: &Sls) -> Result<Value, Problem> {
@@ -99,13 +139,13 @@ impl<K: Kind> Renderer<'_, K> {
                     "{sls} must render to a map, but it gives {}",
                     Value::from(other).kind()
                 );
-                return Err(Problem::new(message).at([sls.file.clone()]));
+                return Err(Problem::new(message).at([Location::clone(&sls.file)]));
             }
         };
         Ok(Page {
             data,
             aliases: aliases.into(),
-            file: sls.file.clone(),
+            file: Location::clone(&sls.file),
             landmarks: landmarks.into_iter().collect(),
         })
     }

@@ -48,6 +48,19 @@ impl Report {
 }
 
 impl Report {
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub fn help(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
+    /// The file and the line where it happened. Line 0 stands for the whole file.
+    pub fn place(&self) -> Option<(&str, u32)> {
+        self.excerpts.first().map(|excerpt| (&*excerpt.file, excerpt.line))
+    }
+
     pub fn with_note(self, note: &str) -> Report {
         Report { note: Some(snippet::printable(note, MAX_MESSAGE)), ..self }
     }

@@ -10,7 +10,7 @@ use hostctl_value::{Map, Value, map};
 use crate::matcher::follow;
 use crate::renderer::Renderer;
 use crate::states::{self, Chunk, Content, StateRenderer};
-use crate::{Compile, Report, Site, Stage};
+use crate::{Compile, Machine, Report, Site, Stage};
 
 /// YAML keeps the types of keys and bytes, which JSON would lose.
 const CALL: &str = "{{ salt['slsutil.serialize']('yaml', \
@@ -114,8 +114,13 @@ impl<'a> Session<'a> {
             "__env__" => self.environment(),
         });
         let place = Location::file(self.environment(), "");
-        self.chunks =
-            vec![Chunk { data: data.clone(), place, aliases: Default::default(), name_number: 0 }];
+        self.chunks = vec![Chunk {
+            data: data.clone(),
+            sls_file: place.clone().into(),
+            place,
+            aliases: Default::default(),
+            name_number: 0,
+        }];
         Lowstate {
             chunks: vec![data],
             steps: vec![Step { chunk: 0, is_trial: false, waits_for: vec![] }],
@@ -128,7 +133,7 @@ impl<'a> Session<'a> {
     }
 
     /// With the state's file and line.
-    pub fn explain(&self, Fault { chunk, what, help }: Fault) -> Report {
+    pub fn explain(&self, Fault { chunk, what, help, .. }: Fault) -> Report {
         self.renderer().report(self.chunks[chunk].fault(what).with_help(help))
     }
 
@@ -188,10 +193,8 @@ impl<'a> Session<'a> {
         match request {
             Request::Pillar { path } => Ok(found(&self.minion.pillar, &path)),
             Request::Grain { path } => Ok(found(self.minion.grains.enough_for(&path), &path)),
-            Request::HasFunction { name } => {
-                self.evaluate(renderer, "result: {{ name in salt }}", map! { "name" => name })
-            }
-            Request::Call { call: Call { function: name, positional, keywords } } => self.evaluate(
+            Request::HasFunction { name } => has_function(renderer, &name),
+            Request::Call { call: Call { function: name, positional, keywords } } => evaluate(
                 renderer,
                 CALL,
                 map! { "name" => name, "positional" => positional, "keywords" => keywords },
@@ -214,7 +217,7 @@ impl<'a> Session<'a> {
             }
             // A target wrote this template, so it must not be able to read the tree.
             Request::Template { url, text: Some(text), name, accumulated }
-                if self.compile.machine.is_some() =>
+                if matches!(self.compile.machine, Machine::Elsewhere(_)) =>
             {
                 let empty = Roots::open(&Layout::default()).map_err(Problem::new)?;
                 let renderer = &Renderer { root: &empty.states, ..self.renderer() };
@@ -234,25 +237,29 @@ impl<'a> Session<'a> {
             }
         }
     }
-
-    /// The `result` of a template that writes YAML.
-    fn evaluate(
-        &self,
-        renderer: &StateRenderer,
-        template: &str,
-        mut variables: Map,
-    ) -> Result<Value, Problem> {
-        variables.insert("saltenv", self.environment());
-        let outcome = renderer
-            .run(|render| render.text(self.environment(), template, "jinja|yaml", &variables))?;
-        Ok(match outcome.output {
-            Document::Data(Value::Map(mut data)) => data.remove("result").unwrap_or_default(),
-            _ => Value::Null,
-        })
-    }
 }
 
-fn listing(
+pub fn has_function(renderer: &StateRenderer, name: &str) -> Result<Value, Problem> {
+    evaluate(renderer, "result: {{ name in salt }}", map! { "name" => name })
+}
+
+/// The `result` of a template that writes YAML.
+fn evaluate(
+    renderer: &StateRenderer,
+    template: &str,
+    mut variables: Map,
+) -> Result<Value, Problem> {
+    let environment = renderer.config().name("saltenv").unwrap_or("base");
+    variables.insert("saltenv", environment);
+    let outcome =
+        renderer.run(|render| render.text(environment, template, "jinja|yaml", &variables))?;
+    Ok(match outcome.output {
+        Document::Data(Value::Map(mut data)) => data.remove("result").unwrap_or_default(),
+        _ => Value::Null,
+    })
+}
+
+pub fn listing(
     renderer: &StateRenderer,
     folder: Location,
     keep_links: bool,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use hostctl_data::{glob, path};
 use hostctl_roots::{Kind, View};
@@ -13,7 +14,7 @@ use crate::renderer::Renderer;
 pub struct Sls {
     /// Empty for a top file.
     pub name: String,
-    pub file: Location,
+    pub file: Arc<Location>,
     location: String,
 }
 
@@ -35,7 +36,7 @@ impl Sls {
     pub fn at(view: &View, environment: &str, path: &str) -> Result<Option<Sls>, Problem> {
         Ok(view.read(environment, path).map_err(Problem::new)?.map(|file| Sls {
             name: String::new(),
-            file: Location::file(environment, path),
+            file: Location::file(environment, path).into(),
             location: file.location.to_string_lossy().into(),
         }))
     }
@@ -50,7 +51,7 @@ impl Sls {
     }
 
     pub fn context<K: Kind>(&self, renderer: &Renderer<K>) -> Map {
-        let Location { environment, path, .. } = &self.file;
+        let Location { environment, path, .. } = &*self.file;
         let (directory, file) = if self.name.is_empty() {
             ("", path::split(path).1)
         } else {

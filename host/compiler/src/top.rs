@@ -7,9 +7,10 @@ use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, Value};
 use indexmap::IndexMap;
 
-use crate::matcher::MatchError;
+use crate::matcher::{MatchError, Matcher, Sight};
 use crate::renderer::{Page, Renderer};
 use crate::sls::{self, Sls};
+use crate::trace::{Entry, Purpose};
 
 #[derive(Clone)]
 pub struct Target {
@@ -99,7 +100,10 @@ fn sections(page: &Page) -> Result<Top, Problem> {
         let target = |(expression, items): (&Value, &Value)| match items {
             Value::List(_) | Value::Str(_) => Ok((
                 expression.clone(),
-                Target { items: items.one_or_many().into(), place: place.clone() },
+                Target {
+                    items: items.one_or_many().into(),
+                    place: page.place_of_path(&[environment.to_string(), expression.to_string()]),
+                },
             )),
             _ => Err(Problem::new(format!(
                 "the target '{expression}' must list SLS, but it is {}",
@@ -123,13 +127,45 @@ impl Target {
 
     pub fn selects<K: Kind>(
         &self,
+        environment: &str,
         expression: &Value,
         renderer: &Renderer<K>,
     ) -> Result<bool, Problem> {
         let kind = self.option("match").map_or("compound".into(), Value::to_string);
+        let is_match = self.matches(&kind, expression, renderer)?;
+        if let Some((purpose, trusted)) =
+            renderer.compile.note(|trace| (trace.purpose.clone(), trace.trusted.clone()))
+            && (is_match || purpose == Purpose::Check { is_survey: true })
+        {
+            let wary = Matcher::with_sight(&renderer.minion, Sight::Unforgeable(&trusted));
+            let entry = Entry {
+                is_pillar: K::SECRET,
+                environment: environment.into(),
+                expression: expression.to_string(),
+                names: self.names().map(String::from).collect(),
+                place: self.place.clone(),
+                shown_place: if let Purpose::Explain(_) = purpose {
+                    renderer.shown(&self.place)
+                } else {
+                    String::new()
+                },
+                is_match,
+                is_forgeable: matches!(wary.matches(&kind, expression), Err(MatchError::Unseen)),
+            };
+            renderer.compile.note(|trace| trace.entries.push(entry));
+        }
+        Ok(is_match)
+    }
+
+    fn matches<K: Kind>(
+        &self,
+        kind: &str,
+        expression: &Value,
+        renderer: &Renderer<K>,
+    ) -> Result<bool, Problem> {
         let problem = |message: String| Problem::new(message).at([self.place.clone()]);
         let outcome = match expression {
-            Value::Str(_) => renderer.matcher().matches(&kind, expression),
+            Value::Str(_) => renderer.matcher().matches(kind, expression),
             _ => {
                 Err(MatchError::Malformed(format!("it is {}, and needs quotes", expression.kind())))
             }

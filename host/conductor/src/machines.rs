@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hostctl_compiler::{Compile, Grains, Session, Site, Stage};
+use hostctl_compiler::{Compile, Grains, Machine, Session, Site, Stage};
 use hostctl_executor::Failure;
 use hostctl_machine::{CallError, SLOW_GRAINS};
 use hostctl_targets::{Connection, Host, Patience};
@@ -90,7 +90,7 @@ impl Conductor {
         let mut compile = site.compile_for(&minion.id, grains, pillar);
         compile.add_opts(&remote.host.minion_opts);
         let connection = remote.connection.clone();
-        compile.machine = Some(Arc::new(move |name, arguments| {
+        compile.machine = Machine::Elsewhere(Arc::new(move |name, arguments| {
             connection.probe(name, arguments).map_err(CallError::other)
         }));
         let result = work(compile, &minion);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hostctl_compiler::Hook;
+use hostctl_compiler::{Hook, Machine};
 use hostctl_executor::errands::{Inputs, RUNNERS, RunRunner};
 use hostctl_executor::{Call, Outcome};
 use hostctl_machine::CallError;
@@ -105,8 +105,7 @@ impl Conductor {
         }
         let grains: Map = map! { "id" => &id, "fqdn" => &id }.into_iter().chain(keywords).collect();
         let mut compile = site.compile_for(&id, grains.into(), Map::new());
-        compile.machine =
-            Some(Arc::new(|_, _| Err(CallError::other("the minion is not in the roster"))));
+        compile.machine = Machine::Absent;
         Ok(compile.pillar(&[])?)
     }
 }

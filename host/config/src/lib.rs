@@ -2,6 +2,7 @@
 
 mod built_in;
 mod files;
+pub mod git;
 mod grants;
 pub mod limits;
 mod opts;
@@ -11,7 +12,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use files::{parse_map, read_map};
+pub use files::{parse_map, read_map, read_text};
 pub use grants::{AppRole, Database, Driver, Grants, Origin, OriginName, Secret};
 use hostctl_data::merge::Strategy;
 use hostctl_store::PluginDirectory;
@@ -64,6 +65,24 @@ pub enum TopMerging {
     Same,
 }
 
+#[derive(Clone)]
+pub enum Layer {
+    Directory(PathBuf),
+    Git(Box<git::Revision>),
+}
+
+impl Layer {
+    pub fn directory(&self) -> Option<&Path> {
+        if let Layer::Directory(path) = self { Some(path) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backend {
+    Roots,
+    Gitfs,
+}
+
 /// Which of Salt's two files is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -82,8 +101,14 @@ pub struct Config {
     pub id: Option<String>,
     /// The `grains` file, with the `grains` setting over it.
     pub static_grains: Map,
-    pub file_roots: Vec<(String, Vec<PathBuf>)>,
-    pub pillar_roots: Vec<(String, Vec<PathBuf>)>,
+    pub file_roots: Vec<(String, Vec<Layer>)>,
+    pub pillar_roots: Vec<(String, Vec<Layer>)>,
+    /// In the order in which a state file is looked for.
+    pub backends: Vec<Backend>,
+    pub gitfs: Vec<git::Gitfs>,
+    pub git_pillar_includes: bool,
+    /// What stands in for probes and commands where there is no machine.
+    pub fixtures: Map,
     pub external_pillars: Vec<Source>,
     pub master_tops: Vec<Source>,
     pub pillar_merging: Strategy,
@@ -160,13 +185,13 @@ impl Config {
 
     fn check(given: Map, static_grains: Map) -> Result<Config, ConfigError> {
         let mut settings = given.clone();
-        refuse_unsupported(&settings)?;
+        let backends = backends(&settings)?;
         derive_settings(&mut settings);
         let file_roots = roots(&settings, "file_roots", &["saltenv"])?;
         let pillar_roots = roots(&settings, "pillar_roots", &["pillarenv", "saltenv"])?;
         for (key, environments) in [("file_roots", &file_roots), ("pillar_roots", &pillar_roots)] {
             let listed = environments.iter().map(|(name, paths)| {
-                (name, paths.iter().map(|path| shown(path)).collect::<Value>())
+                (name, paths.iter().filter_map(Layer::directory).map(shown).collect::<Value>())
             });
             settings.insert(key, listed.collect::<Map>());
         }
@@ -187,6 +212,14 @@ impl Config {
             static_grains,
             file_roots,
             pillar_roots,
+            gitfs: if backends.contains(&Backend::Gitfs) {
+                git::Gitfs::all(&settings)?
+            } else {
+                vec![]
+            },
+            backends,
+            git_pillar_includes: settings.get("git_pillar_includes").is_none_or(Value::is_truthy),
+            fixtures: section(&settings, "fixtures")?,
             external_pillars,
             master_tops,
             pillar_merging: pillar_merging(&settings)?,
@@ -249,14 +282,16 @@ fn section(settings: &Map, key: &str) -> Result<Map, ConfigError> {
     Ok(given.transpose()?.cloned().unwrap_or_default())
 }
 
-fn refuse_unsupported(settings: &Map) -> Result<(), ConfigError> {
-    match texts(settings, "fileserver_backend").into_iter().find(|backend| backend != "roots") {
-        Some(backend) => Err(invalid(
+fn backends(settings: &Map) -> Result<Vec<Backend>, ConfigError> {
+    let backend = |name: &String| match &**name {
+        "roots" => Ok(Backend::Roots),
+        "git" | "gitfs" => Ok(Backend::Gitfs),
+        _ => Err(invalid(
             "fileserver_backend",
-            format!("names '{backend}', but only 'roots' is supported"),
+            format!("names '{name}', but only 'roots' and 'gitfs' are supported"),
         )),
-        None => Ok(()),
-    }
+    };
+    texts(settings, "fileserver_backend").iter().map(backend).collect()
 }
 
 fn derive_settings(settings: &mut Map) {
@@ -287,7 +322,7 @@ fn roots(
     settings: &Map,
     key: &str,
     choosers: &[&str],
-) -> Result<Vec<(String, Vec<PathBuf>)>, ConfigError> {
+) -> Result<Vec<(String, Vec<Layer>)>, ConfigError> {
     let environments = section(settings, key)?;
     let chosen = choosers.iter().find_map(|chooser| settings.text(chooser)).unwrap_or("base");
     let mut roots = Vec::new();
@@ -296,24 +331,24 @@ fn roots(
         if is_dynamic && environments.contains(chosen) {
             continue;
         }
-        let mut directories = Vec::new();
+        let name = if is_dynamic { chosen.into() } else { name.to_string() };
+        let mut layers = Vec::new();
         for path in paths.one_or_many() {
+            if path.get("git").is_some() {
+                layers.push(Layer::Git(git::Revision::of_layer(key, path, &name)?.into()));
+                continue;
+            }
             let path = path.as_str().ok_or_else(|| {
                 invalid(key, format!("must list directories under '{name}', not {}", path.kind()))
             })?;
             let path = if is_dynamic { path.replace("__env__", chosen) } else { path.into() };
             let is_pattern = hostctl_data::glob::is_pattern(&path) && !Path::new(&path).exists();
-            directories.extend(if is_pattern {
-                files::expand(Path::new(&path))
-            } else {
-                vec![path.into()]
-            });
+            let paths =
+                if is_pattern { files::expand(Path::new(&path)) } else { vec![path.into()] };
+            let directories = paths.iter().filter(|path| !path.is_file());
+            layers.extend(directories.map(|path| Layer::Directory(shown(path).into())));
         }
-        directories.retain(|directory| !directory.is_file());
-        roots.push((
-            if is_dynamic { chosen.into() } else { name.to_string() },
-            directories.iter().map(|path| shown(path).into()).collect(),
-        ));
+        roots.push((name, layers));
     }
     Ok(roots)
 }

@@ -29,12 +29,14 @@ pub struct Limits {
     pub reply: usize,
     /// For a target to start its helper, to give its grains, or to finish one message.
     pub target_time: Duration,
+    /// For the results that one kind of root keeps.
+    pub reuse: usize,
 }
 
 const MIB: f64 = (1 << 20) as f64;
 
 /// Each setting's name, default and largest value. A stack or Wasm's 32-bit memory sets the latter.
-pub const SETTINGS: [(&str, f64, f64); 15] = [
+pub const SETTINGS: [(&str, f64, f64); 16] = [
     ("memory_mb", 512.0, 4096.0),
     ("time_seconds", 5.0, 86_400.0),
     ("output_mb", 64.0, 2048.0),
@@ -50,6 +52,7 @@ pub const SETTINGS: [(&str, f64, f64); 15] = [
     ("wait_seconds", 120.0, 86_400.0),
     ("reply_mb", 32.0, 2048.0),
     ("target_seconds", 120.0, 86_400.0),
+    ("reuse_mb", 128.0, 65_536.0),
 ];
 
 impl Limits {
@@ -87,6 +90,7 @@ impl Limits {
             wait_time,
             reply,
             target_time,
+            reuse,
         ] = numbers;
         Limits {
             memory: (memory * MIB) as usize,
@@ -104,6 +108,7 @@ impl Limits {
             wait_time: Duration::from_secs_f64(wait_time),
             reply: (reply * MIB) as usize,
             target_time: Duration::from_secs_f64(target_time),
+            reuse: (reuse * MIB) as usize,
         }
     }
 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 use hostctl_value::{Map, Value};
 use serde::Deserialize;
 
+use crate::git::GitPillar;
 use crate::{ConfigError, Grants, built_in, invalid, section, texts};
 
 /// The keys of an entry that are options, and so cannot name a plugin.
-pub const OPTIONS: [&str; 4] = ["cache_seconds", "first", "optional", "trusted"];
+pub const OPTIONS: [&str; 5] = ["cache_seconds", "first", "masked", "optional", "trusted"];
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -21,6 +22,10 @@ pub struct Source {
     /// Whether it runs before the pillar's top file.
     pub first: bool,
     pub optional: bool,
+    /// Whether all that it gives is secret.
+    pub masked: bool,
+    /// Those of the source `git`.
+    pub git: Vec<GitPillar>,
     pub trust: Option<Trust>,
     pub cache_for: Option<Duration>,
 }
@@ -38,6 +43,7 @@ pub enum Trust {
 #[serde(default)]
 struct Options {
     first: bool,
+    masked: Option<bool>,
     optional: bool,
     trusted: Option<Trusted>,
     cache_seconds: u32,
@@ -112,6 +118,8 @@ impl Reader<'_> {
         Ok(Source {
             first: options.first || trust.is_some() || self.settings.flag("ext_pillar_first"),
             optional: options.optional,
+            masked: options.masked.unwrap_or(name == "vault"),
+            git: if name == "git" { GitPillar::all(&config, self.settings)? } else { vec![] },
             cache_for: (options.cache_seconds > 0)
                 .then(|| Duration::from_secs(options.cache_seconds.into())),
             name,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use hostctl_value::{Map, Value};
 
@@ -30,6 +30,13 @@ impl Settings {
     }
 }
 
+/// The only portable way to read it is to set it, which two threads must not do at once.
+static UMASK: LazyLock<u32> = LazyLock::new(|| {
+    let umask = rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
+    rustix::process::umask(umask);
+    umask.as_raw_mode()
+});
+
 pub struct Machine<'a> {
     pub tree: &'a dyn Tree,
     pub settings: &'a Settings,
@@ -44,9 +51,6 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(tree: &'a dyn Tree, settings: &'a Settings, chunks: &'a [Map]) -> Machine<'a> {
-        // The only portable way to read it is to set it.
-        let umask = rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
-        rustix::process::umask(umask);
         Machine {
             tree,
             settings,
@@ -55,7 +59,7 @@ impl<'a> Machine<'a> {
             accounts: Accounts::default(),
             packages: PackageCache::default(),
             accumulated: Mutex::default(),
-            umask: umask.as_raw_mode(),
+            umask: *UMASK,
         }
     }
 

@@ -18,7 +18,7 @@ mod states;
 mod tree;
 
 pub use context::Settings;
-pub use engine::{Fault, Progress, Results, RunError, apply};
+pub use engine::{Fault, FaultKind, Progress, Results, RunError, apply, inspect};
 pub use failure::Failure;
 pub use functions::{
     Call, Called, call, chunk_that_calls, function_names, is_native, needs_pillar,
@@ -26,5 +26,6 @@ pub use functions::{
 pub use lowstate::{Lowstate, Requisite, Step, function_of};
 pub use permit::Permit;
 pub use plan::Outcome;
-pub use states::{errands, state_functions, stored_grains};
+pub use sources::redact;
+pub use states::{errands, recursed_files, state_functions, stored_grains};
 pub use tree::{Request, Tree};

@@ -94,7 +94,8 @@ impl<'a> Permit<'a> {
 
     /// The files of a listing that `file.recurse` wants may be fetched afterwards.
     pub fn note_listing(&mut self, url: &str, listing: &Value) {
-        self.listed.extend(recursed_files(self.chunk, url, listing));
+        self.listed
+            .extend(recursed_files(self.chunk, url, listing).into_iter().map(|(_, url)| url));
     }
 
     fn has(&self, arguments: &[&str], text: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hostctl_executor::{Call, Fault, Lowstate, Request, Requisite, Settings, Step};
+use hostctl_executor::{Call, Fault, FaultKind, Lowstate, Request, Requisite, Settings, Step};
 use hostctl_value::{Map, Value};
 
 use crate::{Applied, Message, Order};
@@ -130,12 +130,14 @@ macro_rules! variants {
 }
 
 record!(Call { function, positional, keywords });
-record!(Fault { chunk, what, help });
+record!(Fault { chunk, what, help, kind });
 record!(Lowstate { chunks, steps, listeners });
 record!(Settings { test, queue, is_orchestration, opts });
 record!(Step { chunk, is_trial, waits_for });
 
 variants!(Applied: Ran { states, not_started }, Refused { faults });
+
+variants!(FaultKind: Function {}, Argument { name }, Value {}, Other {});
 
 variants!(Message: Ask { chunk, request }, Starting { step }, Warn { fault }, Done { result });
 

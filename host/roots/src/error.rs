@@ -9,6 +9,8 @@ pub enum OpenError {
     #[error("{} is both a state root and a pillar root, so every state template could read all \
         pillar; give each its own directory", .0.display())]
     Shared(PathBuf),
+    #[error("cannot open the repository {}: {cause}", path.display())]
+    Git { path: PathBuf, cause: String },
 }
 
 /// Each names the path as it was asked for, and never where a link leads.

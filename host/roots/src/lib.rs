@@ -1,10 +1,11 @@
 //! Read-only views of state and pillar trees. No other crate opens a tree's files.
 //!
-//! A root is its environments, each an ordered list of directories. Its kind is in its type and its
+//! A root is its environments, each an ordered list of layers. Its kind is in its type and its
 //! caches are inside it, so a file of one root cannot be served for another.
 
 mod directory;
 mod error;
+mod git;
 mod listing;
 mod resolve;
 mod view;
@@ -15,11 +16,24 @@ use std::sync::Arc;
 
 use directory::Directory;
 pub use error::{OpenError, ReadError};
+use git::GitLayer;
+pub use git::{Commit, Repository, Subtree};
 pub use hostctl_sdk::EntryKind;
+use resolve::Opened;
 pub use view::{File, Presence, View};
 
-/// Each environment's directories. The first that has a file gives it.
-pub type Environments = Vec<(String, Vec<PathBuf>)>;
+#[derive(Clone)]
+pub enum Layer {
+    Directory(PathBuf),
+    Git(Subtree),
+}
+
+/// Each environment's layers. The first that has a file gives it.
+pub type Environments = Vec<(String, Vec<Layer>)>;
+
+fn layers(environments: &Environments) -> impl Iterator<Item = &Layer> {
+    environments.iter().flat_map(|(_, layers)| layers)
+}
 
 /// Says whether a path is to be treated as missing.
 pub type Ignore = Arc<dyn Fn(&str) -> bool + Send + Sync>;
@@ -62,15 +76,40 @@ impl<K: Kind> Root<K> {
         layout: &Layout,
         ignore: Option<Ignore>,
     ) -> Result<Self, OpenError> {
-        let hidden = Directory::open_all(
-            others.iter().flat_map(|other| other.iter()).flat_map(|(_, paths)| paths),
-        )?;
+        let others: Vec<_> = others.iter().flat_map(|other| layers(other)).collect();
+        let on_disk = others.iter().filter_map(|layer| match layer {
+            Layer::Directory(path) => Some(path.clone()),
+            Layer::Git(subtree) => subtree.checkout(),
+        });
+        let mut hidden = Directory::open_all(&on_disk.collect::<Vec<_>>())?;
         let mut link_targets = Directory::open_all(&layout.follow_links_into)?;
         link_targets
             .retain(|target| !hidden.iter().any(|hidden| target.real.starts_with(&hidden.real)));
-        let environments =
-            own.iter().map(|(name, paths)| Ok((name.clone(), Directory::open_all(paths)?)));
-        let environments = environments.collect::<Result<_, OpenError>>()?;
+        let (all_own, mut environments) = (Vec::from_iter(layers(own)), Vec::new());
+        for (name, layers) in own {
+            let mut opened = Vec::new();
+            for layer in layers {
+                match layer {
+                    Layer::Git(subtree) => {
+                        let layer =
+                            GitLayer::new(subtree, &all_own, &others, &layout.follow_links_into);
+                        opened.push(Opened::Git(layer));
+                    }
+                    Layer::Directory(path) => {
+                        let Some(directory) = Directory::open_all([path])?.pop() else { continue };
+                        // A repository that holds another root has that root's files in its history.
+                        let history = directory.real.join(".git");
+                        if hidden.iter().any(|other| other.real.starts_with(&directory.real))
+                            && history.is_dir()
+                        {
+                            hidden.extend(Directory::open_all([&history])?);
+                        }
+                        opened.push(Opened::Directory(directory));
+                    }
+                }
+            }
+            environments.push((name.clone(), opened));
+        }
         let hidden = hidden.iter().map(|directory| directory.identity).collect();
         let tree = resolve::Tree { kind: K::NAME, environments, link_targets, hidden };
         Ok(Root { view: View::new(tree, ignore, layout.max_file_size), kind: PhantomData })
@@ -88,6 +127,8 @@ pub struct Layout {
     pub pillar: Environments,
     /// One entry for each external pillar.
     pub granted: Vec<Environments>,
+    /// Likewise. Each is a whole pillar tree, with its own top file.
+    pub git_pillars: Vec<Vec<Environments>>,
     /// Directories outside the roots in which a link may end.
     pub follow_links_into: Vec<PathBuf>,
     /// Applies to the state root only, as in Salt.
@@ -100,16 +141,33 @@ pub struct Roots {
     pub states: Root<States>,
     pub pillar: Root<Pillar>,
     pub granted: Vec<Root<Granted>>,
+    pub git_pillars: Vec<Vec<Root<Pillar>>>,
 }
 
 impl Roots {
     pub fn open(layout: &Layout) -> Result<Roots, OpenError> {
-        let secret: Vec<_> = layout.granted.iter().chain([&layout.pillar]).collect();
+        let pillars: Vec<_> = layout.git_pillars.iter().flatten().chain([&layout.pillar]).collect();
+        for pair in pillars
+            .iter()
+            .flat_map(|pillar| layers(pillar))
+            .flat_map(|own| layers(&layout.states).map(move |other| (own, other)))
+        {
+            if let (Layer::Git(own), Layer::Git(other)) = pair
+                && own.is_same(other)
+            {
+                return Err(OpenError::Shared(own.shown.clone()));
+            }
+        }
+        let secret: Vec<_> = layout.granted.iter().chain(pillars).collect();
+        let open_pillar = |own| Root::open(own, &[&layout.states], layout, None);
+        let git_pillars =
+            layout.git_pillars.iter().map(|trees| trees.iter().map(open_pillar).collect());
         let granted =
             layout.granted.iter().map(|own| Root::open(own, &[&layout.states], layout, None));
         let roots = Roots {
             states: Root::open(&layout.states, &secret, layout, layout.ignore.clone())?,
-            pillar: Root::open(&layout.pillar, &[&layout.states], layout, None)?,
+            pillar: open_pillar(&layout.pillar)?,
+            git_pillars: git_pillars.collect::<Result<_, _>>()?,
             granted: granted.collect::<Result<_, _>>()?,
         };
         let tree = roots.pillar.view.tree();

@@ -12,10 +12,16 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
 use crate::directory::{Directory, Identity, identity};
+use crate::git::GitLayer;
+
+pub enum Opened {
+    Directory(Directory),
+    Git(GitLayer),
+}
 
 pub struct Tree {
     pub kind: &'static str,
-    pub environments: Vec<(String, Vec<Directory>)>,
+    pub environments: Vec<(String, Vec<Opened>)>,
     pub link_targets: Vec<Directory>,
     /// The directories of other roots.
     pub hidden: Vec<Identity>,
@@ -42,7 +48,7 @@ pub enum Entry {
 }
 
 impl Tree {
-    pub fn layers(&self, environment: &str) -> &[Directory] {
+    pub fn layers(&self, environment: &str) -> &[Opened] {
         self.environments
             .iter()
             .find(|(name, _)| name == environment)
@@ -50,6 +56,13 @@ impl Tree {
     }
 
     pub fn directories(&self) -> impl Iterator<Item = &Directory> {
+        self.all_layers().filter_map(|layer| match layer {
+            Opened::Directory(directory) => Some(directory),
+            Opened::Git(_) => None,
+        })
+    }
+
+    pub fn all_layers(&self) -> impl Iterator<Item = &Opened> {
         self.environments.iter().flat_map(|(_, layers)| layers)
     }
 

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, MetadataExt, OpenOptions};
 use hostctl_sdk::EntryKind;
 
+use sha2::{Digest, Sha256};
+
+use crate::git::Found;
 use crate::listing::Listing;
-use crate::resolve::{Entry, Tree};
+use crate::resolve::{Entry, Opened, Tree};
 use crate::{Ignore, ReadError};
 
 #[derive(Debug)]
@@ -20,6 +23,14 @@ pub struct File {
     /// Under the directory as the operator wrote it.
     pub location: PathBuf,
     pub mode: u32,
+    digest: OnceLock<[u8; 32]>,
+}
+
+impl File {
+    /// The SHA-256 of its content.
+    pub fn digest(&self) -> &[u8; 32] {
+        self.digest.get_or_init(|| Sha256::digest(&self.content).into())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,15 +49,16 @@ struct Shared {
     ignore: Option<Ignore>,
     max_file_size: u64,
     files: Memo<Option<Arc<File>>>,
+    digests: Memo<[u8; 32]>,
     listings: Memo<Arc<[(String, EntryKind)]>>,
 }
 
 /// Answers by environment and path.
-struct Memo<T>(Mutex<HashMap<(String, String), T>>);
+struct Memo<T>(RwLock<HashMap<String, HashMap<String, T>>>);
 
 impl<T: Clone> Memo<T> {
     fn forget(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.0.write().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
     fn get(
@@ -55,13 +67,21 @@ impl<T: Clone> Memo<T> {
         path: &str,
         find: impl FnOnce() -> Result<T, ReadError>,
     ) -> Result<T, ReadError> {
-        let key = (environment.to_owned(), path.to_owned());
-        let answers = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = answers().get(&key) {
-            return Ok(known.clone());
+        if let Some(known) = self.known(environment, path) {
+            return Ok(known);
         }
         let found = find()?;
-        Ok(answers().entry(key).or_insert(found).clone())
+        let mut answers = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        Ok(answers
+            .entry(environment.into())
+            .or_default()
+            .entry(path.into())
+            .or_insert(found)
+            .clone())
+    }
+
+    fn known(&self, environment: &str, path: &str) -> Option<T> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(environment)?.get(path).cloned()
     }
 }
 
@@ -71,8 +91,9 @@ impl View {
             tree,
             ignore,
             max_file_size,
-            files: Memo(Mutex::default()),
-            listings: Memo(Mutex::default()),
+            files: Memo(RwLock::default()),
+            digests: Memo(RwLock::default()),
+            listings: Memo(RwLock::default()),
         }))
     }
 
@@ -89,27 +110,76 @@ impl View {
     }
 
     pub fn read(&self, environment: &str, path: &str) -> Result<Option<Arc<File>>, ReadError> {
+        if let Some(known) = self.0.files.known(environment, path) {
+            return Ok(known);
+        }
         let plain = self.plain(path)?;
         self.0.files.get(environment, &plain, || {
-            for layer in self.tree().layers(environment) {
-                let location = layer.given.join(&plain);
-                if self.is_ignored(&location.to_string_lossy()) {
-                    continue;
-                }
-                let failed = |cause| ReadError::Io { path: path.into(), cause };
-                match self.tree().find(layer, Path::new(&plain)).map_err(failed)? {
-                    Entry::File { parent, name } => {
-                        let (content, mode) = self.content(&parent, &name, path)?;
-                        return Ok(Some(Arc::new(File { content, location, mode })));
-                    }
+            let mut found = self
+                .tree()
+                .layers(environment)
+                .iter()
+                .map(|layer| self.read_in(layer, &plain, path));
+            found.find_map(Result::transpose).transpose()
+        })
+    }
+
+    /// `path` is `plain` as it was asked for.
+    fn read_in(
+        &self,
+        layer: &Opened,
+        plain: &str,
+        path: &str,
+    ) -> Result<Option<Arc<File>>, ReadError> {
+        let location = match layer {
+            Opened::Directory(directory) => directory.given.join(plain),
+            Opened::Git(layer) => {
+                let inside = Path::new(plain).strip_prefix(&layer.subtree.mountpoint);
+                layer.subtree.shown.join(inside.unwrap_or(Path::new(plain)))
+            }
+        };
+        if self.is_ignored(&location.to_string_lossy()) {
+            return Ok(None);
+        }
+        let failed = |cause| ReadError::Io { path: path.into(), cause };
+        let stray = || ReadError::Link { path: path.into(), kind: self.tree().kind };
+        let (content, mode) = match layer {
+            Opened::Directory(directory) => {
+                match self.tree().find(directory, Path::new(plain)).map_err(failed)? {
+                    Entry::File { parent, name } => self.content(&parent, &name, path)?,
                     Entry::Irregular => return Err(ReadError::Irregular(path.into())),
-                    Entry::Stray => {
-                        return Err(ReadError::Link { path: path.into(), kind: self.tree().kind });
-                    }
-                    Entry::Folder(_) | Entry::Missing => {}
+                    Entry::Stray => return Err(stray()),
+                    Entry::Folder(_) | Entry::Missing => return Ok(None),
                 }
             }
-            Ok(None)
+            Opened::Git(layer) => match layer.find(plain).map_err(failed)? {
+                Found::File(node) if node.size().map_err(failed)? > self.0.max_file_size => {
+                    return Err(ReadError::TooLarge {
+                        path: path.into(),
+                        limit: self.0.max_file_size,
+                    });
+                }
+                Found::File(node) => (node.content().map_err(failed)?, node.permissions()),
+                Found::Stray => return Err(stray()),
+                Found::Folder(_) | Found::Missing => return Ok(None),
+            },
+        };
+        Ok(Some(Arc::new(File { content, location, mode, digest: OnceLock::new() })))
+    }
+
+    /// It changes whenever [`View::entries`] does.
+    pub fn digest_of_entries(
+        &self,
+        environment: &str,
+        prefix: &str,
+    ) -> Result<[u8; 32], ReadError> {
+        self.0.digests.get(environment, prefix, || {
+            let mut hasher = Sha256::new();
+            for (path, kind) in self.entries(environment, prefix)? {
+                hasher.update(path);
+                hasher.update([0, kind as u8]);
+            }
+            Ok(hasher.finalize().into())
         })
     }
 
@@ -129,8 +199,15 @@ impl View {
         let all = self.0.listings.get(environment, &folder, || {
             let mut listing = Listing::new(self.tree());
             for layer in self.tree().layers(environment) {
-                let start = self.tree().find(layer, Path::new(&folder));
-                match start.map_err(|cause| ReadError::Io { path: prefix.into(), cause })? {
+                let failed = |cause| ReadError::Io { path: prefix.into(), cause };
+                let layer = match layer {
+                    Opened::Directory(directory) => directory,
+                    Opened::Git(layer) => {
+                        layer.list(&folder, &mut listing.entries).map_err(failed)?;
+                        continue;
+                    }
+                };
+                match self.tree().find(layer, Path::new(&folder)).map_err(failed)? {
                     Entry::Folder(start) if folder.is_empty() => listing.add(&start, "")?,
                     Entry::Folder(start) => listing.add(&start, &format!("{folder}/"))?,
                     Entry::Stray => {
@@ -154,6 +231,13 @@ impl View {
         let (plain, mut links) = (self.plain(folder)?, Vec::new());
         let failed = |cause| ReadError::Io { path: folder.into(), cause };
         for layer in self.tree().layers(environment) {
+            let layer = match layer {
+                Opened::Directory(directory) => directory,
+                Opened::Git(layer) => {
+                    links.extend(layer.links(&plain).map_err(failed)?);
+                    continue;
+                }
+            };
             let Entry::Folder(found) =
                 self.tree().find(layer, Path::new(&plain)).map_err(failed)?
             else {
@@ -175,31 +259,42 @@ impl View {
     pub fn forget(&self) {
         self.0.files.forget();
         self.0.listings.forget();
+        self.0.digests.forget();
     }
 
     /// What is at a path of the machine, if that path is under one of the root's directories.
     pub fn presence(&self, absolute: &str) -> Result<Option<Presence>, ReadError> {
-        let inside = |layer: &crate::Directory| {
-            let rest = [&layer.given, &layer.real]
-                .into_iter()
-                .find_map(|top| Path::new(absolute).strip_prefix(top).ok())?;
-            self.plain(rest.to_str()?).ok()
-        };
-        let Some((layer, rest)) =
-            self.tree().directories().find_map(|layer| Some((layer, inside(layer)?)))
-        else {
-            return Ok(None);
-        };
-        match self
-            .tree()
-            .find(layer, Path::new(&rest))
-            .map_err(|cause| ReadError::Io { path: absolute.into(), cause })?
-        {
-            Entry::File { .. } => Ok(Some(Presence::File)),
-            Entry::Folder(_) => Ok(Some(Presence::Directory)),
-            Entry::Irregular | Entry::Missing => Ok(Some(Presence::Neither)),
-            Entry::Stray => Err(ReadError::Link { path: absolute.into(), kind: self.tree().kind }),
+        let failed = |cause| ReadError::Io { path: absolute.into(), cause };
+        let stray = || ReadError::Link { path: absolute.into(), kind: self.tree().kind };
+        let under =
+            |top: &Path| self.plain(Path::new(absolute).strip_prefix(top).ok()?.to_str()?).ok();
+        for layer in self.tree().all_layers() {
+            return Ok(Some(match layer {
+                Opened::Directory(directory) => {
+                    let Some(rest) = under(&directory.given).or_else(|| under(&directory.real))
+                    else {
+                        continue;
+                    };
+                    match self.tree().find(directory, Path::new(&rest)).map_err(failed)? {
+                        Entry::File { .. } => Presence::File,
+                        Entry::Folder(_) => Presence::Directory,
+                        Entry::Irregular | Entry::Missing => Presence::Neither,
+                        Entry::Stray => return Err(stray()),
+                    }
+                }
+                Opened::Git(layer) => {
+                    let Some(rest) = under(&layer.subtree.shown) else { continue };
+                    let path = self.plain(&format!("./{}/{rest}", layer.subtree.mountpoint))?;
+                    match layer.find(&path).map_err(failed)? {
+                        Found::File(_) => Presence::File,
+                        Found::Folder(_) => Presence::Directory,
+                        Found::Missing => Presence::Neither,
+                        Found::Stray => return Err(stray()),
+                    }
+                }
+            }));
         }
+        Ok(None)
     }
 
     fn is_ignored(&self, path: &str) -> bool {

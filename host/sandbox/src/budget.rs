@@ -11,7 +11,8 @@ use crate::problem::{Failure, Problem};
 
 pub struct Budget {
     limits: Limits,
-    deadline: Cell<Duration>,
+    /// Set when the first guest starts, since reading this clock takes a system call.
+    deadline: Cell<Option<Duration>>,
     waited: Cell<Duration>,
     pub memory: Memory,
     host_calls: Cell<usize>,
@@ -40,15 +41,20 @@ impl Budget {
     pub fn new(limits: Limits) -> Budget {
         Budget {
             limits,
-            deadline: Cell::new(thread_cpu_time() + limits.time),
+            deadline: Cell::new(None),
             waited: Cell::default(),
             memory: Memory::new(limits.memory),
             host_calls: Cell::new(0),
         }
     }
 
+    pub fn start_clock(&self) {
+        self.deadline
+            .update(|deadline| deadline.or_else(|| Some(thread_cpu_time() + self.limits.time)));
+    }
+
     pub fn check_time(&self) -> Result<(), Failure> {
-        if thread_cpu_time() > self.deadline.get() {
+        if self.deadline.get().is_some_and(|deadline| thread_cpu_time() > deadline) {
             return Err(exceeded(
                 format!("{} s of CPU time", self.limits.time.as_secs_f64()),
                 "time_seconds",
@@ -61,7 +67,7 @@ impl Budget {
     pub fn off_the_clock<T>(&self, work: impl FnOnce() -> T) -> T {
         let start = thread_cpu_time();
         let result = work();
-        self.deadline.update(|deadline| deadline + thread_cpu_time().saturating_sub(start));
+        self.deadline.update(|deadline| Some(deadline? + thread_cpu_time().saturating_sub(start)));
         result
     }
 
@@ -82,6 +88,10 @@ impl Budget {
             return Err(exceeded(format!("{} host calls", self.limits.host_calls), "host_calls"));
         }
         Ok(())
+    }
+
+    pub fn host_calls(&self) -> usize {
+        self.host_calls.get()
     }
 
     pub fn check_output(&self, bytes: usize) -> Result<(), Failure> {

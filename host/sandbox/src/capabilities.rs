@@ -18,7 +18,17 @@ impl From<Error> for Problem {
 
 impl Guest {
     fn use_capability<T>(&self, work: impl FnOnce(&Capabilities) -> Result<T, Error>) -> Reply<T> {
-        self.render.reads.borrow_mut().volatile = true;
+        self.render.is_volatile.set(true);
+        self.wait_for(work)
+    }
+
+    fn note_secret(&self, secret: &[u8]) -> Result<()> {
+        self.render.budget.memory.take(secret.len())?;
+        self.render.secrets.borrow_mut().push(String::from_utf8_lossy(secret).into());
+        Ok(())
+    }
+
+    fn wait_for<T>(&self, work: impl FnOnce(&Capabilities) -> Result<T, Error>) -> Reply<T> {
         let answer = self.serve(|| {
             let answer = self.render.budget.wait_for(|| work(&self.authority.capabilities))?;
             Ok(answer.map_err(Problem::from)?)
@@ -63,12 +73,20 @@ impl commands::Host for Guest {
 
 impl secrets::Host for Guest {
     fn get(&mut self, name: String) -> Reply<String> {
-        self.use_capability(|granted| granted.secret(&name))
+        let answer = self.use_capability(|granted| granted.secret(&name))?;
+        answer.iter().try_for_each(|secret| self.note_secret(secret.as_bytes()))?;
+        Ok(answer)
     }
 }
 
 impl decryption::Host for Guest {
     fn decrypt(&mut self, message: Vec<u8>) -> Reply<Vec<u8>> {
-        self.use_capability(|granted| granted.decrypt(&message))
+        // A site's keys are read once, so the same message always gives the same text.
+        let answer = self.wait_for(|granted| granted.decrypt(&message))?;
+        match &answer {
+            Ok(text) => self.note_secret(text)?,
+            Err(_) => self.render.is_volatile.set(true),
+        }
+        Ok(answer)
     }
 }

@@ -4,12 +4,12 @@ use hostctl_sdk::{EntryKind, Source, Table};
 use hostctl_value::{Map, Value, cbor};
 use wasmtime::Result;
 
+use crate::Read;
 use crate::bindings::hostctl::plugin::{files, minion, services, types as wit};
 use crate::instance::Guest;
 use crate::pipeline::{Job, to_guest};
 use crate::problem::{Failure, Problem};
 use crate::render::{Extent, size};
-use crate::{Minion, Read};
 
 impl Guest {
     /// Counts a host call. The guest is told of an ordinary failure; a fatal one ends it.
@@ -114,7 +114,7 @@ impl minion::Host for Guest {
         };
         path.drain(..skipped);
         self.render.budget.count_host_call()?;
-        let found = encode_at(&self.render.minion, table, &path);
+        let found = self.render.minion.encode_at(table, &path);
         if table == Table::Opts && path.is_empty() {
             for table in [Table::Grains, Table::Pillar] {
                 self.render.record(Read::Lookup { table, path: vec![] }, 0)?;
@@ -123,28 +123,6 @@ impl minion::Host for Guest {
         let size = path.iter().map(|key| key.len() + size_of::<String>()).sum();
         self.render.record(Read::Lookup { table, path }, size)?;
         Ok(found.map(wit::Data::Cbor))
-    }
-}
-
-fn encode_at(minion: &Minion, table: Table, path: &[String]) -> Option<Vec<u8>> {
-    let map = match table {
-        Table::Grains => minion.grains.enough_for(path.first().map_or("*", String::as_str)),
-        Table::Pillar => &minion.pillar,
-        Table::Opts => &minion.opts,
-    };
-    match path.split_first() {
-        Some((first, rest)) => {
-            rest.iter().try_fold(map.get(first)?, |value, key| value.get(key)).map(cbor::encode)
-        }
-        None if table == Table::Opts => {
-            let mut opts = Map::clone(map);
-            opts.extend([
-                ("grains", minion.grains.all().clone()),
-                ("pillar", Map::clone(&minion.pillar)),
-            ]);
-            Some(cbor::encode_map(&opts))
-        }
-        None => Some(cbor::encode_map(map)),
     }
 }
 
@@ -164,8 +142,8 @@ impl services::Host for Guest {
                 keywords.clone(),
                 self.authority.is_foreign.then_some(&*self.authority.capabilities),
             );
-            if answer.as_ref().is_ok_and(|answer| answer.volatile) {
-                self.render.reads.borrow_mut().volatile = true;
+            if !answer.as_ref().is_ok_and(|answer| !answer.volatile) {
+                self.render.is_volatile.set(true);
             } else {
                 self.render
                     .record(Read::Call { name, arguments, keywords: keywords.into() }, size)?;
@@ -195,7 +173,8 @@ impl services::Host for Guest {
                 services::Source::Text(text) => Source::Text(text),
                 services::Source::File(path) => Source::File(path),
             };
-            let (environment, context) = (&self.environment(environment), &self.map(&context)?);
+            let (environment, context) =
+                (&self.environment(environment), &cbor::encode_map(&self.map(&context)?));
             Job {
                 pipeline: &pipeline,
                 environment,

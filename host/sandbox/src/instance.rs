@@ -43,6 +43,7 @@ impl Guest {
         call: impl FnOnce(&mut Store<Guest>) -> wasmtime::Result<Result<wit::Rendered, wit::Diagnostic>>,
     ) -> Result<wit::Rendered, Failure> {
         let render = self.render.clone();
+        render.budget.start_clock();
         let mut store = Store::new(&render.sandbox.engine, self);
         store.limiter(|guest| &mut guest.limiter);
         store.set_hostcall_fuel(render.sandbox.limits.memory);

@@ -11,8 +11,10 @@ mod embedded;
 mod engine;
 mod imports;
 mod instance;
+mod memo;
 mod memory;
 mod minion;
+mod outline;
 mod pipeline;
 mod plugins;
 mod problem;
@@ -25,11 +27,13 @@ pub use engine::{Sandbox, SandboxError};
 use hostctl_capabilities::Capabilities;
 pub use hostctl_sdk::{Document, Table};
 use hostctl_value::{Map, Value};
+pub use memo::Memos;
 pub use minion::{Grains, Minion};
+pub use outline::SEPARATOR;
 pub use plugins::PYTHON;
 pub use problem::{Location, Problem};
 pub use reads::{Read, ReadSet};
-pub use render::{Extent, Outcome, PillarCall, Render};
+pub use render::{Extent, Extras, Outcome, PillarCall, Render};
 
 /// The functions that a guest can ask the host to run.
 pub trait Functions {
@@ -41,6 +45,9 @@ pub trait Functions {
         keywords: Map,
         foreign: Option<&Capabilities>,
     ) -> Result<Answer, Problem>;
+
+    /// Makes an earlier call again, unless that would have any effect.
+    fn call_if_pure(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Option<Value>;
 }
 
 pub struct Answer {

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, LazyLock};
 
-use hostctl_value::{Map, Value};
+use hostctl_sdk::Table;
+use hostctl_value::{Map, Value, cbor};
 
 #[derive(Clone, Default)]
 pub struct Minion {
@@ -69,5 +70,30 @@ impl From<Map> for Grains {
 impl Default for Grains {
     fn default() -> Grains {
         Map::new().into()
+    }
+}
+
+impl Minion {
+    /// The value under a path, as a guest is given it.
+    pub(crate) fn encode_at(&self, table: Table, path: &[String]) -> Option<Vec<u8>> {
+        let map = match table {
+            Table::Grains => self.grains.enough_for(path.first().map_or("*", String::as_str)),
+            Table::Pillar => &self.pillar,
+            Table::Opts => &self.opts,
+        };
+        match path.split_first() {
+            Some((first, rest)) => {
+                rest.iter().try_fold(map.get(first)?, |value, key| value.get(key)).map(cbor::encode)
+            }
+            None if table == Table::Opts => {
+                let mut opts = Map::clone(map);
+                opts.extend([
+                    ("grains", self.grains.all().clone()),
+                    ("pillar", Map::clone(&self.pillar)),
+                ]);
+                Some(cbor::encode_map(&opts))
+            }
+            None => Some(cbor::encode_map(map)),
+        }
     }
 }

@@ -10,10 +10,11 @@ use crate::bindings::RendererPluginPre;
 use crate::bindings::exports::hostctl::plugin::renderer::Request;
 use crate::bindings::hostctl::plugin::types as wit;
 use crate::instance::Guest;
-use crate::plugins::Authority;
+use crate::plugins::{Authority, Plugin};
 use crate::problem::{Failure, Location, Problem};
 use crate::render::{Extent, Shared};
 use crate::source_map::SourceMap;
+use crate::{memo, outline};
 
 /// The renderers that turn text into data.
 const PARSERS: [&str; 4] = ["json", "py", "toml", "yaml"];
@@ -22,7 +23,8 @@ pub struct Job<'a> {
     pub pipeline: &'a str,
     pub environment: &'a str,
     pub source: Source<'a>,
-    pub context: &'a Map,
+    /// A map, as CBOR.
+    pub context: &'a [u8],
     pub extent: Extent,
     pub nesting: usize,
     /// That of the guest which asked for this render, if one did.
@@ -100,11 +102,11 @@ impl Job<'_> {
         self.chain(render, &stages, wit::Document::Text(text), sources)
     }
 
-    /// Takes data, in place of the job's source, through the pipeline.
-    pub fn run_on(&self, render: &Rc<Shared>, data: Value) -> Result<Product, Failure> {
+    /// Takes CBOR, in place of the job's source, through the pipeline.
+    pub fn run_on(&self, render: &Rc<Shared>, data: Vec<u8>) -> Result<Product, Failure> {
         let stages = self.stages("", &render.minion.opts)?;
         let sources = SourceMap::new(self.environment, None, "");
-        self.chain(render, &stages, to_guest(Document::Data(data)), sources)
+        self.chain(render, &stages, wit::Document::Structured(wit::Data::Cbor(data)), sources)
     }
 
     fn chain(
@@ -119,20 +121,24 @@ impl Job<'_> {
         let mut request = Request {
             input,
             arguments: String::new(),
-            context: wit::Data::Cbor(cbor::encode_map(self.context)),
+            context: wit::Data::Cbor(self.context.into()),
             settings: render.settings(Map::new()),
         };
         let (mut product, mut landmarks) = (None, vec![]);
         for (index, ((name, arguments), plugin)) in stages.iter().zip(plugins).enumerate() {
             request.arguments.clone_from(arguments);
-            let own = render.sandbox.capabilities_of(name);
-            let authority = plugin.authority(&render.sandbox, own, self.caller);
-            let mut rendered =
-                Guest::new(render, &sources, self.nesting, authority).run(name, |store| {
-                    let instance =
-                        RendererPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
-                    instance.hostctl_plugin_renderer().call_render(store, &request)
-                })?;
+            let mut rendered = self.stage(render, name, plugin, &request, &sources)?;
+            if render.outlines
+                && name == "yaml"
+                && let wit::Document::Text(text) = &request.input
+            {
+                rendered.landmarks.extend(outline::nested_keys(text).into_iter().map(
+                    |(key, offset)| wit::Landmark {
+                        key,
+                        place: wit::Place::InputByte(offset as u32),
+                    },
+                ));
+            }
             let origins = std::mem::take(&mut rendered.origins);
             let mut result = render.accept(rendered, &sources)?;
             // A stage from data to data, such as gpg, leaves the keys where they were.
@@ -148,6 +154,37 @@ impl Job<'_> {
             request.input = to_guest(result.output);
         }
         product.map_or_else(|| render.document(request.input).map(Product::from), Ok)
+    }
+
+    /// Templates that read different data often give the same text, which is then parsed once.
+    fn stage(
+        &self,
+        render: &Rc<Shared>,
+        name: &str,
+        plugin: Plugin,
+        request: &Request,
+        sources: &Rc<SourceMap>,
+    ) -> Result<wit::Rendered, Failure> {
+        let memo = render.memo.as_ref().and_then(|memo| match &request.input {
+            wit::Document::Text(text) if name == "yaml" => {
+                Some((memo, memo::digest(&[b"yaml", text.as_bytes()])))
+            }
+            _ => None,
+        });
+        if let Some(known) = memo.and_then(|(memo, key)| memo.find_stage(&key)) {
+            return Ok(known);
+        }
+        let authority =
+            plugin.authority(&render.sandbox, render.sandbox.capabilities_of(name), self.caller);
+        let calls = render.budget.host_calls();
+        let rendered = Guest::new(render, sources, self.nesting, authority).run(name, |store| {
+            let instance = RendererPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
+            instance.hostctl_plugin_renderer().call_render(store, request)
+        })?;
+        if let Some((memo, key)) = memo.filter(|_| render.budget.host_calls() == calls) {
+            memo.keep_stage(key, &rendered);
+        }
+        Ok(rendered)
     }
 
     /// Each renderer's name and arguments.

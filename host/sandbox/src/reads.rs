@@ -1,8 +1,9 @@
-use std::collections::HashSet;
+use std::sync::Arc;
 
 use hostctl_value::Value;
 
 use crate::Table;
+use crate::memo::memory_of;
 
 /// One question that a render asked. Asking for something that is missing counts too.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,7 +32,28 @@ pub enum Read {
 /// Everything that a render's result depends on, besides its request.
 #[derive(Clone, Debug, Default)]
 pub struct ReadSet {
-    pub reads: HashSet<Read>,
-    /// Whether it used a probe, a command, the clock or chance, and so cannot be reused.
+    /// In the order in which they were first made.
+    pub reads: Vec<Arc<Read>>,
+    /// Whether it used a probe, a command, the network, the clock or chance, and so cannot be reused.
     pub volatile: bool,
+    /// What it was given by decryption, or as a secret.
+    pub secrets: Vec<String>,
+}
+
+impl Read {
+    /// Roughly the memory that it takes.
+    pub(crate) fn size(&self) -> usize {
+        size_of::<Read>()
+            + match self {
+                Read::File { environment, path } | Read::Listing { environment, prefix: path } => {
+                    environment.len() + path.len()
+                }
+                Read::Lookup { path, .. } => {
+                    path.iter().map(|key| key.len() + size_of::<String>()).sum()
+                }
+                Read::Call { name, arguments, keywords } => {
+                    name.len() + memory_of(arguments) + memory_of(keywords)
+                }
+            }
+    }
 }

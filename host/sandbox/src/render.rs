@@ -1,6 +1,6 @@
 //! One render, and the state that all its instances share.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,11 +9,14 @@ use hostctl_roots::{File, Kind, Root, View};
 use hostctl_sdk::{Document, Source};
 use hostctl_value::{Map, Value, cbor, json, map};
 
+use indexmap::IndexSet;
+
 use crate::bindings::hostctl::plugin::types as wit;
 use crate::bindings::pillar::PillarPluginPre;
 use crate::bindings::pillar::exports::hostctl::plugin::external_pillar::Request;
 use crate::budget::{Budget, exceeded};
 use crate::instance::Guest;
+use crate::memo::{self, Memo, Memos};
 use crate::pipeline::{Job, Product};
 use crate::plugins::Plugin;
 use crate::problem::{Failure, Location, Problem};
@@ -31,6 +34,7 @@ pub enum Extent {
     ManagedFile,
 }
 
+#[derive(Clone)]
 pub struct Outcome {
     pub output: Document,
     /// Where each top-level key of the output was written.
@@ -42,6 +46,8 @@ pub struct Outcome {
 }
 
 pub struct PillarCall<'a> {
+    /// Which of the config's sources it is.
+    pub index: usize,
     pub capabilities: &'a Arc<Capabilities>,
     pub minion_id: &'a str,
     pub config: &'a Value,
@@ -49,26 +55,44 @@ pub struct PillarCall<'a> {
     pub wants_tops: bool,
 }
 
-pub struct Render(Rc<Shared>);
+/// What a render does beyond giving its result.
+#[derive(Clone, Copy, Default)]
+pub struct Extras<'a> {
+    /// Where results are kept, with a digest of the config. The minion's settings must be that
+    /// config's, but for its id.
+    pub reuse: Option<(&'a Memos, &'a str)>,
+    /// Give landmarks for the nested keys of YAML too.
+    pub outlines: bool,
+}
 
-impl Render {
+pub struct Render<'a> {
+    shared: Rc<Shared>,
+    config_digest: &'a str,
+}
+
+impl<'a> Render<'a> {
     pub fn new<K: Kind>(
         sandbox: &Sandbox,
         root: &Root<K>,
         minion: Minion,
         functions: Box<dyn Functions>,
-    ) -> Render {
-        let (view, budget) = (root.view().clone(), Budget::new(sandbox.limits));
-        let (reads, warnings) = Default::default();
-        Render(Rc::new(Shared {
+        Extras { reuse, outlines }: Extras<'a>,
+    ) -> Render<'a> {
+        let (reads, secrets, is_volatile, warnings) = Default::default();
+        let shared = Shared {
             sandbox: sandbox.clone(),
-            view,
+            view: root.view().clone(),
             minion,
             functions,
-            budget,
+            budget: Budget::new(sandbox.limits),
+            memo: reuse.map(|(memos, _)| memos.of::<K>()),
+            outlines,
             reads,
+            secrets,
+            is_volatile,
             warnings,
-        }))
+        };
+        Render { shared: shared.into(), config_digest: reuse.map_or("", |(_, digest)| digest) }
     }
 
     /// `pipeline` is used unless the file's `#!` line names another.
@@ -79,18 +103,7 @@ impl Render {
         context: &Map,
         extent: Extent,
     ) -> Result<Outcome, Problem> {
-        let source = Source::File(&file.path);
-        let product = Job {
-            pipeline,
-            environment: &file.environment,
-            source,
-            context,
-            extent,
-            nesting: 0,
-            caller: None,
-        }
-        .run(&self.0);
-        self.finish(product)
+        self.job(&file.environment, Source::File(&file.path), pipeline, context, extent)
     }
 
     /// Renders a managed file's content that a state gave in place of a source.
@@ -101,16 +114,33 @@ impl Render {
         pipeline: &str,
         context: &Map,
     ) -> Result<Outcome, Problem> {
-        let (source, extent) = (Source::Text(text), Extent::ManagedFile);
-        let product =
-            Job { pipeline, environment, source, context, extent, nesting: 0, caller: None }
-                .run(&self.0);
-        self.finish(product)
+        self.job(environment, Source::Text(text), pipeline, context, Extent::ManagedFile)
+    }
+
+    fn job(
+        self,
+        environment: &str,
+        source: Source,
+        pipeline: &str,
+        context: &Map,
+        extent: Extent,
+    ) -> Result<Outcome, Problem> {
+        let context = &cbor::encode_map(context);
+        let (kind, text) = match source {
+            Source::File(path) => ("file", path),
+            Source::Text(text) => ("text", text),
+        };
+        let [kind, text, named, stages] = [kind, text, environment, pipeline].map(str::as_bytes);
+        let job = Job { pipeline, environment, source, context, extent, nesting: 0, caller: None };
+        self.reusing(&[kind, text, named, stages, context, &[extent as u8]], |shared| {
+            job.run(shared)
+        })
     }
 
     /// Takes data through a pipeline such as `gpg`.
     pub fn data(self, pipeline: &str, data: Value) -> Result<Outcome, Problem> {
-        let (source, context) = (Source::Text(""), &Map::new());
+        let (source, context, data) =
+            (Source::Text(""), &cbor::encode_map(&Map::new()), cbor::encode(&data));
         let job = Job {
             pipeline,
             environment: "base",
@@ -120,37 +150,57 @@ impl Render {
             nesting: 0,
             caller: None,
         };
-        let product = job.run_on(&self.0, data);
-        self.finish(product)
+        self.reusing(&[b"data", pipeline.as_bytes(), &data], |shared| {
+            job.run_on(shared, data.clone())
+        })
     }
 
     pub fn external_pillar(self, call: PillarCall) -> Result<Outcome, Problem> {
-        let name = call.capabilities.plugin();
-        let plugin = self.0.plugin(hostctl_store::Kind::ExtPillar, name)?;
-        let authority = plugin.authority(&self.0.sandbox, call.capabilities.clone(), None);
-        let request = Request {
-            minion_id: call.minion_id.into(),
-            config: wit::Data::Cbor(cbor::encode(call.config)),
-            settings: self.0.settings(map! { "tops" => call.wants_tops }),
-        };
-        let sources = SourceMap::new(self.0.view.environments().next().unwrap_or("base"), None, "");
-        let rendered = Guest::new(&self.0, &sources, 0, authority).run(name, |store| {
-            let instance = PillarPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
-            instance.hostctl_plugin_external_pillar().call_compile(store, &request)
-        });
-        let product = rendered.and_then(|rendered| self.0.accept(rendered, &sources));
-        self.finish(product)
+        let (name, config) = (call.capabilities.plugin(), cbor::encode(call.config));
+        let directories: Vec<_> = self.shared.view.environments().collect();
+        let (directories, index) = (directories.join("\0"), call.index.to_le_bytes());
+        let request = [b"source", &index[..], directories.as_bytes(), call.minion_id.as_bytes()];
+        self.reusing(&request, |shared| {
+            let plugin = shared.plugin(hostctl_store::Kind::ExtPillar, name)?;
+            let authority = plugin.authority(&shared.sandbox, call.capabilities.clone(), None);
+            let request = Request {
+                minion_id: call.minion_id.into(),
+                config: wit::Data::Cbor(config),
+                settings: shared.settings(map! { "tops" => call.wants_tops }),
+            };
+            let sources =
+                SourceMap::new(shared.view.environments().next().unwrap_or("base"), None, "");
+            let rendered = Guest::new(shared, &sources, 0, authority).run(name, |store| {
+                let instance = PillarPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
+                instance.hostctl_plugin_external_pillar().call_compile(store, &request)
+            });
+            shared.accept(rendered?, &sources)
+        })
     }
 
-    fn finish(self, product: Result<Product, Failure>) -> Result<Outcome, Problem> {
-        let Product { output, landmarks, aliases } = product.map_err(Failure::into_problem)?;
-        Ok(Outcome {
-            output,
-            landmarks,
-            aliases,
-            warnings: self.0.warnings.take(),
-            reads: self.0.reads.take(),
-        })
+    /// `request` is all that `work` depends on, besides the config and what it reads.
+    fn reusing(
+        self,
+        request: &[&[u8]],
+        work: impl FnOnce(&Rc<Shared>) -> Result<Product, Failure>,
+    ) -> Result<Outcome, Problem> {
+        let shared = &self.shared;
+        let common = [self.config_digest.as_bytes(), &[u8::from(shared.outlines)]];
+        let memo =
+            shared.memo.as_ref().map(|memo| (memo, memo::digest(&[&common, request].concat())));
+        if let Some(known) = memo.and_then(|(memo, key)| memo.find(key, shared)) {
+            return Ok(known);
+        }
+        let Product { output, landmarks, aliases } = work(shared).map_err(Failure::into_problem)?;
+        let reads = ReadSet {
+            reads: shared.reads.take().into_iter().collect(),
+            volatile: shared.is_volatile.get(),
+            secrets: shared.secrets.take(),
+        };
+        let outcome =
+            Outcome { output, landmarks, aliases, warnings: shared.warnings.take(), reads };
+        memo.and_then(|(memo, key)| memo.keep(key, &outcome, shared));
+        Ok(outcome)
     }
 }
 
@@ -160,7 +210,11 @@ pub struct Shared {
     pub minion: Minion,
     pub functions: Box<dyn Functions>,
     pub budget: Budget,
-    pub reads: RefCell<ReadSet>,
+    pub memo: Option<Arc<Memo>>,
+    pub outlines: bool,
+    reads: RefCell<IndexSet<Arc<Read>>>,
+    pub secrets: RefCell<Vec<String>>,
+    pub is_volatile: Cell<bool>,
     warnings: RefCell<Vec<Problem>>,
 }
 
@@ -178,7 +232,7 @@ impl Shared {
 
     /// `size` is roughly what the host keeps because of this read.
     pub fn record(&self, read: Read, size: usize) -> Result<(), Failure> {
-        let is_new = self.reads.borrow_mut().reads.insert(read);
+        let is_new = self.reads.borrow_mut().insert(read.into());
         self.budget.memory.take(if is_new { size + size_of::<Read>() } else { 0 })
     }
 
@@ -254,7 +308,7 @@ impl Shared {
     /// from another.
     fn locate(&self, place: &wit::Place, sources: &SourceMap) -> Option<Location> {
         let wit::FileLine { path, line } = sources.resolve(place)?;
-        let reads = &self.reads.borrow().reads;
+        let reads = self.reads.borrow();
         let was_read = |environment: &&str| {
             reads.contains(&Read::File { environment: (*environment).into(), path: path.clone() })
         };

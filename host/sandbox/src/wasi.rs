@@ -59,7 +59,7 @@ fn call(
     };
     *result = match (function, arguments) {
         ("wasi:clocks/wall-clock#now", _) => {
-            render.reads.borrow_mut().volatile = true;
+            render.is_volatile.set(true);
             let now = SystemTime::now().duration_since(UNIX_EPOCH)?;
             Val::Record(vec![
                 ("seconds".into(), Val::U64(now.as_secs())),
@@ -67,7 +67,7 @@ fn call(
             ])
         }
         ("wasi:random/random#get-random-u64", _) => {
-            render.reads.borrow_mut().volatile = true;
+            render.is_volatile.set(true);
             Val::U64(getrandom::u64()?)
         }
         (_, [Val::U64(count)]) if function.starts_with("wasi:random/") => {
@@ -77,7 +77,7 @@ fn call(
             );
             let mut bytes = vec![0; *count as usize];
             if function.starts_with("wasi:random/random#") {
-                render.reads.borrow_mut().volatile = true;
+                render.is_volatile.set(true);
                 getrandom::fill(&mut bytes)?;
             }
             Val::List(bytes.into_iter().map(Val::U8).collect())

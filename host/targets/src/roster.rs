@@ -47,10 +47,11 @@ impl Host {
         let (kind, name) = target.split_once(':').filter(|(_, name)| !name.is_empty())?;
         Some(match kind {
             "chroot" => Host {
-id: None,
-// Detection needs to see the first process, which may be hidden.
-grains: map! { "virtual_subtype" => "chroot" },
-..Host::new(name, Address::Chroot(name.into())) },
+                id: None,
+                // Detection needs to see the first process, which may be hidden.
+                grains: map! { "virtual_subtype" => "chroot" },
+                ..Host::new(name, Address::Chroot(name.into()))
+            },
             "ssh" => Host::new(name.rsplit('@').next()?, Address::Ssh(Ssh::to(name))),
             engine => {
                 let engine = Engine::here(EngineKind::named(engine)?);
@@ -96,7 +97,10 @@ impl Roster {
             Some(Host { address: Address::Ssh(_), .. }) | None => Address::Ssh(
                 Value::from(entry).parse().map_err(|cause| wrong(format!("is wrong: {cause}")))?,
             ),
-            Some(local) => { grains.extend(local.grains); local.address }
+            Some(local) => {
+                grains.extend(local.grains);
+                local.address
+            }
         };
         Ok(Some(Host { grains, minion_opts, ..Host::new(id, address) }))
     }

@@ -56,7 +56,7 @@ impl<'a> Entry<'a> {
     pub fn put(&self, data: &Map, reads: &ReadSet) -> Result<(), Problem> {
         let mut inputs = Vec::new();
         for read in &reads.reads {
-            match read {
+            match &**read {
                 Read::Lookup { table: Table::Grains, path } => inputs.push(input("grains", path)),
                 Read::Lookup { table: Table::Pillar, path } => inputs.push(input("pillar", path)),
                 // A matcher may have looked at anything.

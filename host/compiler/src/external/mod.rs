@@ -3,7 +3,8 @@
 mod cache;
 
 use hostctl_config::Source;
-use hostctl_roots::{Environments, Granted};
+use hostctl_data::merge::merge;
+use hostctl_roots::Granted;
 use hostctl_sandbox::{Minion, PillarCall, Problem, ReadSet};
 use hostctl_value::{Map, Value};
 
@@ -11,19 +12,12 @@ use crate::renderer::Renderer;
 use crate::top::Matches;
 use crate::{Compile, Report};
 
-/// Each granted directory is an environment of that name.
-pub fn directories(source: &Source) -> Environments {
-    source
-        .grants
-        .files
-        .iter()
-        .map(|path| (path.to_string_lossy().into(), vec![path.clone()]))
-        .collect()
-}
-
 /// Nothing, if an optional source fails.
 pub fn pillar(compile: &Compile, index: usize, minion: &Minion) -> Result<Option<Map>, Report> {
     let run = Run::new(compile, index, minion);
+    if run.source.name == "git" {
+        return of_git(&run, minion);
+    }
     let cached =
         run.source.cache_for.map(|lifetime| cache::Entry::open(&run, lifetime)).transpose();
     let data = cached.and_then(|cached| {
@@ -35,13 +29,36 @@ pub fn pillar(compile: &Compile, index: usize, minion: &Minion) -> Result<Option
         Ok(data)
     });
     match data {
-        Ok(data) => Ok(Some(data)),
+        Ok(data) => {
+            compile.note(|trace| {
+                trace.note_setter(format!("ext_pillar '{}'", run.source.name), &data)
+            });
+            Ok(Some(run.noting_secrets(data)))
+        }
         Err(problem) if run.source.optional => {
             run.renderer.warn(run.failed("the optional ext_pillar", problem));
             Ok(None)
         }
         Err(problem) => Err(run.renderer.report(run.failed("ext_pillar", problem))),
     }
+}
+
+fn of_git(run: &Run, minion: &Minion) -> Result<Option<Map>, Report> {
+    let (compile, mut data) = (run.renderer.compile, Map::new());
+    for root in &compile.site.roots.git_pillars[run.index] {
+        match crate::pillar::of_git_tree(compile, root, minion) {
+            Ok(more) => merge(&mut data, more, compile.site.config.pillar_merging),
+            Err(report) if run.source.optional => {
+                compile
+                    .warnings
+                    .borrow_mut()
+                    .push(report.with_note("the optional ext_pillar 'git' is left out"));
+                return Ok(None);
+            }
+            Err(report) => return Err(report),
+        }
+    }
+    Ok(Some(run.noting_secrets(data)))
 }
 
 pub fn master_tops(compile: &Compile, minion: &Minion) -> Result<Matches, Report> {
@@ -79,10 +96,20 @@ impl<'a> Run<'a> {
         Run { index, source, renderer }
     }
 
+    fn noting_secrets(&self, data: Map) -> Map {
+        if self.source.masked {
+            self.renderer
+                .compile
+                .note(|trace| data.values().for_each(|value| trace.note_secrets(value)));
+        }
+        data
+    }
+
     fn call(&self, wants_tops: bool) -> Result<(Map, ReadSet), Problem> {
         self.check_directories()?;
         let outcome = self.renderer.run(|render| {
             render.external_pillar(PillarCall {
+                index: self.index,
                 capabilities: &self.renderer.compile.site.capabilities[self.index],
                 minion_id: self.renderer.matcher().id,
                 config: &self.source.config,

@@ -44,9 +44,11 @@ pub enum MatchError {
 }
 
 /// How much of a minion is known.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Sight {
+#[derive(Clone, Copy)]
+pub enum Sight<'a> {
     Id,
+    /// Pillar, and of grains only these.
+    Unforgeable(&'a [String]),
     Grains,
     Everything,
 }
@@ -56,7 +58,7 @@ pub struct Matcher<'a> {
     pub id: &'a str,
     pub delimiter: &'a str,
     minion: &'a Minion,
-    sight: Sight,
+    sight: Sight<'a>,
 }
 
 impl<'a> Matcher<'a> {
@@ -64,7 +66,7 @@ impl<'a> Matcher<'a> {
         Matcher::with_sight(minion, Sight::Everything)
     }
 
-    pub fn with_sight(minion: &'a Minion, sight: Sight) -> Matcher<'a> {
+    pub fn with_sight(minion: &'a Minion, sight: Sight<'a>) -> Matcher<'a> {
         Matcher { id: minion.opts.text("id").unwrap_or_default(), delimiter: ":", minion, sight }
     }
 
@@ -79,12 +81,7 @@ impl<'a> Matcher<'a> {
             Ok(nested::matches(table, &text, self.delimiter, comparison))
         };
         match kind {
-            "grain" | "grain_pcre" | "ipcidr" if self.sight < Sight::Grains => {
-                Err(MatchError::Unseen)
-            }
-            "pillar" | "pillar_pcre" | "pillar_exact" if self.sight < Sight::Everything => {
-                Err(MatchError::Unseen)
-            }
+            _ if !self.sees(kind, &text) => Err(MatchError::Unseen),
             "compound" => compound::matches(self, compound::words(target)),
             "nodegroup" => compound::matches(self, vec![format!("N@{text}")]),
             "glob" => Ok(glob::matches(&text, self.id)),
@@ -109,6 +106,22 @@ impl<'a> Matcher<'a> {
                     .unwrap_or_default();
                 Err(MatchError::Refused(format!("the matcher '{kind}' is not supported{hint}")))
             }
+        }
+    }
+
+    fn sees(&self, kind: &str, target: &str) -> bool {
+        let grain = match kind {
+            "grain" | "grain_pcre" => target.split(self.delimiter).next().unwrap_or(target),
+            "ipcidr" => "ipv4",
+            _ => {
+                return !kind.starts_with("pillar")
+                    || !matches!(self.sight, Sight::Id | Sight::Grains);
+            }
+        };
+        match self.sight {
+            Sight::Id => false,
+            Sight::Unforgeable(trusted) => trusted.iter().any(|name| name == grain),
+            Sight::Grains | Sight::Everything => true,
         }
     }
 

@@ -7,10 +7,13 @@ use hostctl_data::merge::{Strategy, merge};
 use hostctl_sandbox::{Grains, Minion, Problem};
 use hostctl_value::{Map, Value};
 
+use crate::trace::{Setter, Trace};
 use crate::{Compile, Report, external};
 
 pub struct Facts {
     data: Map,
+    /// Those of the trusted sources, which ran first but come last.
+    setters: Vec<Setter>,
     /// The minion's grains, with the facts over them.
     pub grains: Arc<Grains>,
     /// The command line's pillar, less what it may not set.
@@ -32,6 +35,7 @@ impl Facts {
         let listed: Vec<_> = listed.collect();
         let mut facts = Facts {
             data: Map::new(),
+            setters: vec![],
             grains: compile.minion.grains.clone(),
             overrides: compile.overrides.clone(),
         };
@@ -59,6 +63,10 @@ impl Facts {
             merge(&mut facts.data, data, Strategy::Recurse);
             facts.grains = facts.grains.overlaid(&listed, facts.data.clone()).into();
         }
+        compile.note(|trace| {
+            facts.setters = std::mem::take(&mut trace.setters);
+            trace.trusted = facts.data.keys().map(Value::to_string).chain(listed.clone()).collect();
+        });
         for key in listed.iter().map(Value::from).chain(facts.data.keys().cloned()) {
             if facts.overrides.remove_key(&key).is_some() {
                 let problem = Problem::new(format!(
@@ -71,6 +79,11 @@ impl Facts {
             }
         }
         Ok(facts)
+    }
+
+    pub fn note_setters(&self, trace: &mut Trace) {
+        trace.note_setter("--pillar".into(), &self.overrides);
+        trace.setters.extend_from_slice(&self.setters);
     }
 
     pub fn enforce(&self, pillar: &mut Map) {

@@ -7,19 +7,24 @@ use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
 
 use super::PillarRenderer;
+use crate::check::Rule;
+use crate::renderer::Page;
 use crate::sls::{self, Sls};
+use crate::trace::{Purpose, Setter};
 
 pub struct Includer<'a> {
     environment: &'a str,
     optional: &'a HashSet<(String, String)>,
     /// Each rendered SLS's own data. As in Salt, including it again gives that, without its
     /// includes.
-    rendered: HashMap<String, Map>,
+    rendered: HashMap<String, Page>,
+    /// The keys under which the SLS at hand is being included.
+    under: Vec<String>,
 }
 
 impl<'a> Includer<'a> {
     pub fn new(environment: &'a str, optional: &'a HashSet<(String, String)>) -> Self {
-        Includer { environment, optional, rendered: HashMap::new() }
+        Includer { environment, optional, rendered: HashMap::new(), under: vec![] }
     }
 
     pub fn find(&self, renderer: &PillarRenderer, name: &str) -> Result<Option<Sls>, Problem> {
@@ -42,7 +47,11 @@ impl<'a> Includer<'a> {
         let Some(sls) = self.find(renderer, name)? else { return Ok(Map::new()) };
         let mut page = renderer.page(&sls, defaults.clone())?;
         let includes = page.data.remove("include");
-        self.rendered.insert(name.into(), page.data.clone());
+        self.rendered.insert(name.into(), page.clone());
+        let overrides = renderer.config().opts.flag("pillar_includes_override_sls");
+        if overrides || includes.is_none() {
+            self.note_setter(renderer, name, &page);
+        }
         let Some(includes) = includes else { return Ok(page.data) };
 
         let place = page.place_of("include");
@@ -73,12 +82,19 @@ impl<'a> Includer<'a> {
                 .names_for(renderer, &sls, pattern.as_str().ok_or_else(misshapen)?)
                 .map_err(placed)?
             {
+                let outer = self.under.len();
+                self.under.extend(key.into_iter().flat_map(|key| key.split(':')).map(String::from));
                 let data = match self.rendered.get(&included) {
-                    Some(data) => data.clone(),
-                    None => self
-                        .render(renderer, &included, defaults.clone(), depth + 1)
-                        .map_err(placed)?,
+                    Some(page) => {
+                        self.note_setter(renderer, &included, page);
+                        Ok(page.data.clone())
+                    }
+                    None => self.render(renderer, &included, defaults.clone(), depth + 1),
                 };
+                self.under.truncate(outer);
+                let data = data.or_else(|problem| {
+                    renderer.tolerate(Rule::RENDER, placed(problem)).map(|()| Map::new())
+                })?;
                 if !data.is_empty() {
                     layers.push(
                         key.into_iter()
@@ -89,15 +105,34 @@ impl<'a> Includer<'a> {
             }
         }
         let config = renderer.config();
-        layers.insert(
-            if config.opts.flag("pillar_includes_override_sls") { 0 } else { layers.len() },
-            page.data,
-        );
+        if !overrides {
+            self.note_setter(renderer, name, &page);
+        }
+        layers.insert(if overrides { 0 } else { layers.len() }, page.data);
         let merged = layers.into_iter().reduce(|mut lower, upper| {
             merge(&mut lower, upper, config.pillar_merging);
             lower
         });
         Ok(merged.unwrap_or_default())
+    }
+
+    fn note_setter(&self, renderer: &PillarRenderer, name: &str, page: &Page) {
+        renderer.compile.note(|trace| {
+            let (value, Purpose::Explain(path)) =
+                (trace.explained_in(&page.data, &self.under)?, &trace.purpose)
+            else {
+                return None;
+            };
+            let place = renderer
+                .shown(&page.place_of_path(path.get(self.under.len()..).unwrap_or_default()));
+            trace.setters.push(Setter {
+                source: format!("SLS '{name}'"),
+                place: Some(place),
+                entry: None,
+                value,
+            });
+            Some(())
+        });
     }
 
     /// Salt looks a name up twice, from the root and then from the includer, and uses all it finds.

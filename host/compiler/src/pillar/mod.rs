@@ -10,12 +10,13 @@ use std::sync::Arc;
 use facts::Facts;
 use hostctl_config::Source;
 use hostctl_data::merge::merge;
-use hostctl_roots::Pillar;
+use hostctl_roots::{Pillar, Root};
 use hostctl_sandbox::{Grains, Minion, Problem};
 use hostctl_value::Map;
 use include::Includer;
 use top::Selection;
 
+use crate::check::{self, Rule};
 use crate::renderer::Renderer;
 use crate::{Compile, Report, external, sls};
 
@@ -53,6 +54,7 @@ pub fn compile(compile: &Compile, names: &[String], text_only: bool) -> Result<C
         pillar.insert("master", Map::clone(&renderer.minion.opts));
     }
     facts.lay_over(pillar, config);
+    compile.note(|trace| facts.note_setters(trace));
     decrypt::named_keys(&renderer, pillar).map_err(|problem| renderer.report(problem))?;
     Ok(compiled)
 }
@@ -64,11 +66,24 @@ pub fn top_only(compile: &Compile) -> Result<Map, Report> {
         .map_err(|problem| renderer.report(problem))
 }
 
-pub fn top_entries(compile: &Compile) -> Result<Vec<top::Entry>, Report> {
-    let (renderer, _) = start(compile)?;
-    top::select(&renderer)
-        .map(|selection| selection.entries)
-        .map_err(|problem| renderer.report(problem))
+/// The pillar of one tree of the `git` external pillar.
+pub fn of_git_tree(compile: &Compile, root: &Root<Pillar>, minion: &Minion) -> Result<Map, Report> {
+    let mut opts = Map::clone(&minion.opts);
+    opts.insert("minion_id", compile.id());
+    let mut renderer =
+        Renderer { compile, root, minion: Minion { opts: opts.into(), ..minion.clone() } };
+    let compiled = from_files(&mut renderer, &Map::new(), &[], false);
+    Ok(compiled.map_err(|problem| renderer.report(problem))?.data)
+}
+
+/// What these SLS give, as far as they render.
+pub fn data_of(renderer: &PillarRenderer, environment: &str, patterns: &[String]) -> Vec<Map> {
+    let optional = Default::default();
+    let mut includer = Includer::new(environment, &optional);
+    let names = patterns
+        .iter()
+        .flat_map(|pattern| sls::expand(renderer.view(), environment, pattern).unwrap_or_default());
+    names.filter_map(|name| includer.render(renderer, &name, Map::new(), 0).ok()).collect()
 }
 
 fn has_early_data(compile: &Compile) -> bool {
@@ -128,13 +143,17 @@ fn from_files(
     text_only: bool,
 ) -> Result<Compiled, Problem> {
     let config = renderer.compile.site.config.clone();
-    let Selection { mut matches, optional, .. } = match names {
+    let compile = renderer.compile;
+    let (first_render, first_entry) =
+        compile.note(|trace| (trace.renders.len(), trace.entries.len())).unwrap_or_default();
+    let Selection { mut matches, optional } = match names {
         [] => top::select(renderer)?,
         _ => Selection {
             matches: crate::top::named(config.name("pillarenv").unwrap_or("base"), names),
             ..Selection::default()
         },
     };
+    check::survey_pillar_top(renderer, first_render, first_entry);
     let order = config.list("env_order");
     matches.sort_by_key(|environment, _| {
         order.iter().position(|name| name == environment).unwrap_or(order.len())
@@ -153,7 +172,18 @@ fn from_files(
                 if text_only && !sees_earlier {
                     continue;
                 }
-                let data = includer.render(renderer, &name, Map::new(), 0).map_err(placed)?;
+                let first_setter = compile.note(|trace| trace.setters.len()).unwrap_or_default();
+                let data = includer.render(renderer, &name, Map::new(), 0).or_else(|problem| {
+                    renderer.tolerate(Rule::RENDER, placed(problem)).map(|()| Map::new())
+                })?;
+                compile.note(|trace| {
+                    let entry = trace.entries[first_entry..]
+                        .iter()
+                        .find(|entry| entry.gives(environment, &name));
+                    trace.setters[first_setter..]
+                        .iter_mut()
+                        .for_each(|setter| setter.entry = entry.cloned());
+                });
                 if sees_earlier {
                     merge(
                         Arc::make_mut(&mut renderer.minion.pillar),

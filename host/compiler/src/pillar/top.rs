@@ -8,16 +8,8 @@ use indexmap::IndexMap;
 use super::PillarRenderer;
 use crate::top::{self, Matches, Target, Top};
 
-/// A target that selected the minion.
-pub struct Entry {
-    pub environment: String,
-    pub expression: String,
-    pub names: Vec<String>,
-}
-
 #[derive(Default)]
 pub struct Selection {
-    pub entries: Vec<Entry>,
     pub matches: Matches,
     /// The environments and names under `ignore_missing`, in any target.
     pub optional: HashSet<(String, String)>,
@@ -49,12 +41,7 @@ pub fn select(renderer: &PillarRenderer) -> Result<Selection, Problem> {
         targets.sort_by_key(|_, target| rank(target));
         let mut names = None;
         for (expression, target) in &targets {
-            if target.selects(expression, renderer)? {
-                selection.entries.push(Entry {
-                    environment: section.clone(),
-                    expression: expression.to_string(),
-                    names: target.names().map(String::from).collect(),
-                });
+            if target.selects(&section, expression, renderer)? {
                 let names = names.get_or_insert_with(IndexMap::new);
                 target.names().for_each(|name| {
                     _ = names.entry(name.to_owned()).or_insert(Some(target.place.clone()))

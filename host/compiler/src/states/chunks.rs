@@ -20,6 +20,8 @@ const WATCHERS: [&str; 9] =
 pub struct Chunk {
     pub data: Map,
     pub place: Location,
+    /// `place` may be in a file that this one imports.
+    pub sls_file: Arc<Location>,
     pub aliases: Arc<Value>,
     /// Its place in a `names` list, counted from 1, or 0.
     pub name_number: usize,
@@ -28,6 +30,11 @@ pub struct Chunk {
 impl Chunk {
     pub fn field(&self, key: &str) -> String {
         self.data.get(key).map(Value::to_string).unwrap_or_default()
+    }
+
+    /// Such as `file.managed: motd`.
+    pub fn label(&self) -> String {
+        format!("{}: {}", hostctl_executor::function_of(&self.data), self.field("__id__"))
     }
 
     pub fn is_call_of(&self, module: &str, function: &str) -> bool {
@@ -98,6 +105,7 @@ fn split_call(
         chunks.push(Chunk {
             data,
             place: state.place.clone(),
+            sls_file: state.sls_file.clone(),
             aliases: state.aliases.clone(),
             name_number,
         });

@@ -31,6 +31,7 @@ pub struct Declaration {
     /// kin.
     pub body: Map,
     pub place: Location,
+    pub sls_file: Arc<Location>,
     /// Which paths of its SLS held the very same list or map.
     pub aliases: Arc<Value>,
 }
@@ -91,7 +92,7 @@ impl Declaration {
         }
         body.or_insert("__sls__", &sls.name);
         body.or_insert("__env__", &sls.file.environment);
-        Ok(Declaration { body, place, aliases: Arc::default() })
+        Ok(Declaration { body, place, sls_file: sls.file.clone(), aliases: Arc::default() })
     }
 
     pub fn sls(&self) -> &str {

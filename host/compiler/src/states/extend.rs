@@ -62,6 +62,7 @@ pub fn apply(
     high: &mut High,
     extensions: Vec<(Value, Declaration)>,
     lookup: Lookup,
+    missing: super::Tolerate,
 ) -> Result<(), Problem> {
     let mut finder = Finder::default();
     for (name, extension) in extensions {
@@ -69,7 +70,8 @@ pub fn apply(
             return Err(extension.fault(&name, "is extended with nothing"));
         };
         let [index] = finder.find(&high.states, module, &name, lookup)[..] else {
-            return Err(not_found(high, &name, module, &extension, lookup));
+            missing(not_found(high, &name, module, &extension, lookup))?;
+            continue;
         };
         if high.excluded_sls().any(|excluded| excluded == extension.sls()) {
             continue;

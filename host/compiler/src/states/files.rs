@@ -1,34 +1,137 @@
-//! The content that each `file.managed` state would write.
+//! The content that states would write.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use hostctl_roots::File;
 use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value};
 
 use super::{Chunk, Content, StateRenderer};
 
+const ENGINES: [&str; 2] = ["jinja", "py"];
+
+/// The arguments whose values may be `salt://` URLs.
+const SOURCES: [&str; 5] = ["key_url", "requirements", "source", "source_hash", "sources"];
+
+/// The blocks of `file.accumulated`, by file.
+#[derive(Default)]
+pub struct Accumulator(HashMap<String, Map>);
+
+impl Accumulator {
+    pub fn add(&mut self, chunk: &Chunk) {
+        if !chunk.is_call_of("file", "accumulated") {
+            return;
+        }
+        let blocks = self.0.entry(chunk.field("filename")).or_default();
+        if let Value::List(texts) = blocks.or_insert(chunk.field("name"), Value::List(vec![])) {
+            let given = chunk.data.get("text").map_or(&[][..], Value::one_or_many).iter();
+            texts.extend(given.filter(|text| !texts.contains(text)).cloned().collect::<Vec<_>>());
+        }
+    }
+}
+
 pub fn render(renderer: &StateRenderer, chunks: &[Chunk]) -> Result<Map, Problem> {
-    let mut files = Map::new();
-    let mut accumulated = HashMap::<String, Map>::new();
+    let (mut files, mut accumulator) = (Map::new(), Accumulator::default());
     for chunk in chunks {
-        if chunk.is_call_of("file", "accumulated") {
-            let blocks = accumulated.entry(chunk.field("filename")).or_default();
-            if let Value::List(texts) = blocks.or_insert(chunk.field("name"), Value::List(vec![])) {
-                let new = chunk
-                    .data
-                    .get("text")
-                    .map_or(&[][..], Value::one_or_many)
-                    .iter()
-                    .filter(|text| !texts.contains(text));
-                texts.extend(new.cloned().collect::<Vec<_>>());
-            }
-        } else if chunk.is_call_of("file", "managed") {
+        accumulator.add(chunk);
+        if chunk.is_call_of("file", "managed") {
             let content =
-                Content { renderer, chunk, accumulated: accumulated.get(&chunk.field("name")) };
+                Content { renderer, chunk, accumulated: accumulator.0.get(&chunk.field("name")) };
             files.extend(text_of(&content)?.map(|content| (chunk.field("name"), content)));
         }
     }
     Ok(files)
+}
+
+/// As [`render`], with what is not text, what `file.recurse` copies, and any other state's sources.
+pub fn every_content(renderer: &StateRenderer, chunks: &[Chunk]) -> Result<Map, Problem> {
+    let (mut files, mut accumulator) = (Map::new(), Accumulator::default());
+    for chunk in chunks {
+        accumulator.add(chunk);
+        files.extend(contents_of(renderer, chunk, &accumulator)?);
+    }
+    Ok(files)
+}
+
+/// Each argument that may name sources, with its URLs.
+pub fn named_urls(chunk: &Chunk) -> Vec<(&'static str, Vec<String>)> {
+    let url = |argument, item: &Value| match item.as_map().and_then(Map::first) {
+        // A package's name comes before its URL, and a URL before its hash.
+        Some((key, value)) => if argument == "sources" { value } else { key }.to_string(),
+        None => item.to_string(),
+    };
+    let urls = |argument| {
+        Some((
+            argument,
+            chunk
+                .data
+                .get(argument)?
+                .one_or_many()
+                .iter()
+                .map(|item| url(argument, item))
+                .collect(),
+        ))
+    };
+    let mut named: Vec<_> = SOURCES.into_iter().filter_map(urls).collect();
+    if chunk.is_call_of("cmd", "script") && !chunk.data.flag("source") {
+        named.push(("name", chunk.field("name").split(' ').take(1).map(String::from).collect()));
+    }
+    named
+}
+
+pub fn contents_of(
+    renderer: &StateRenderer,
+    chunk: &Chunk,
+    accumulator: &Accumulator,
+) -> Result<Map, Problem> {
+    let name = chunk.field("name");
+    let content = Content { renderer, chunk, accumulated: accumulator.0.get(&name) };
+    let mut urls = named_urls(chunk).into_iter().flat_map(|(_, urls)| urls);
+    let mut files = Map::new();
+    if chunk.is_call_of("file", "managed") {
+        let mut found = text_of(&content)?.or_else(|| content.inline().ok().flatten());
+        while found.is_none()
+            && let Some(url) = urls.next()
+        {
+            found = fetched(&content, &url, None)?;
+        }
+        files.extend(found.map(|found| (name, found)));
+    } else if chunk.is_call_of("file", "recurse") {
+        for (folder, location) in
+            urls.filter_map(|url| Some((content.locate(&url)?, url))).map(|(at, url)| (url, at))
+        {
+            let listing = crate::session::listing(renderer, location, false)
+                .map_err(|cause| chunk.fault(format!("cannot list its source: {cause}")))?;
+            for (path, url) in hostctl_executor::recursed_files(&chunk.data, &folder, &listing) {
+                let path = format!("{}/{path}", name.trim_end_matches('/'));
+                fetched(&content, &url, Some(&path))?.map(|found| files.or_insert(path, found));
+            }
+            if !listing.is_null() && !chunk.data.flag("merge") {
+                break;
+            }
+        }
+    } else {
+        for url in urls {
+            files.extend(fetched(&content, &url, Some(&name))?.map(|found| (url, found)));
+        }
+    }
+    Ok(files)
+}
+
+/// A `salt://` file's text or bytes. With the `name` that it is for, a template is rendered.
+fn fetched(content: &Content, url: &str, name: Option<&str>) -> Result<Option<Value>, Problem> {
+    let file = content
+        .locate(url)
+        .and_then(|at| content.renderer.view().read(&at.environment, &at.path).ok()?);
+    let is_template = content.engine().is_some_and(|engine| ENGINES.contains(&&*engine));
+    let read = |file: Arc<File>| match (str::from_utf8(&file.content), name) {
+        (Ok(_), Some(name)) if is_template => content.render_source(url, None, name),
+        (Ok(text), _) => Ok(text.into()),
+        // Enough to tell whether it has changed.
+        (Err(_), _) => Ok(Value::Bytes(file.digest().into())),
+    };
+    file.map(read).transpose()
 }
 
 /// Nothing, for a state that manages only a file's owner or mode.
@@ -39,7 +142,7 @@ fn text_of(content: &Content) -> Result<Option<Value>, Problem> {
         Ok(None)
     };
     let engine = content.engine();
-    if let Some(engine) = engine.as_deref().filter(|engine| !["jinja", "py"].contains(engine)) {
+    if let Some(engine) = engine.as_deref().filter(|engine| !ENGINES.contains(engine)) {
         return leave_out(&format!("the template engine '{engine}' is not supported"));
     }
     match content.inline() {

@@ -26,6 +26,10 @@ const ORDERING: [(&str, Rank, Requisite); 10] = [
     ("onchanges_any", 6, Requisite::OnChangesAny),
 ];
 
+pub fn requisite_name(requisite: Requisite) -> &'static str {
+    ORDERING.iter().find(|(.., kind)| *kind == requisite).map_or("", |(name, ..)| name)
+}
+
 pub type Rank = u8;
 const REQUIRE: Rank = 3;
 const PREREQ: Rank = 9;
@@ -91,6 +95,7 @@ impl Graph {
         hollow: &HashSet<String>,
         disabled: &[String],
         allowance: &Allowance,
+        missing: super::Tolerate,
     ) -> Result<Graph, Problem> {
         // Of two chunks with one tag, the later takes the place of the earlier.
         let tagged = chunks.into_iter().map(|chunk| {
@@ -120,7 +125,8 @@ impl Graph {
                     .one_or_many()
                 {
                     let chunk = &graph.chunks[node];
-                    let others = targets(&graph.index, chunk, requisite, entry)?;
+                    let others = targets(&graph.index, chunk, requisite, entry)
+                        .or_else(|problem| missing(problem).map(|()| vec![]))?;
                     allowance.spend(REQUISITE * others.len()).map_err(|what| chunk.fault(what))?;
                     for other in others {
                         graph.add_requisite(node, rank, other);

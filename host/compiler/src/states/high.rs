@@ -9,6 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::StateRenderer;
 use super::declaration::{Declaration, argument, is_internal};
+use crate::check::Rule;
 use crate::renderer::Page;
 use crate::sls::{self, Sls};
 use crate::top::Matches;
@@ -87,7 +88,10 @@ pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Probl
         for (pattern, place) in patterns {
             let placed = |problem: Problem| problem.at(place.clone());
             for name in sls::expand(renderer.view(), environment, pattern).map_err(placed)? {
-                high.absorb(builder.render(environment, &name, 0).map_err(placed)?)?;
+                let rendered = builder.render(environment, &name, 0).map_err(placed);
+                rendered
+                    .and_then(|own| high.absorb(own))
+                    .or_else(|problem| renderer.tolerate(Rule::RENDER, problem))?;
             }
         }
     }
@@ -123,7 +127,12 @@ impl Builder<'_> {
         for include in includes.unwrap_or_default() {
             let (environment, names) = self.resolve(&include, &sls).map_err(placed)?;
             for name in names {
-                let mut included = self.render(&environment, &name, depth + 1).map_err(placed)?;
+                let mut included =
+                    self.render(&environment, &name, depth + 1).or_else(|problem| {
+                        self.renderer
+                            .tolerate(Rule::RENDER, placed(problem))
+                            .map(|()| High::default())
+                    })?;
                 for state in included.states.values_mut() {
                     if let Value::List(includers) =
                         state.body.or_insert("__sls_included_from__", Value::List(vec![]))
@@ -201,8 +210,8 @@ fn declarations(mut page: Page, sls: &Sls) -> Result<High, Problem> {
         None => {}
         Some(Value::Map(extensions)) => {
             for (id, written) in extensions {
-                high.extensions
-                    .push((id.clone(), Declaration::new(&id, written, sls, place.clone())?));
+                let place = page.place_of_path(&["extend".into(), id.to_string()]);
+                high.extensions.push((id.clone(), Declaration::new(&id, written, sls, place)?));
             }
         }
         Some(other) => {

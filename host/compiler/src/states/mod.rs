@@ -5,9 +5,9 @@ mod chunks;
 mod content;
 mod declaration;
 mod extend;
-mod files;
+pub mod files;
 mod graph;
-mod high;
+pub mod high;
 mod order;
 mod reverse;
 mod top;
@@ -17,15 +17,21 @@ use std::collections::HashMap;
 
 pub use chunks::Chunk;
 pub use content::Content;
+pub use graph::{Graph, requisite_name};
 use hostctl_executor::Lowstate;
 use hostctl_roots::States;
-use hostctl_sandbox::Problem;
-use hostctl_value::{Map, Value};
+use hostctl_sandbox::{Location, Problem};
+use hostctl_value::{Map, Value, map};
+pub use order::sort;
 
 use crate::Stage;
+use crate::check::Rule;
 use crate::renderer::Renderer;
 use crate::sls::{self, Sls};
 use crate::top::Matches;
+
+/// Is given a fault, and says whether the compile goes on.
+type Tolerate<'a> = &'a dyn Fn(Problem) -> Result<(), Problem>;
 
 pub type StateRenderer<'a> = Renderer<'a, States>;
 
@@ -36,21 +42,36 @@ pub fn compile(
     tops: Matches,
     stage: Stage,
 ) -> Result<Value, Problem> {
-    let matches = selected(renderer, names, tops)?;
     match stage {
-        Stage::Top => Ok(crate::top::shown(&matches).into()),
-        Stage::Text => texts(renderer, &matches).map(Value::from),
+        Stage::Top => Ok(crate::top::shown(&selected(renderer, names, tops)?).into()),
+        Stage::Text => texts(renderer, &selected(renderer, names, tops)?).map(Value::from),
         Stage::High => {
-            let high = high::render(renderer, &matches)?;
+            let high = high::render(renderer, &selected(renderer, names, tops)?)?;
             if !names.is_empty() {
                 verify::all(&high)?;
             }
             Ok(high.into())
         }
         Stage::Low => {
-            Ok(lowstate(renderer, &matches)?.into_iter().map(|chunk| chunk.data).collect())
+            Ok(lowstate(renderer, names, tops)?.into_iter().map(|chunk| chunk.data).collect())
         }
-        Stage::Files => files::render(renderer, &lowstate(renderer, &matches)?).map(Value::from),
+        Stage::Graph => {
+            let (chunks, Lowstate { steps, listeners, .. }) = for_run(renderer, names, tops, &[])?;
+            let edge = |from: usize, to: usize, name: &str| {
+                Value::List(vec![from.into(), to.into(), name.into()])
+            };
+            let runs = steps.iter().filter(|step| !step.is_trial);
+            let waits = runs.flat_map(|step| {
+                step.waits_for
+                    .iter()
+                    .map(|(kind, other)| edge(*other, step.chunk, requisite_name(*kind)))
+            });
+            let edges = waits
+                .chain(listeners.iter().map(|(listener, other)| edge(*other, *listener, "listen")));
+            let states = chunks.into_iter().map(|chunk| chunk.data);
+            Ok(map! { "states" => states.collect::<Value>(), "requisites" => edges.collect::<Value>() }.into())
+        }
+        Stage::Files => files::render(renderer, &lowstate(renderer, names, tops)?).map(Value::from),
     }
 }
 
@@ -61,9 +82,19 @@ fn selected(renderer: &StateRenderer, names: &[String], tops: Matches) -> Result
     }
 }
 
-fn lowstate(renderer: &StateRenderer, matches: &Matches) -> Result<Vec<Chunk>, Problem> {
-    let (graph, order) = ordered(renderer, matches, &[])?;
-    Ok(order.into_iter().map(|node| graph.chunks[graph.nodes[node].chunk].clone()).collect())
+pub fn lowstate(
+    renderer: &StateRenderer,
+    names: &[String],
+    tops: Matches,
+) -> Result<Vec<Chunk>, Problem> {
+    let (Graph { chunks, nodes, .. }, order) = sort(lower(renderer, names, tops)?.graph)?;
+    // The target of a `prereq` is listed for its trial too, which comes first.
+    let mut chunks: Vec<_> = chunks.into_iter().map(Some).collect();
+    let listed = |node: usize| match chunks.get_mut(node) {
+        Some(own) => own.take(),
+        None => chunks[nodes[node].chunk].clone(),
+    };
+    Ok(order.into_iter().filter_map(listed).collect())
 }
 
 /// The chunks, and what the executor needs of them. `excluded` adds to the SLS' own `exclude`.
@@ -73,7 +104,8 @@ pub fn for_run(
     tops: Matches,
     excluded: &[Value],
 ) -> Result<(Vec<Chunk>, Lowstate), Problem> {
-    let (graph, order) = ordered(renderer, &selected(renderer, names, tops)?, excluded)?;
+    let (graph, order) =
+        sort(lower_without(renderer, &selected(renderer, names, tops)?, excluded)?.graph)?;
     let mut listeners = graph.listeners(&renderer.config().list("disabled_requisites"))?;
     let positions: HashMap<_, _> = order.iter().zip(0usize..).collect();
     listeners.sort_by_key(|(listener, _)| positions[listener]);
@@ -82,26 +114,45 @@ pub fn for_run(
     Ok((graph.chunks, Lowstate { chunks, steps, listeners }))
 }
 
-fn ordered(
+pub struct Lowered {
+    pub graph: Graph,
+    /// What each `extend` names, and where.
+    pub extensions: Vec<(String, Location)>,
+}
+
+pub fn lower(
+    renderer: &StateRenderer,
+    names: &[String],
+    tops: Matches,
+) -> Result<Lowered, Problem> {
+    lower_without(renderer, &selected(renderer, names, tops)?, &[])
+}
+
+fn lower_without(
     renderer: &StateRenderer,
     matches: &Matches,
     excluded: &[Value],
-) -> Result<(graph::Graph, Vec<usize>), Problem> {
+) -> Result<Lowered, Problem> {
+    let missing = &|problem| renderer.tolerate(Rule::MISSING_REQUISITE, problem);
     let disabled = renderer.config().list("disabled_requisites");
     let mut high = high::render(renderer, matches)?;
     let extensions = std::mem::take(&mut high.extensions);
-    extend::apply(&mut high, extensions, extend::Lookup::IdSuffices)?;
+    let places = extensions
+        .iter()
+        .map(|(id, extension)| (id.to_string(), extension.place.clone()))
+        .collect();
+    extend::apply(&mut high, extensions, extend::Lookup::IdSuffices, missing)?;
     verify::all(&high)?;
     let allowance = allowance::Allowance::new(renderer.config().limits.lowstate_values);
     let reversed = reverse::as_extensions(&high, &disabled, &allowance)?;
-    extend::apply(&mut high, reversed, extend::Lookup::Exact)?;
+    extend::apply(&mut high, reversed, extend::Lookup::Exact, missing)?;
     high.exclusions.get_or_insert_default().extend_from_slice(excluded);
     high.apply_exclusions();
     let disabled_functions = renderer.minion.grains.get("state_runs_disabled");
     let chunks =
         chunks::split(&high, disabled_functions.map_or(&[], Value::one_or_many), &allowance)?;
-    let graph = graph::Graph::build(chunks, &high.hollow, &disabled, &allowance)?;
-    order::sort(graph)
+    let graph = Graph::build(chunks, &high.hollow, &disabled, &allowance, missing)?;
+    Ok(Lowered { graph, extensions: places })
 }
 
 /// By SLS name, with the environment before it unless that is `base`.

@@ -126,6 +126,7 @@ impl<'a> Reverser<'a> {
         let new = || Declaration {
             body: Map::new(),
             place: author.place.clone(),
+            sls_file: author.sls_file.clone(),
             aliases: Default::default(),
         };
         match self

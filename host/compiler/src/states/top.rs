@@ -17,7 +17,7 @@ pub fn matches(renderer: &StateRenderer, external: Matches) -> Result<Matches, P
             .file_roots
             .iter()
             .flat_map(|(_, paths)| paths)
-            .map(|path| path.display().to_string())
+            .map(|layer| layer.directory().map_or("git".into(), |path| path.display().to_string()))
             .collect();
         let problem =
             Problem::new(format!("there is no {path} in the state root ({})", roots.join(", ")));
@@ -102,7 +102,7 @@ fn add_if_selected(
     target: &Target,
     matches: &mut Matches,
 ) -> Result<(), Problem> {
-    if !target.selects(expression, renderer)? {
+    if !target.selects(environment, expression, renderer)? {
         return Ok(());
     }
     matches.entry(environment.into()).or_default();

@@ -28,6 +28,16 @@ pub struct Fault {
     /// It continues "the state 'ID' ".
     pub what: String,
     pub help: Option<String>,
+    pub kind: FaultKind,
+}
+
+/// Which part of the chunk is not understood.
+#[derive(Clone, Debug)]
+pub enum FaultKind {
+    Function,
+    Argument { name: String },
+    Value,
+    Other,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +62,33 @@ pub struct Results {
     pub not_started: usize,
 }
 
+/// What would stop a run before it starts.
+pub fn inspect(
+    lowstate: &Lowstate,
+    tree: &dyn Tree,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Vec<Fault> {
+    prepare(&Machine::new(tree, settings, &lowstate.chunks), lowstate, progress).1
+}
+
+fn prepare<'a>(
+    machine: &'a Machine,
+    lowstate: &Lowstate,
+    progress: &dyn Progress,
+) -> (Vec<Option<Task<'a>>>, Vec<Fault>) {
+    let mut tasks: Vec<Option<Task>> = lowstate.chunks.iter().map(|_| None).collect();
+    let mut faults = Vec::new();
+    let last_steps: IndexMap<_, _> = lowstate.steps.iter().map(|step| (step.chunk, step)).collect();
+    for step in last_steps.into_values() {
+        match Task::prepare(machine, step, progress) {
+            Ok(task) => tasks[step.chunk] = Some(task),
+            Err(fault) => faults.push(fault),
+        }
+    }
+    (tasks, faults)
+}
+
 pub fn apply(
     lowstate: &Lowstate,
     tree: &dyn Tree,
@@ -59,15 +96,7 @@ pub fn apply(
     progress: &dyn Progress,
 ) -> Result<Results, RunError> {
     let machine = Machine::new(tree, settings, &lowstate.chunks);
-    let mut tasks: Vec<Option<Task>> = lowstate.chunks.iter().map(|_| None).collect();
-    let mut faults = Vec::new();
-    let last_steps: IndexMap<_, _> = lowstate.steps.iter().map(|step| (step.chunk, step)).collect();
-    for step in last_steps.into_values() {
-        match Task::prepare(&machine, step, progress) {
-            Ok(task) => tasks[step.chunk] = Some(task),
-            Err(fault) => faults.push(fault),
-        }
-    }
+    let (tasks, faults) = prepare(&machine, lowstate, progress);
     if !faults.is_empty() {
         return Err(RunError::Faults(faults));
     }

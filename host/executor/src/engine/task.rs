@@ -7,7 +7,7 @@ use hostctl_value::{Map, Value};
 
 use super::guards::Guards;
 use super::record::Record;
-use super::{Fault, Progress};
+use super::{Fault, FaultKind, Progress};
 use crate::arguments::{Argument, Arguments, Mode, arguments, take};
 use crate::context::{Context, Machine};
 use crate::failure::{Failure, Result};
@@ -86,14 +86,21 @@ impl<'a> Task<'a> {
     ) -> std::result::Result<Task<'a>, Fault> {
         let chunk = &machine.chunks[step.chunk];
         let function = function_of(chunk);
-        let fault = |what: String, help| Fault { chunk: step.chunk, what, help };
-        let wrong = |cause: Failure| fault(format!("calls {function} wrongly: {cause}"), None);
+        let fault =
+            |what: String, help| Fault { chunk: step.chunk, what, help, kind: FaultKind::Other };
+        let wrong = |cause: Failure| Fault {
+            kind: FaultKind::Value,
+            ..fault(format!("calls {function} wrongly: {cause}"), None)
+        };
         let Some(definition) = states::find(&function) else {
             let help = hostctl_data::suggestion(
                 &function,
                 states::state_functions().map(|(name, _)| name),
             );
-            return Err(fault(format!("calls {function}, which is not supported"), help));
+            return Err(Fault {
+                kind: FaultKind::Function,
+                ..fault(format!("calls {function}, which is not supported"), help)
+            });
         };
         if chunk.values().any(has_slot) {
             return Err(fault("uses a __slot__, which is not supported".into(), None));
@@ -119,10 +126,8 @@ impl<'a> Task<'a> {
             } else if state.as_ref().map_or(help.is_none(), |state| state.takes(&key)) {
                 context.extra.insert(key, value.clone());
             } else {
-                return Err(fault(
-                    format!("has the argument '{key}', which {function} does not support"),
-                    help,
-                ));
+                let what = format!("has the argument '{key}', which {function} does not support");
+                return Err(Fault { kind: FaultKind::Argument { name: key }, ..fault(what, help) });
             }
         }
         if guards.has_void() {

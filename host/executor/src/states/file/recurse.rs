@@ -49,11 +49,14 @@ fn url_under(folder: &str, path: &str) -> String {
     format!("{}/{path}{query}", folder.trim_end_matches('/'))
 }
 
-/// The URL of each path in a listing that the chunk's patterns let through.
-pub fn recursed_files(chunk: &Map, folder: &str, listing: &Value) -> Vec<String> {
+/// Each path in a listing that the chunk's patterns let through, with its URL.
+pub fn recursed_files(chunk: &Map, folder: &str, listing: &Value) -> Vec<(String, String)> {
     let Ok(state) = <Recurse as crate::arguments::Arguments>::read(chunk) else { return vec![] };
     let paths = listing.as_map().into_iter().flat_map(Map::keys).filter_map(Value::as_str);
-    paths.filter(|path| state.wants(path)).map(|path| url_under(folder, path)).collect()
+    paths
+        .filter(|path| state.wants(path))
+        .map(|path| (path.into(), url_under(folder, path)))
+        .collect()
 }
 
 impl Recurse {

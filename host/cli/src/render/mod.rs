@@ -1,11 +1,15 @@
 //! `hostctl render`.
 
-use anyhow::Result;
+mod dot;
+mod fleet;
+
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use hostctl_compiler::Stage;
 use hostctl_conductor::Job;
 use hostctl_value::{Map, Value};
 
+use crate::fleet::FleetOptions;
 use crate::output::{self, Format, Reply};
 use crate::run::{Replies, RunOptions, TargetOptions};
 use crate::view;
@@ -30,6 +34,8 @@ pub struct Options {
 
     #[command(flatten)]
     targets: TargetOptions,
+    #[command(flatten, next_help_heading = "Fleet")]
+    fleet: FleetOptions,
     #[command(flatten)]
     run: RunOptions,
 }
@@ -60,15 +66,26 @@ impl From<StageName> for Stage {
     }
 }
 
-pub fn run(Options { root, names, stage, out, targets, mut run }: Options) -> Result<Reply> {
+pub fn run(Options { root, names, stage, out, targets, fleet, mut run }: Options) -> Result<Reply> {
     if !["states", "pillar"].contains(&root.as_str()) {
         run.site.file_root.insert(0, root.as_str().into());
     }
-    let job = Job::Render { is_pillar: root == "pillar", names, stage: stage.into() };
-    let format = out.unwrap_or(Format::Yaml);
+    let (is_pillar, format) = (root == "pillar", out.unwrap_or(Format::Yaml));
+    let is_graph = format == Format::Dot && stage == StageName::Low;
+    if fleet.inventory.is_some() {
+        ensure!(targets.target.is_empty(), "--inventory and --target do not go together");
+        return fleet.with_fleet(&run.site, &run.minion, move |site, minions, bar| {
+            fleet::stream(site, &minions, bar, format, |compile| {
+                compile.render(is_pillar, &names, stage.into())
+            })
+        });
+    }
+    let job =
+        Job::Render { is_pillar, names, stage: if is_graph { Stage::Graph } else { stage.into() } };
     match run.carry_out(targets, job.into())?.replies {
         Replies::One(_, reply) => Ok(Reply::from(match (Value::from(reply?), out) {
             (Value::Map(texts), None) if stage == StageName::Text => output::bare_texts(&texts),
+            (graph, _) if is_graph => dot::of_graph(&graph),
             (data, _) => format.write(data)?,
         })),
         Replies::Many(reports) => {

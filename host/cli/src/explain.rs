@@ -1,0 +1,51 @@
+//! `hostctl explain`.
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use hostctl_compiler::{Compile, Explanation, Machine};
+use hostctl_fleet::{Mask, Turn};
+
+use crate::fleet::FleetOptions;
+use crate::minion::MinionOptions;
+use crate::output::{self, Format, Reply};
+use crate::site::SiteOptions;
+
+#[derive(Args)]
+pub struct Options {
+    /// A path in pillar, such as nginx:port, or a state's ID
+    key: String,
+    /// Show decrypted values, and those from secret stores
+    #[arg(long)]
+    show_secrets: bool,
+    /// Output format
+    #[arg(long, value_enum, default_value_t = Format::Yaml)]
+    out: Format,
+    #[command(flatten, next_help_heading = "Fleet")]
+    fleet: FleetOptions,
+    #[command(flatten, next_help_heading = "Site")]
+    site: SiteOptions,
+    #[command(flatten, next_help_heading = "Minion")]
+    minion: MinionOptions,
+}
+
+pub fn run(Options { key, show_secrets, out, fleet, site, minion }: Options) -> Result<Reply> {
+    let is_here = fleet.inventory.is_none();
+    ensure!(is_here || minion.id.is_some(), "with --inventory, say which minion with --id");
+    fleet.with_fleet(&site, &minion, move |site, mut fleet, _| {
+        if is_here && !site.config().allowed.is_empty() {
+            fleet.machine = Machine::Here;
+        }
+        let work = |_, compile: &Compile| (compile.explain(&key), compile.take_warnings());
+        let mut only = Turn::LeftOut;
+        fleet.each(site, work, |_, turn| Ok(only = turn))?;
+        let (explained, warnings) = match only {
+            Turn::Done(done) => done,
+            Turn::Failed(cause) => bail!(cause),
+            Turn::LeftOut => bail!("--limit leaves the minion out"),
+        };
+        warnings.iter().for_each(|warning| output::say("warning", warning));
+        let Explanation { facts, secrets } = explained?;
+        let mask = if show_secrets { Mask::default() } else { Mask::new(&secrets) };
+        Ok(out.write(mask.value(&facts.into()))?.into())
+    })
+}

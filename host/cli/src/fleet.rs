@@ -1,0 +1,93 @@
+//! The flags that say which minions of an inventory are compiled, and what the commands that take
+//! them share.
+
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use hostctl_compiler::{Machine, Site};
+use hostctl_config::Role;
+use hostctl_fleet::{Fleet, Inventory};
+use hostctl_value::{Map, Value};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::minion::MinionOptions;
+use crate::site::SiteOptions;
+use crate::{output, worker};
+
+/// How many minions are named before "and N more".
+const NAMED: usize = 5;
+
+#[derive(Args)]
+pub struct FleetOptions {
+    /// A JSON or YAML map from minion id to grains, or a Salt master's cache folder
+    #[arg(long, value_name = "FILE", conflicts_with = "grains")]
+    pub inventory: Option<PathBuf>,
+    /// Only the minions that this compound target selects
+    #[arg(long, value_name = "TARGET", requires = "inventory")]
+    limit: Option<String>,
+    /// Run every render, even one that would read just what an earlier one did
+    #[arg(long)]
+    no_reuse: bool,
+}
+
+impl FleetOptions {
+    /// Without an inventory, the fleet is the one minion that the other flags describe.
+    pub fn with_fleet<T: Send + 'static>(
+        self,
+        site: &SiteOptions,
+        minion: &MinionOptions,
+        work: impl FnOnce(&Site, Fleet, &ProgressBar) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let config = site.load_as(Role::Minion, Map::new())?;
+        let inventory = match (&self.inventory, &minion.id) {
+            (Some(path), None) => Inventory::read(path)?,
+            (Some(path), Some(id)) => Inventory::read(path)?.only(id)?,
+            (None, _) => {
+                let (id, grains) = minion.resolve(&config, Role::Minion)?;
+                Inventory::of_one(id, grains.all().clone())
+            }
+        };
+        let threads = hostctl_fleet::threads().min(inventory.len()) + 1;
+        let fleet = Fleet {
+            inventory,
+            limit: self.limit,
+            pillar: minion.pillar()?,
+            reuses: !self.no_reuse,
+            machine: Machine::Absent,
+        };
+        worker::run(config, threads, site.rev.clone(), move |site| {
+            // The process is about to end, which frees all this faster than dropping it would.
+            let site = ManuallyDrop::new(site);
+            let style = ProgressStyle::with_template("{bar:40} {pos}/{len} minions, {eta} left")?;
+            let bar = ProgressBar::new(fleet.inventory.len() as u64).with_style(style);
+            work(&site, fleet, &bar.with_finish(ProgressFinish::AndClear))
+        })
+    }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Such as "7 minions: a, b, c, d, e and 2 more".
+pub fn some_of(inventory: &Inventory, minions: &[usize]) -> String {
+    let named: Vec<_> = minions.iter().take(NAMED).map(|index| inventory.id(*index)).collect();
+    let more = if minions.len() > NAMED {
+        format!(" and {} more", minions.len() - NAMED)
+    } else {
+        String::new()
+    };
+    output::harmless(&format!("{}: {}{more}", counted(minions.len(), "minion"), named.join(", ")))
+}
+
+pub fn ids(inventory: &Inventory, minions: &[usize]) -> Value {
+    minions.iter().map(|index| inventory.id(*index)).collect()
+}
+
+/// An empty choice is a slip, and must not look like success.
+pub fn require_some(count: usize) -> Result<()> {
+    ensure!(count > 0, "--limit selects no minion of the inventory");
+    Ok(())
+}

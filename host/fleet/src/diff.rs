@@ -1,0 +1,286 @@
+//! What changes for each minion between two versions of a site.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use hostctl_compiler::{Compile, Site, Snapshot};
+use hostctl_value::{Map, Value, cbor, json};
+use indexmap::{IndexMap, IndexSet};
+use similar::{Algorithm, DiffTag};
+
+use crate::{Fleet, Mask, Turn};
+
+/// After this, a diff is still right, but may not be the shortest.
+const DIFF_TIME: Duration = Duration::from_secs(2);
+
+/// These say where a state stands among the others, which is compared apart.
+const POSITIONAL: [&str; 4] = ["__prereq__", "__prerequiring__", "__sls_included_from__", "order"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ChangeKind {
+    Added,
+    Removed,
+    Changed,
+}
+
+/// It has no context and no line numbers, so that minions whose files differ elsewhere share it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Change {
+    /// `pillar`, `state`, `order` or `file`.
+    pub part: &'static str,
+    pub name: String,
+    pub kind: ChangeKind,
+    /// Each starts with `-` or `+`.
+    pub lines: Vec<String>,
+}
+
+/// The changes that exactly these minions have.
+pub struct Group {
+    pub minions: Vec<usize>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    /// The largest first.
+    pub groups: Vec<Group>,
+    /// Each cause, and the minions that it kept from being compared.
+    pub failures: IndexMap<String, Vec<usize>>,
+    pub compared: usize,
+    pub changed: usize,
+}
+
+impl ChangeKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            ChangeKind::Added => "added",
+            ChangeKind::Removed => "removed",
+            ChangeKind::Changed => "changed",
+        }
+    }
+}
+
+/// Unlike `==`, this tells `1` from `true`.
+fn is_same(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Map(one), Value::Map(other)) => {
+            one.len() == other.len()
+                && one.iter().all(|(key, value)| {
+                    other.get_key(key).is_some_and(|theirs| is_same(value, theirs))
+                })
+        }
+        (Value::List(one), Value::List(other)) => {
+            one.len() == other.len()
+                && one.iter().zip(other).all(|(one, other)| is_same(one, other))
+        }
+        _ => one == other && std::mem::discriminant(one) == std::mem::discriminant(other),
+    }
+}
+
+fn changed_lines(old: &[String], new: &[String]) -> Vec<String> {
+    let steps = similar::capture_diff_slices_deadline(
+        Algorithm::Myers,
+        old,
+        new,
+        Some(Instant::now() + DIFF_TIME),
+    );
+    let edits =
+        steps.iter().map(|step| step.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
+    let lines = edits.flat_map(|(_, gone, come)| {
+        let gone = old[gone].iter().map(|line| format!("-{line}"));
+        gone.chain(new[come].iter().map(|line| format!("+{line}")))
+    });
+    lines.collect()
+}
+
+/// Data has a line for each scalar, after the keys that lead to it.
+fn add_lines(value: &Value, keys: &str, lines: &mut Vec<String>) {
+    let shown = |value: &Value| {
+        json::write(value, &json::Style::default()).unwrap_or_else(|_| value.to_string())
+    };
+    match value {
+        Value::Map(map) if !map.is_empty() => {
+            let mut pairs: Vec<_> =
+                map.iter().map(|(key, value)| (key.to_string(), value)).collect();
+            pairs.sort_by(|one, other| one.0.cmp(&other.0));
+            pairs
+                .iter()
+                .for_each(|(key, value)| add_lines(value, &format!("{keys}{key}: "), lines));
+        }
+        Value::List(items) if !items.is_empty() => {
+            lines.extend(items.iter().map(|item| format!("{keys}- {}", shown(item))));
+        }
+        Value::Str(text) if text.contains('\n') => {
+            lines.extend(text.split('\n').map(|line| format!("{keys}| {line}")))
+        }
+        Value::Bytes(_) => lines.push(format!("{keys}{}", binary(value))),
+        other => lines.push(format!("{keys}{}", shown(other))),
+    }
+}
+
+/// Bytes are never shown. A short mark tells two versions apart.
+fn binary(value: &Value) -> String {
+    let mark = cbor::encode(value)
+        .iter()
+        .fold(0u16, |mark, byte| mark.wrapping_mul(31).wrapping_add((*byte).into()));
+    format!("(binary {mark:04x})")
+}
+
+fn data_lines(value: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    add_lines(value, "", &mut lines);
+    lines
+}
+
+fn file_lines(content: &Value) -> Vec<String> {
+    let Value::Str(text) = content else { return vec![binary(content)] };
+    let line = |line: &str| {
+        line.strip_suffix('\n').map_or_else(|| format!("{line} (no line break)"), String::from)
+    };
+    text.split_inclusive('\n').map(line).collect()
+}
+
+struct Changes(Vec<Change>);
+
+impl Changes {
+    fn add(
+        &mut self,
+        part: &'static str,
+        name: String,
+        [old, new]: [Option<&Value>; 2],
+        lines_of: fn(&Value) -> Vec<String>,
+    ) {
+        let kind = match (old, new) {
+            (Some(old), Some(new)) if is_same(old, new) => return,
+            (None, _) => ChangeKind::Added,
+            (_, None) => ChangeKind::Removed,
+            _ => ChangeKind::Changed,
+        };
+        let [old, new] = [old, new].map(|side| side.map(lines_of).unwrap_or_default());
+        self.0.push(Change { part, name, kind, lines: changed_lines(&old, &new) });
+    }
+
+    fn add_pillar(&mut self, above: &str, old: &Map, new: &Map) {
+        for (key, sides) in pairs(old, new) {
+            match sides {
+                [Some(Value::Map(old)), Some(Value::Map(new))] => {
+                    self.add_pillar(&format!("{above}{key}:"), old, new)
+                }
+                sides => self.add("pillar", format!("{above}{key}"), sides, data_lines),
+            }
+        }
+    }
+
+    fn add_states(&mut self, old: Vec<Map>, new: Vec<Map>) {
+        let [old, new] = [old, new].map(by_label);
+        pairs(&old, &new)
+            .for_each(|(label, sides)| self.add("state", label.to_string(), sides, data_lines));
+        let shared = |own: &Map, other: &Map| -> Vec<_> {
+            own.keys()
+                .filter(|label| other.get_key(label).is_some())
+                .map(Value::to_string)
+                .collect()
+        };
+        let (before, after) = (shared(&old, &new), shared(&new, &old));
+        if before != after {
+            let (name, lines) = ("of the run".into(), changed_lines(&before, &after));
+            self.0.push(Change { part: "order", name, kind: ChangeKind::Changed, lines });
+        }
+    }
+}
+
+/// Each key of either map, with what each has under it.
+fn pairs<'a>(
+    old: &'a Map,
+    new: &'a Map,
+) -> impl Iterator<Item = (&'a Value, [Option<&'a Value>; 2])> {
+    let keys = new.keys().chain(old.keys().filter(|key| new.get_key(key).is_none()));
+    keys.map(|key| (key, [old.get_key(key), new.get_key(key)]))
+}
+
+/// A label has the name too only where `names` gave one ID several.
+fn by_label(chunks: Vec<Map>) -> Map {
+    let field = |chunk: &Map, key| chunk.get(key).cloned().unwrap_or_default();
+    let mut by_id = IndexMap::<String, IndexSet<Value>>::new();
+    let label = |chunk: &Map| {
+        format!("{}.{}: {}", field(chunk, "state"), field(chunk, "fun"), field(chunk, "__id__"))
+    };
+    chunks
+        .iter()
+        .for_each(|chunk| _ = by_id.entry(label(chunk)).or_default().insert(field(chunk, "name")));
+    let labelled = |mut chunk: Map| {
+        let mut label = label(&chunk);
+        if by_id[&label].len() > 1 {
+            label += &format!(" ({})", field(&chunk, "name"));
+        }
+        let is_unsaid =
+            |key: &str| POSITIONAL.contains(&key) || ["__id__", "fun", "state"].contains(&key);
+        chunk.retain(|key, _| !key.as_str().is_some_and(is_unsaid));
+        (label, chunk)
+    };
+    chunks.into_iter().map(labelled).collect()
+}
+
+fn compare(old: Snapshot, new: Snapshot, shows_secrets: bool) -> Vec<Change> {
+    let mut changes = Changes(Vec::new());
+    changes.add_pillar("", &old.pillar, &new.pillar);
+    changes.add_states(old.chunks, new.chunks);
+    pairs(&old.files, &new.files)
+        .for_each(|(path, sides)| changes.add("file", path.to_string(), sides, file_lines));
+    if !shows_secrets && !changes.0.is_empty() {
+        let mask = Mask::new(old.secrets.iter().chain(&new.secrets));
+        for Change { name, lines, .. } in &mut changes.0 {
+            *name = mask.text(name);
+            lines
+                .iter_mut()
+                .for_each(|line| *line = format!("{}{}", &line[..1], mask.text(&line[1..])));
+        }
+    }
+    changes.0
+}
+
+impl Fleet {
+    /// `sides` are the old site and the new, each with its name. `--limit` goes by the new one.
+    pub fn diff(
+        &self,
+        sides: [(&Site, &str); 2],
+        shows_secrets: bool,
+        advance: impl Fn(),
+    ) -> io::Result<Comparison> {
+        let work = |_, compile: &Compile| {
+            let [old, new] = sides.map(|(site, name)| {
+                compile.on(site).snapshot().map_err(|report| format!("in {name}: {report}"))
+            });
+            let new = new?;
+            Ok(compare(old?, new, shows_secrets))
+        };
+        let (mut comparison, mut minions_of) =
+            (Comparison::default(), IndexMap::<Change, Vec<usize>>::new());
+        self.each(sides[1].0, work, |index, turn| {
+            advance();
+            match turn {
+                Turn::Done(Ok(changes)) => {
+                    comparison.compared += 1;
+                    comparison.changed += usize::from(!changes.is_empty());
+                    // Masking can make two changes alike.
+                    IndexSet::<Change>::from_iter(changes)
+                        .into_iter()
+                        .for_each(|change| minions_of.entry(change).or_default().push(index));
+                }
+                Turn::Done(Err(cause)) | Turn::Failed(cause) => {
+                    comparison.failures.entry(cause).or_default().push(index)
+                }
+                Turn::LeftOut => {}
+            }
+            Ok(())
+        })?;
+        let mut groups = IndexMap::<Vec<usize>, Vec<Change>>::new();
+        minions_of
+            .into_iter()
+            .for_each(|(change, minions)| groups.entry(minions).or_default().push(change));
+        comparison.groups =
+            groups.into_iter().map(|(minions, changes)| Group { minions, changes }).collect();
+        comparison.groups.sort_by_key(|group| std::cmp::Reverse(group.minions.len()));
+        Ok(comparison)
+    }
+}

@@ -1,0 +1,156 @@
+//! Minions and their grains. Each one's are parsed only in its turn, so a fleet takes little more
+//! memory than its file.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use hostctl_config::ConfigError;
+use hostctl_value::{DEFAULT_DEPTH, Map, Value, json};
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InventoryError {
+    #[error(transparent)]
+    File(#[from] ConfigError),
+    #[error("cannot read {}: {cause}", path.display())]
+    Folder { path: PathBuf, cause: io::Error },
+    #[error("the inventory {} has no minions", .0.display())]
+    Empty(PathBuf),
+    #[error("the inventory has no minion '{0}'")]
+    Unknown(String),
+}
+
+enum Stored {
+    Json(Box<RawValue>),
+    Parsed(Value),
+    /// A file of a master's cache. Before Salt 3008, the grains were under a key.
+    Cached(PathBuf, Option<&'static str>),
+}
+
+pub struct Inventory(IndexMap<String, Stored>);
+
+/// Without `--static`, Salt prints one object after another.
+fn of_json(text: &str) -> Option<IndexMap<String, Stored>> {
+    let objects =
+        serde_json::Deserializer::from_str(text).into_iter::<IndexMap<String, Box<RawValue>>>();
+    let entries = objects.collect::<Result<Vec<_>, _>>().ok()?.into_iter().flatten();
+    Some(entries.map(|(id, grains)| (id, Stored::Json(grains))).collect())
+}
+
+fn of_cache(folder: &Path) -> io::Result<IndexMap<String, Stored>> {
+    let banks = ["grains", "minions"].map(|bank| folder.join(bank));
+    let mut minions = IndexMap::new();
+    for entry in
+        fs::read_dir(banks.iter().find(|bank| bank.is_dir()).map_or(folder, PathBuf::as_path))?
+    {
+        let (path, name) =
+            entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().into_owned()))?;
+        if path.join("data.p").is_file() {
+            minions.insert(name, Stored::Cached(path.join("data.p"), Some("grains")));
+        } else if let Some(id) = name.strip_suffix(".p") {
+            minions.insert(id.into(), Stored::Cached(path, None));
+        }
+    }
+    minions.sort_keys();
+    Ok(minions)
+}
+
+fn from_msgpack(value: rmpv::Value) -> Value {
+    match value {
+        rmpv::Value::Nil | rmpv::Value::Ext(..) => Value::Null,
+        rmpv::Value::Boolean(flag) => flag.into(),
+        rmpv::Value::Integer(number) => number.as_i64().map_or_else(
+            || hostctl_value::BigInt::from(number.as_u64().unwrap_or_default()).into(),
+            Value::Int,
+        ),
+        rmpv::Value::F32(number) => f64::from(number).into(),
+        rmpv::Value::F64(number) => number.into(),
+        rmpv::Value::String(text) => String::from_utf8_lossy(text.as_bytes()).into_owned().into(),
+        rmpv::Value::Binary(bytes) => Value::Bytes(bytes),
+        rmpv::Value::Array(items) => items.into_iter().map(from_msgpack).collect(),
+        rmpv::Value::Map(pairs) => {
+            let pairs =
+                pairs.into_iter().map(|(key, value)| (from_msgpack(key), from_msgpack(value)));
+            pairs.filter(|(key, _)| key.is_scalar()).collect::<Map>().into()
+        }
+    }
+}
+
+fn read_cached(path: &Path) -> io::Result<Value> {
+    let value = rmpv::decode::read_value_with_max_depth(&mut &fs::read(path)?[..], DEFAULT_DEPTH)?;
+    Ok(from_msgpack(value))
+}
+
+impl Inventory {
+    /// A JSON or YAML map from id to grains, or a Salt master's cache folder.
+    pub fn read(path: &Path) -> Result<Inventory, InventoryError> {
+        let minions = if path.is_dir() {
+            of_cache(path).map_err(|cause| InventoryError::Folder { path: path.into(), cause })?
+        } else {
+            let text = hostctl_config::read_text(path)?;
+            let of_yaml = || {
+                let parsed = hostctl_config::parse_map(&text, &path.display().to_string())?;
+                Ok(parsed
+                    .into_iter()
+                    .map(|(id, grains)| (id.to_string(), Stored::Parsed(grains)))
+                    .collect())
+            };
+            of_json(&text).map_or_else(of_yaml, Ok::<_, ConfigError>)?
+        };
+        if minions.is_empty() {
+            Err(InventoryError::Empty(path.into()))
+        } else {
+            Ok(Inventory(minions))
+        }
+    }
+
+    pub fn of_one(id: String, grains: Map) -> Inventory {
+        Inventory([(id, Stored::Parsed(grains.into()))].into())
+    }
+
+    pub fn only(mut self, id: &str) -> Result<Inventory, InventoryError> {
+        let found =
+            self.0.swap_remove_entry(id).ok_or_else(|| InventoryError::Unknown(id.into()))?;
+        Ok(Inventory([found].into()))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn id(&self, index: usize) -> &str {
+        self.0.get_index(index).map_or("", |(id, _)| id)
+    }
+
+    /// Its `id` grain is the inventory's, whatever the minion claimed.
+    pub(crate) fn grains(&self, index: usize) -> Result<Map, String> {
+        let grains = match &self.0[index] {
+            Stored::Parsed(grains) => grains.clone(),
+            Stored::Json(text) => json::parse(text.get(), DEFAULT_DEPTH)
+                .map_err(|error| format!("its grains are wrong: {}", error.problem))?,
+            Stored::Cached(path, key) => {
+                let cached = read_cached(path)
+                    .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+                key.map_or(Some(&cached), |key| cached.get(key)).cloned().unwrap_or_default()
+            }
+        };
+        let mut grains = match grains {
+            Value::Map(grains) => grains,
+            Value::Null => Map::new(),
+            other => {
+                return Err(format!(
+                    "the inventory has {} in place of its grains; did it not answer?",
+                    other.kind()
+                ));
+            }
+        };
+        grains.insert("id", self.id(index));
+        Ok(grains)
+    }
+}

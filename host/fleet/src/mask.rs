@@ -1,0 +1,63 @@
+//! Hides secrets in text that may hold them among other things.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hostctl_value::{Value, json};
+
+const HIDDEN: &str = "********";
+
+/// A shorter part of a secret would hide ordinary text, and give little away.
+const MIN_PART: usize = 4;
+
+/// Where YAML may fold a secret, or a format escape it.
+const BREAKS: [char; 9] = [' ', '\t', '\'', '"', '\\', '<', '>', '&', '%'];
+
+#[derive(Default)]
+pub struct Mask(Vec<String>);
+
+impl Mask {
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Mask {
+        let mut forms = Vec::new();
+        for secret in secrets {
+            let ascii = json::Style { ascii_only: true, ..json::Style::default() };
+            let escaped = json::write(&secret.into(), &ascii).unwrap_or_default();
+            forms.extend([BASE64_STANDARD.encode(secret), escaped.trim_matches('"').into()]);
+            for line in secret.lines().map(str::trim) {
+                let parts = line.split(BREAKS).filter(|part| part.len() >= MIN_PART);
+                forms.extend(parts.chain([line]).map(String::from));
+            }
+        }
+        forms.retain(|form| !form.is_empty());
+        forms.sort();
+        forms.dedup();
+        Mask(forms)
+    }
+
+    /// Secrets that overlap or touch are hidden as one.
+    pub fn text(&self, text: &str) -> String {
+        let found = self.0.iter().flat_map(|form| text.match_indices(form));
+        let mut spans: Vec<_> = found.map(|(start, form)| (start, start + form.len())).collect();
+        spans.sort();
+        let (mut masked, mut done) = (String::new(), None);
+        for (start, end) in spans {
+            if Some(start) > done {
+                masked.extend([&text[done.unwrap_or(0)..start], HIDDEN]);
+            }
+            done = done.max(Some(end));
+        }
+        masked + &text[done.unwrap_or(0)..]
+    }
+
+    pub fn value(&self, value: &Value) -> Value {
+        match value {
+            Value::List(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::Map(map) => Value::Map(
+                map.iter().map(|(key, value)| (self.value(key), self.value(value))).collect(),
+            ),
+            Value::Bytes(_) if !self.0.is_empty() => HIDDEN.into(),
+            scalar => {
+                let (plain, masked) = (scalar.to_string(), self.text(&scalar.to_string()));
+                if masked == plain { scalar.clone() } else { masked.into() }
+            }
+        }
+    }
+}
