@@ -15,7 +15,7 @@ import salt.state
 
 
 def compile_minion(base: dict[str, Any], name: str, grains: dict[str, Any]) -> dict[str, Any]:
-    opts = base | {"id": name, "grains": grains, "file_client": "local"}
+    opts = {**base, "id": name, "grains": grains, "file_client": "local"}
     pillar = salt.pillar.Pillar(opts, grains, name, "base").compile_pillar()
     with salt.state.HighState(opts, initial_pillar=pillar) as high:
         return {"pillar": pillar, "low": high.compile_low_chunks()}
