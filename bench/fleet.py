@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from generate import write_site
-from measure import environment, run
+from measure import environment, run, use_one_core
 
 FAMILIES = [("Debian", "Debian"), ("Ubuntu", "Debian"), ("Rocky", "RedHat")]
 
@@ -38,7 +38,8 @@ def usual_grains() -> list[dict[str, object]]:
 
 
 def cost(command: list[str], home: Path) -> tuple[float, float, float]:
-    """CPU milliseconds, wall seconds and peak MiB, on every core. The output is dropped."""
+    """CPU milliseconds, wall seconds and peak MiB, on one core. The output is dropped."""
+    use_one_core()
     timed = ["/usr/bin/time", "--format=%U %S %e %M", *command]
     done = subprocess.run(
         timed, env=environment(home), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True

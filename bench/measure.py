@@ -19,10 +19,14 @@ def environment(home: Path) -> dict[str, str]:
     return {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8"}
 
 
+def use_one_core() -> None:
+    """On a shared host, each core's speed changes with its neighbour's load. Both sides use one."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
 def run(command: list[str], home: Path) -> Run:
     """Runs a command that prints JSON. Its children count too."""
-    # On a shared host, each core's speed changes with its neighbour's load. Both sides use one.
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    use_one_core()
     process = subprocess.Popen(command, env=environment(home), stdout=subprocess.PIPE)
     assert process.stdout
     printed = process.stdout.read()

@@ -14,11 +14,13 @@ import salt.pillar
 import salt.state
 
 
-def compile_minion(base: dict[str, Any], name: str, grains: dict[str, Any]) -> dict[str, Any]:
-    opts = {**base, "id": name, "grains": grains, "file_client": "local"}
-    pillar = salt.pillar.Pillar(opts, grains, name, "base").compile_pillar()
+def compile_minion(opts: dict[str, Any]) -> tuple[dict[str, Any], float, float]:
+    start = time.process_time()
+    pillar = salt.pillar.Pillar(opts, opts["grains"], opts["id"], "base").compile_pillar()
+    middle = time.process_time()
     with salt.state.HighState(opts, initial_pillar=pillar) as high:
-        return {"pillar": pillar, "low": high.compile_low_chunks()}
+        result = {"pillar": pillar, "low": high.compile_low_chunks()}
+    return result, 1000 * (middle - start), 1000 * (time.process_time() - start)
 
 
 def main() -> None:
@@ -26,12 +28,10 @@ def main() -> None:
     base = salt.config.minion_config(f"{directory}/minion")
     with open(inventory) as file:
         minions = list(json.load(file).items())[: int(count)]
-    results, times = {}, []
-    for name, grains in minions:
-        start = time.process_time()
-        results[name] = compile_minion(base, name, grains)
-        times.append(1000 * (time.process_time() - start))
-    print(json.dumps({"results": results, "cpu_ms": times[1:]}))
+    own = [{"id": name, "grains": grains, "file_client": "local"} for name, grains in minions]
+    results, pillar_ms, cpu_ms = zip(*(compile_minion(base | each) for each in own), strict=True)
+    by_name = dict(zip(dict(minions), results, strict=True))
+    print(json.dumps({"results": by_name, "pillar_ms": pillar_ms[1:], "cpu_ms": cpu_ms[1:]}))
 
 
 if __name__ == "__main__":

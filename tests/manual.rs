@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use hostctl_compiler::check::Rule;
 use hostctl_config::Grant;
 use hostctl_renderer_jinja::{Family, TAGS};
 
@@ -115,4 +116,11 @@ fn every_built_in_external_pillar_is_documented() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn the_page_of_checks_lists_each_rule() {
+    let row = |Rule { name, severity, about }: &Rule| format!("| `{name}` | {severity:?} | {about} |\n");
+    let rows: String = Rule::ALL.iter().map(row).collect();
+    ends_with_generated("docs/fleet.md", &format!("\n| Rule | Level | Means |\n|---|---|---|\n{rows}"));
 }

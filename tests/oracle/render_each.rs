@@ -21,7 +21,7 @@ fn main() -> Result<()> {
     let stage = if stage == "low" { Stage::Low } else { Stage::Text };
     let worker =
         std::thread::Builder::new().stack_size(Site::stack_size(&config)).spawn(move || {
-            let site = Site::open(config, 1, None)?;
+            let site = hostctl_compiler::Setup::new(config, 1, None)?.open(None)?;
             let compile = site.compile_for("web1", grains.into(), Map::new());
             for name in (0..count).map(|index: usize| format!("t{index}")) {
                 let answer = match compile.states(std::slice::from_ref(&name), stage) {

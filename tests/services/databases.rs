@@ -1,10 +1,8 @@
 //! PostgreSQL and MariaDB.
 
-use std::process::Command;
-
 use serde_json::json;
 
-use super::{mariadb, setting, tool};
+use super::{mariadb, postgres, setting};
 use crate::capabilities::{Courier, granting};
 use crate::support::Site;
 
@@ -12,25 +10,6 @@ const TABLE: &str = "
     CREATE TABLE t(minion VARCHAR(40), k VARCHAR(9), n INT, f FLOAT, v TEXT);
     INSERT INTO t VALUES ('web1', 'app', 1, 0.1, 'é 50%'),
         ('web1', 'db', NULL, 2, 'b'), ('db1', 'x', 0, 0, 'secret');";
-
-fn postgres(name: &str, statements: &str) {
-    let mut client = Command::new("psql");
-    client.args([
-        "-X",
-        "-v",
-        "ON_ERROR_STOP=1",
-        "-U",
-        "admin",
-        "-h",
-        &setting("SERVERS"),
-        "-p",
-        &setting("POSTGRES_PORT"),
-        "postgres",
-    ]);
-    let user =
-        format!("CREATE USER {name} PASSWORD 'hunter2'; CREATE DATABASE {name} OWNER {name};");
-    tool(&mut client, format!("{user}\n\\c {name} {name}\n{statements}"));
-}
 
 /// Each driver with its port, after making the same table in both.
 fn both(name: &str) -> [(&'static str, String); 2] {

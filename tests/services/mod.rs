@@ -1,14 +1,20 @@
 //! Tests that need real servers, GnuPG, or the tools that build plugins. `tests/services/run`
 //! starts the servers and runs them.
 
+mod adapter;
 mod authors;
 mod databases;
 mod gpg;
 mod python;
+mod replicas;
 mod stores;
 
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process_group};
 
 fn setting(name: &str) -> String {
     std::env::var(format!("TEST_{name}")).expect("run these tests with tests/services/run")
@@ -36,4 +42,35 @@ fn mariadb(name: &str, statements: &str) {
         &mut client,
         format!("CREATE DATABASE {name} CHARACTER SET utf8mb4; {user}; USE {name}; {statements}"),
     );
+}
+
+fn psql(statements: &str) {
+    let mut client = Command::new("psql");
+    client.args("-X -v ON_ERROR_STOP=1 -U admin -d postgres".split(' '));
+    tool(client.args(["-h", &setting("SERVERS"), "-p", &setting("POSTGRES_PORT")]), statements);
+}
+
+/// As [`mariadb`].
+fn postgres(name: &str, statements: &str) {
+    let user = format!("CREATE USER {name} PASSWORD 'hunter2'; CREATE DATABASE {name} OWNER {name};");
+    psql(&format!("{user}\n\\c {name} {name}\n{statements}"));
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// A server of one test's own, which ends with it, children and all.
+struct Running(Child);
+
+impl Running {
+    fn start(command: &mut Command) -> Running {
+        Running(command.process_group(0).stdout(Stdio::null()).spawn().unwrap())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = (kill_process_group(Pid::from_child(&self.0), Signal::KILL), self.0.wait());
+    }
 }

@@ -105,6 +105,16 @@ pub struct Style {
     pub ascii_only: bool,
 }
 
+/// JSON has no bytes. Salt prints Python's literal for them.
+pub fn spell_out_bytes(value: &mut Value) {
+    match value {
+        Value::Bytes(_) => *value = value.to_string().into(),
+        Value::List(items) => items.iter_mut().for_each(spell_out_bytes),
+        Value::Map(map) => map.iter_mut().for_each(|(_, value)| spell_out_bytes(value)),
+        _ => {}
+    }
+}
+
 pub fn write(value: &Value, style: &Style) -> Result<String, WriteError> {
     let (between_items, after_key) = match &style.separators {
         Some((between_items, after_key)) => (between_items.as_str(), after_key.as_str()),
@@ -131,42 +141,49 @@ impl Writer<'_> {
                     writer.value(item, depth + 1)
                 })?;
             }
-            Value::Map(map) => {
+            Value::Map(map) if self.style.sort_keys => {
                 let mut entries: Vec<_> = map.iter().collect();
-                if self.style.sort_keys {
-                    python::sort_by_scalar(&mut entries, |entry| entry.0)
-                        .ok_or(WriteError::MixedKeys)?;
-                }
-                self.container(['{', '}'], &entries, depth, |writer, (key, value)| {
-                    match key {
-                        Value::Str(text) => writer.string(text),
-                        other => writer.string(&literal(other)?),
-                    }
-                    writer.out.push_str(writer.after_key);
-                    writer.value(value, depth + 1)
-                })?;
+                python::sort_by_scalar(&mut entries, |entry| entry.0).ok_or(WriteError::MixedKeys)?;
+                self.object(entries, depth)?;
             }
+            Value::Map(map) => self.object(map, depth)?,
             other => self.out.push_str(&literal(other)?),
         }
         Ok(())
     }
 
+    fn object<'v>(
+        &mut self,
+        entries: impl IntoIterator<Item = (&'v Value, &'v Value)>,
+        depth: usize,
+    ) -> Result<(), WriteError> {
+        self.container(['{', '}'], entries, depth, |writer, (key, value)| {
+            match key {
+                Value::Str(text) => writer.string(text),
+                other => writer.string(&literal(other)?),
+            }
+            writer.out.push_str(writer.after_key);
+            writer.value(value, depth + 1)
+        })
+    }
+
     fn container<T>(
         &mut self,
         [open, close]: [char; 2],
-        items: &[T],
+        items: impl IntoIterator<Item = T>,
         depth: usize,
-        mut write_item: impl FnMut(&mut Self, &T) -> Result<(), WriteError>,
+        mut write_item: impl FnMut(&mut Self, T) -> Result<(), WriteError>,
     ) -> Result<(), WriteError> {
         self.out.push(open);
-        for (index, item) in items.iter().enumerate() {
-            if index > 0 {
+        let mut is_empty = true;
+        for item in items {
+            if !std::mem::take(&mut is_empty) {
                 self.out.push_str(self.between_items);
             }
             self.new_line(depth + 1);
             write_item(self, item)?;
         }
-        if !items.is_empty() {
+        if !is_empty {
             self.new_line(depth);
         }
         self.out.push(close);
@@ -181,6 +198,10 @@ impl Writer<'_> {
     }
 
     fn string(&mut self, text: &str) {
+        let is_plain = |byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
+        if text.bytes().all(is_plain) {
+            return self.out.extend(["\"", text, "\""]);
+        }
         let quoted = serde_json::to_string(text).expect("a string is always valid JSON");
         if !self.style.ascii_only {
             return self.out.push_str(&quoted);

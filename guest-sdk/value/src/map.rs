@@ -1,4 +1,5 @@
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexMap, map};
@@ -8,9 +9,11 @@ use crate::Value;
 /// A map in insertion order. Two maps are equal whatever their order.
 ///
 /// Most keys are strings, so the short method names take one; those ending in `_key` take any
-/// value.
+/// value. A clone shares the entries until either map is changed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Map(Box<IndexMap<Value, Value, RandomState>>);
+pub struct Map(Arc<Entries>);
+
+type Entries = IndexMap<Value, Value, RandomState>;
 
 struct TextKey<'a>(&'a str);
 
@@ -32,7 +35,11 @@ impl Map {
     }
 
     pub fn with_capacity(entries: usize) -> Map {
-        Map(Box::new(IndexMap::with_capacity_and_hasher(entries, RandomState::default())))
+        Map(Arc::new(IndexMap::with_capacity_and_hasher(entries, RandomState::default())))
+    }
+
+    fn own(&mut self) -> &mut Entries {
+        Arc::make_mut(&mut self.0)
     }
 
     pub fn len(&self) -> usize {
@@ -52,7 +59,7 @@ impl Map {
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
-        self.0.get_mut(&TextKey(key))
+        self.own().get_mut(&TextKey(key))
     }
 
     /// The value under `key`, if it is a string.
@@ -66,7 +73,8 @@ impl Map {
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.0.shift_remove(&TextKey(key))
+        let index = self.0.get_index_of(&TextKey(key))?;
+ self.own().shift_remove_index(index).map(|(_, value)| value)
     }
 
     pub fn get_key(&self, key: &Value) -> Option<&Value> {
@@ -74,25 +82,25 @@ impl Map {
     }
 
     pub fn get_key_mut(&mut self, key: &Value) -> Option<&mut Value> {
-        self.0.get_mut(key)
+        self.own().get_mut(key)
     }
 
     pub fn remove_key(&mut self, key: &Value) -> Option<Value> {
-        self.0.shift_remove(key)
+        self.own().shift_remove(key)
     }
 
     /// Sets a value and returns the one it replaces. An existing key keeps its place.
     pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
-        self.0.insert(key.into(), value.into())
+        self.own().insert(key.into(), value.into())
     }
 
     /// The value under `key`, which is first set to `default` if it is missing.
     pub fn or_insert(&mut self, key: impl Into<Value>, default: impl Into<Value>) -> &mut Value {
-        self.0.entry(key.into()).or_insert_with(|| default.into())
+        self.own().entry(key.into()).or_insert_with(|| default.into())
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
-        self.0.retain(keep);
+        self.own().retain(keep);
     }
 
     pub fn first(&self) -> Option<(&Value, &Value)> {
@@ -104,7 +112,7 @@ impl Map {
     }
 
     pub fn iter_mut(&mut self) -> map::IterMut<'_, Value, Value> {
-        self.0.iter_mut()
+        self.own().iter_mut()
     }
 
     pub fn keys(&self) -> map::Keys<'_, Value, Value> {
@@ -118,7 +126,7 @@ impl Map {
 
 impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
     fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
-        self.0.extend(entries.into_iter().map(|(key, value)| (key.into(), value.into())));
+        self.own().extend(entries.into_iter().map(|(key, value)| (key.into(), value.into())));
     }
 }
 
@@ -135,7 +143,7 @@ impl IntoIterator for Map {
     type IntoIter = map::IntoIter<Value, Value>;
 
     fn into_iter(self) -> Self::IntoIter {
-        (*self.0).into_iter()
+        Arc::unwrap_or_clone(self.0).into_iter()
     }
 }
 

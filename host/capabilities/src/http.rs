@@ -9,7 +9,7 @@ use hostctl_sdk::http::{Request, Response};
 use hostctl_value::{json, map};
 use ureq::Agent;
 use ureq::http::HeaderValue;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
 use url::Url;
 
 use crate::{Bounds, Error, Result, tls};
@@ -168,18 +168,9 @@ impl Server {
             return Ok(agent);
         }
         let Origin { origin, ca_file, ca_text, insecure, proxy, .. } = &self.grant;
-        let mut roots = Vec::new();
-        if origin.to_string().starts_with("https:") && !insecure {
-            roots = tls::roots(ca_file.as_deref(), ca_text.as_deref())?;
-        }
-        let roots: Vec<_> =
-            roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(tls::provider())
-            .root_certs(RootCerts::new_with_certs(&roots))
-            .disable_verification(*insecure);
+        let is_checked = origin.to_string().starts_with("https:") && !insecure;
         let mut config = Agent::config_builder()
-            .tls_config(tls.build())
+            .tls_config(tls::for_http(ca_file.as_deref(), ca_text.as_deref(), is_checked)?)
             .max_redirects(0)
             .http_status_as_error(false)
             .user_agent(concat!("hostctl/", env!("CARGO_PKG_VERSION")));

@@ -7,7 +7,7 @@ mod error;
 mod http;
 mod keyring;
 mod sql;
-mod tls;
+pub mod tls;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

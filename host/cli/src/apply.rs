@@ -8,6 +8,7 @@ use hostctl_conductor::Order;
 
 use crate::output::Reply;
 use crate::run::{Outcome, Replies, RunOptions, TargetOptions};
+use crate::served::ServerOptions;
 use crate::view::ViewOptions;
 
 #[derive(Args)]
@@ -38,8 +39,12 @@ pub struct Options {
     /// Give up on a target that has not finished by then
     #[arg(long, value_name = "SECONDS", requires = "target")]
     timeout: Option<u32>,
+    #[command(flatten, next_help_heading = "Server")]
+    server: ServerOptions,
+
     #[command(flatten, next_help_heading = "Output")]
     view: ViewOptions,
+
     #[command(flatten)]
     run: RunOptions,
 }
@@ -73,8 +78,11 @@ fn show(view: &ViewOptions, Outcome { replies, opts }: Outcome) -> Result<Reply>
 }
 
 pub fn run(
-    Options { names, common, queue, targets, timeout, view, run }: Options,
+    Options { names, common, queue, targets, timeout, server, view, run }: Options,
 ) -> Result<Reply> {
+    if server.server.is_some() {
+        return show(&view, server.apply(run, common.order(names, queue))?);
+    }
     let timeout = timeout.map(|seconds| Duration::from_secs(seconds.into()));
     show(&view, run.carry_out(targets, Order { timeout, ..common.order(names, queue) })?)
 }

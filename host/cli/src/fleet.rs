@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use hostctl_compiler::{Machine, Site};
+use hostctl_compiler::{Machine, Setup, Site};
 use hostctl_config::Role;
 use hostctl_fleet::{Fleet, Inventory};
 use hostctl_value::{Map, Value};
@@ -57,7 +57,7 @@ impl FleetOptions {
             reuses: !self.no_reuse,
             machine: Machine::Absent,
         };
-        worker::run(config, threads, site.rev.clone(), move |site| {
+        worker::run(Setup::new(config, threads, None)?, site.rev.clone(), move |site| {
             // The process is about to end, which frees all this faster than dropping it would.
             let site = ManuallyDrop::new(site);
             let style = ProgressStyle::with_template("{bar:40} {pos}/{len} minions, {eta} left")?;

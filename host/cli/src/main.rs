@@ -10,8 +10,11 @@ mod highstate;
 mod minion;
 mod output;
 mod plugin;
+mod records;
 mod render;
 mod run;
+mod serve;
+mod served;
 mod site;
 mod terminal;
 mod view;
@@ -52,6 +55,18 @@ enum Command {
     Explain(explain::Options),
     /// Run an orchestration, whose steps reach other machines
     Orchestrate(apply::Orchestration),
+    /// Serve pillar and states to the minions of many tenants
+    Serve(serve::Options),
+    /// Issue, list and revoke a server's tokens
+    Token(records::TokenOptions),
+    /// Show the last run that each minion reported to a server
+    Runs(records::RunsOptions),
+    /// Compile a plugin from stdin to stdout, for a server
+    #[command(hide = true)]
+    Precompile {
+        #[arg(action = clap::ArgAction::Set)]
+        is_guarded: bool,
+    },
     /// Print the static helper, for a hostctl on another architecture to use
     Helper,
     /// Write, build, test and install renderers and external pillars
@@ -89,6 +104,10 @@ fn run() -> anyhow::Result<Reply> {
             io::stdout().write_all(&hostctl_targets::Helpers::own())?;
             Ok(String::new().into())
         }
+        Command::Serve(options) => serve::run(options),
+        Command::Token(options) => records::token(options),
+        Command::Runs(options) => records::runs(options),
+        Command::Precompile { is_guarded } => serve::precompile(is_guarded),
         Command::Apply(options) => apply::run(options),
         Command::Call(options) => call::run(options),
         Command::Plugin(command) => plugin::run(command).map(Reply::from),

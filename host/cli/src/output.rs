@@ -40,14 +40,14 @@ impl Format {
                 &Style { flow: Some(false), width: Some(-1), blocks: true, ..Style::default() },
             )?,
             Format::Json => {
-                spell_out_bytes(&mut data);
+                json::spell_out_bytes(&mut data);
                 json::write(
                     &data,
                     &json::Style { indent: Some("    ".into()), ..json::Style::default() },
                 )? + "\n"
             }
             Format::Jsonl => {
-                spell_out_bytes(&mut data);
+                json::spell_out_bytes(&mut data);
                 json::write(&data, &json::Style::default())? + "\n"
             }
             Format::Dot => bail!("--out dot is for `render --stage low` of one minion"),
@@ -56,16 +56,6 @@ impl Format {
             Format::Values => leaves(&data),
             Format::Quiet => String::new(),
         })
-    }
-}
-
-/// JSON has no bytes. Salt prints Python's literal for them.
-fn spell_out_bytes(value: &mut Value) {
-    match value {
-        Value::Bytes(_) => *value = value.to_string().into(),
-        Value::List(items) => items.iter_mut().for_each(spell_out_bytes),
-        Value::Map(map) => map.iter_mut().for_each(|(_, value)| spell_out_bytes(value)),
-        _ => {}
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use hostctl_compiler::{Delivery, Setup};
 use hostctl_conductor::{Conductor, HostReport, JobError, Order, Reply, max_hosts};
 use hostctl_config::{Config, Role};
 use hostctl_data::glob;
@@ -61,15 +62,14 @@ impl RunOptions {
     /// `--pillar` goes under the order's own.
     fn conduct(
         self,
-        config: Config,
-        threads: usize,
-        mut order: Order,
+        setup: Setup,
+ mut order: Order,
         work: impl FnOnce(&RunOptions, &Conductor, Order) -> Result<Replies> + Send + 'static,
     ) -> Result<Outcome> {
         let own = std::mem::replace(&mut order.pillar, self.minion.pillar()?);
         merge(&mut order.pillar, own, Strategy::Recurse);
-        let opts = config.opts.clone();
-        worker::run(config, threads, self.site.rev.clone(), move |site| {
+        let opts = setup.config().opts.clone();
+ worker::run(setup, self.site.rev.clone(), move |site| {
             let terminal = Arc::new(Terminal::new());
             // The process is about to end, which frees the sandbox faster than dropping it would.
             let conductor = ManuallyDrop::new(Conductor::new(site, terminal.clone()));
@@ -88,7 +88,7 @@ impl RunOptions {
         let is_group = |name: &String| name.starts_with("ssh:") && glob::is_pattern(name);
         let is_many = target.len() > 1 || target.iter().any(is_group);
         let threads = if is_many { max_hosts(&config) } else { 1 };
-        self.conduct(config, threads, order, move |options, conductor, order| {
+        self.conduct(Setup::new(config, threads, None)?, order, move |options, conductor, order| {
             let mut hosts = Vec::new();
             for name in &target {
                 hosts.extend(conductor.hosts_named(name)?);
@@ -99,11 +99,7 @@ impl RunOptions {
                 ensure!(!options.minion.names_one(), "--id and --grains are for one target");
                 return Ok(Replies::Many(conductor.run_on_each(&hosts, &order)));
             }
-            let Some(mut host) = hosts.pop() else {
-                let local =
-                    options.minion.local(&options.site, conductor.site().config(), Role::Minion)?;
-                return Ok(Replies::One("local".into(), conductor.run_here(&local, order)));
-            };
+            let Some(mut host) = hosts.pop() else { return options.run_here(conductor, order) };
             options.minion.impose_on(&mut host)?;
             let reply = conductor.run_on(&host, order).map_err(|error| match error {
                 JobError::Target(cause) => JobError::Other(format!("{}: {cause}", target[0])),
@@ -113,12 +109,21 @@ impl RunOptions {
         })
     }
 
+    pub fn carry_out_delivered(self, config: Config, delivery: Delivery, order: Order) -> Result<Outcome> {
+        self.conduct(Setup::new(config, 1, Some(delivery))?, order, RunOptions::run_here)
+    }
+
+    fn run_here(&self, conductor: &Conductor, order: Order) -> Result<Replies> {
+        let local = self.minion.local(&self.site, conductor.site().config(), Role::Minion)?;
+        Ok(Replies::One("local".into(), conductor.run_here(&local, order)))
+    }
+
     /// `--saltenv` and `--pillarenv` are for the orchestration, and not for the hosts that it reaches.
     pub fn orchestrate(mut self, mut order: Order) -> Result<Outcome> {
         order.settings.extend(self.site.take_environments());
         let config = self.load(Role::Master)?;
         let threads = max_hosts(&config);
-        self.conduct(config, threads, order, |options, conductor, order| {
+        self.conduct(Setup::new(config, threads, None)?, order, |options, conductor, order| {
             let master =
                 options.minion.local(&options.site, conductor.site().config(), Role::Master)?;
             Ok(Replies::One(master.id.clone(), conductor.orchestrate(&master, order)))

@@ -14,6 +14,10 @@ pub struct SiteOptions {
     #[arg(short, long, value_name = "DIR")]
     pub config_dir: Option<PathBuf>,
 
+    /// Use this tenant of the `master` file
+    #[arg(long, value_name = "NAME", requires = "config_dir")]
+    tenant: Option<String>,
+
     /// State directory, in place of the config's; repeat it for layers
     #[arg(long, value_name = "DIR")]
     pub file_root: Vec<PathBuf>,
@@ -62,7 +66,11 @@ impl SiteOptions {
         for (key, name) in [("saltenv", &self.saltenv), ("pillarenv", &self.pillarenv)] {
             name.iter().for_each(|name| _ = overrides.or_insert(key, name));
         }
-        let mut config = Config::load(self.config_dir.as_deref(), role, overrides)?;
+        let directory = self.config_dir.as_deref();
+        let mut config = match &self.tenant {
+            Some(name) => Config::load(directory, Role::Master, Map::new())?.tenant(name)?.with(overrides)?,
+            None => Config::load(directory, role, overrides)?,
+        };
         config.allowed.extend(&self.allow);
         Ok(config)
     }

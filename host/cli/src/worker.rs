@@ -3,22 +3,22 @@
 use std::{panic, thread};
 
 use anyhow::{Context, Result};
-use hostctl_compiler::Site;
-use hostctl_config::Config;
+use hostctl_compiler::{Setup, Site};
+
+use crate::output;
 
 pub fn run<T: Send + 'static>(
-    config: Config,
-    threads: usize,
+    setup: Setup,
     revision: Option<String>,
     work: impl FnOnce(Site) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let worker = thread::Builder::new().stack_size(Site::stack_size(&config));
+    let worker = thread::Builder::new().stack_size(Site::stack_size(setup.config()));
     let worker = worker
         .spawn(move || {
-            let site = Site::open(config, threads, revision)?;
-            site.take_warnings().iter().for_each(|warning| {
-                crate::output::say("warning", crate::output::harmless(warning))
-            });
+            let site = setup.open(revision)?;
+            for warning in setup.take_warnings() {
+                output::say("warning", output::harmless(&warning));
+            }
             work(site)
         })
         .context("cannot start a thread")?;

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostctl_config::git::{Remote, Revision};
+use hostctl_config::git::Remote;
 use hostctl_executor::redact;
 use hostctl_machine::Run;
-use hostctl_roots::{Repository, Subtree};
+use hostctl_roots::Repository;
 use hostctl_store::{Cache, sha256};
 
 use crate::SiteError;
@@ -22,21 +22,20 @@ const MAX_OUTPUT: usize = 1 << 20;
 /// Each remote is fetched once, however many layers it has.
 pub struct Repositories {
     time_limit: Duration,
-    opened: Mutex<HashMap<String, Arc<Repository>>>,
+    opened: Mutex<HashMap<String, (Remote, Opened)>>,
     warnings: Mutex<Vec<String>>,
 }
 
-fn failed(remote: &Remote, cause: impl std::fmt::Display) -> SiteError {
-    SiteError::Git(
-        redact(&format!("cannot use the repository {} : {cause}", remote.url))
-            .replacen(" : ", ": ", 1),
-    )
+/// A remote that could not be fetched is not tried again for each use.
+type Opened = Result<Arc<Repository>, String>;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Git's own rule: a colon before any slash makes it an address.
-fn local_path(url: &str) -> Option<&Path> {
-    let is_address = url.split('/').next().is_some_and(|start| start.contains(':'));
-    url.strip_prefix("file://").or((!is_address).then_some(url)).map(Path::new)
+pub fn failed(remote: &Remote, cause: impl std::fmt::Display) -> SiteError {
+    let (url, cause) = (redact(&remote.url), redact(&cause.to_string()));
+    SiteError::Git(format!("cannot use the repository {url}: {cause}"))
 }
 
 /// As settings in the environment, which other users cannot read.
@@ -69,40 +68,31 @@ impl Repositories {
     }
 
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.warnings))
     }
 
     pub fn open(&self, remote: &Remote) -> Result<Arc<Repository>, SiteError> {
-        let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = opened.get(&remote.url) {
-            return Ok(known.clone());
+        let mut opened = locked(&self.opened);
+        if let Some((_, known)) = opened.get(&remote.url) {
+            return known.clone().map_err(SiteError::Git);
         }
-        let repository = match local_path(&remote.url) {
-            Some(path) => Repository::open(path)?,
-            None => self.mirror(remote)?,
+        let repository = match remote.local_path() {
+            Some(path) => Ok(Repository::open(path)?),
+            None => self.mirror(remote).map_err(|cause| cause.to_string()),
         };
-        Ok(opened.entry(remote.url.clone()).or_insert(repository).clone())
+        opened.insert(remote.url.clone(), (remote.clone(), repository.clone()));
+        repository.map_err(SiteError::Git)
     }
 
-    /// Nothing, if there is no such revision.
-    pub fn subtree(&self, revision: &Revision) -> Result<Option<Subtree>, SiteError> {
-        let Revision { remote, name, fallback, root, mountpoint } = revision;
-        let repository = self.open(remote)?;
-        // Git prefers a tag to a branch of the same name, and Salt the branch.
-        let find = |name: &String| {
-            repository.commit(&format!("refs/heads/{name}")).or_else(|| repository.commit(name))
-        };
-        let found = [name].into_iter().chain(fallback).find_map(|name| Some((name, find(name)?)));
-        Ok(found.map(|(name, commit)| {
-            let shown = Path::new(&format!("{}@{name}", redact(&remote.url))).join(root);
-            Subtree { commit, root: root.clone(), mountpoint: mountpoint.clone(), shown }
-        }))
-    }
-
-    pub fn require(&self, revision: &Revision) -> Result<Subtree, SiteError> {
-        let missing =
-            format!("it has no revision '{}', and no 'fallback' that exists", revision.name);
-        self.subtree(revision)?.ok_or_else(|| failed(&revision.remote, missing))
+    /// Nobody waits for it: a repository that is open sees its new commits once they are there.
+    pub fn fetch_all(&self) {
+        let remotes: Vec<_> = locked(&self.opened).values().map(|(remote, _)| remote.clone()).collect();
+        for remote in remotes.into_iter().filter(|remote| remote.local_path().is_none()) {
+            match self.mirror(&remote) {
+                Ok(fresh) => _ = locked(&self.opened).insert(remote.url.clone(), (remote, Ok(fresh))),
+                Err(cause) => locked(&self.warnings).push(cause.to_string()),
+            }
+        }
     }
 
     fn mirror(&self, remote: &Remote) -> Result<Arc<Repository>, SiteError> {
@@ -120,7 +110,7 @@ impl Repositories {
                 return Err(failed(remote, cause));
             }
             Err(cause) => {
-                self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(redact(&format!(
+                locked(&self.warnings).push(redact(&format!(
                     "cannot fetch {} so its last fetched commits are used: {cause}",
                     remote.url
                 )))

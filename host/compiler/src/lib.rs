@@ -1,10 +1,12 @@
 //! Compiles a minion's pillar and states from a site's trees, rendering every file in the sandbox.
 
 pub mod check;
+mod delivery;
 mod explain;
 mod external;
 mod functions;
 mod git;
+mod layout;
 mod matcher;
 mod pillar;
 mod renderer;
@@ -21,18 +23,19 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use delivery::{Allotment, Delivery};
 pub use explain::Explanation;
 pub use functions::{Hook, Machine, host_functions};
 use hostctl_roots::{Layer, Layout, Roots};
 pub use hostctl_sandbox::Grains;
-use hostctl_sandbox::{Extent, Location, Minion, Problem};
+use hostctl_sandbox::{Extent, Location, Minion, Problem, Supervisor};
 use hostctl_value::{Map, Value};
 use matcher::{MatchError, Matcher, Sight};
 use renderer::Renderer;
 pub use report::Report;
 pub use session::{Selection, Session};
 use site::sources;
-pub use site::{Site, SiteError};
+pub use site::{Setup, Site, SiteError};
 use states::StateRenderer;
 use top::Matches;
 use trace::{Purpose, Trace};
@@ -73,6 +76,7 @@ pub struct Compile<'a> {
     pub machine: Machine,
     /// What answers `saltutil.runner`, in an orchestration's states.
     pub runners: Option<Hook>,
+pub supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 impl Site {
@@ -94,6 +98,7 @@ impl Site {
             reuses: false,
             machine: Machine::Here,
             runners: None,
+supervisor: None,
         }
     }
 }
@@ -113,8 +118,9 @@ impl Compile<'_> {
             is_on_target,
             reuses,
             machine,
-            runners,
-        }
+ runners,
+supervisor: self.supervisor.clone(),
+ }
     }
 
     pub fn id(&self) -> &str {
@@ -231,6 +237,9 @@ impl Compile<'_> {
     }
 
     fn with_pillar(&self) -> Result<Minion, Report> {
+        if let Some(delivery) = &self.site.lasting.delivery {
+            return delivery.minion(self);
+        }
         let pillar::Compiled { data, grains, .. } = pillar::compile(self, &[], false)?;
         Ok(Minion { grains, pillar: Arc::new(data), opts: self.minion.opts.clone() })
     }

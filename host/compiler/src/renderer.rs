@@ -91,15 +91,23 @@ impl<K: Kind> Renderer<'_, K> {
         let extras = Extras {
             reuse: self.compile.reuses.then(|| (&site.lasting.memos, &*site.config.digest)),
             outlines: self.compile.note(|trace| trace.purpose != Purpose::Watch) == Some(true),
-        };
+supervisor: self.compile.supervisor.as_ref(),
+ };
         let render = Render::new(
-            &site.lasting.sandbox,
+            if K::SECRET { &site.lasting.sandbox } else { &site.lasting.for_states },
             self.root,
             self.minion.clone(),
             Box::new(functions),
             extras,
         );
         let mut outcome = work(render)?;
+        if let Some(supervisor) = extras.supervisor {
+            supervisor.take_memory(match &outcome.output {
+                Document::Text(text) => text.len(),
+                Document::Data(data) => hostctl_sandbox::memory_of(data),
+            })?;
+            supervisor.may_go_on()?;
+        }
         self.compile.note(|trace| {
             trace.renders.push((K::NAME, outcome.reads.reads.clone()));
             trace.secrets.extend_from_slice(&outcome.reads.secrets);

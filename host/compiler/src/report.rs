@@ -18,11 +18,14 @@ pub struct Report {
     help: Option<String>,
     note: Option<String>,
     excerpts: Vec<Excerpt>,
+is_secret: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Excerpt {
     file: String,
+/// Within its root.
+path: String,
     line: u32,
     text: Option<String>,
 }
@@ -42,7 +45,8 @@ impl Report {
             message: printable(&message),
             help: help.as_deref().map(printable),
             note: None,
-            excerpts,
+ excerpts,
+is_secret: K::SECRET,
         }
     }
 }
@@ -59,6 +63,16 @@ impl Report {
     /// The file and the line where it happened. Line 0 stands for the whole file.
     pub fn place(&self) -> Option<(&str, u32)> {
         self.excerpts.first().map(|excerpt| (&*excerpt.file, excerpt.line))
+    }
+
+    /// Whether it is about pillar or an external source, whose text the message may quote.
+    pub fn is_secret(&self) -> bool {
+        self.is_secret
+    }
+
+    /// Each place's path within its root, its line, and that line's text.
+    pub fn places(&self) -> impl Iterator<Item = (&str, u32, Option<&str>)> {
+        self.excerpts.iter().map(|excerpt| (&*excerpt.path, excerpt.line, excerpt.text.as_deref()))
     }
 
     pub fn with_note(self, note: &str) -> Report {
@@ -82,7 +96,8 @@ impl Excerpt {
             source.map(|source| snippet::of_line(&String::from_utf8_lossy(source), K::SECRET));
         Excerpt {
             file: snippet::printable(&shown.to_string_lossy(), MAX_MESSAGE),
-            line: *line,
+            path: snippet::printable(path, MAX_MESSAGE),
+line: *line,
             text,
         }
     }
@@ -91,7 +106,7 @@ impl Excerpt {
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.message)?;
-        for (index, Excerpt { file, line, text }) in self.excerpts.iter().enumerate() {
+        for (index, Excerpt { file, line, text, .. }) in self.excerpts.iter().enumerate() {
             write!(out, "\n  {} {file}", if index == 0 { "  at" } else { "from" })?;
             if *line > 0 {
                 write!(out, ":{line}")?;

@@ -1,17 +1,17 @@
 //! A configuration with its trees open.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use hostctl_capabilities::{Capabilities, Keyring};
-use hostctl_config::{Backend, Config, Source};
-use hostctl_data::glob;
-use hostctl_data::regex::{Flags, Regex};
-use hostctl_roots::{Commit, Environments, Ignore, Layer, Layout, OpenError, Repository, Roots};
+use hostctl_config::{Config, Source};
+use hostctl_roots::{Commit, OpenError, Repository, Roots, View};
 use hostctl_sandbox::{Memos, Sandbox, SandboxError};
 use hostctl_value::Map;
 
+use crate::Delivery;
 use crate::git::Repositories;
+use crate::layout::Planner;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -28,6 +28,14 @@ pub enum SiteError {
     Git(String),
 }
 
+/// A site whose trees are not open yet.
+#[derive(Clone)]
+pub struct Setup {
+    config: Arc<Config>,
+    capabilities: Vec<Arc<Capabilities>>,
+    lasting: Arc<Lasting>,
+}
+
 pub struct Site {
     pub(crate) config: Arc<Config>,
     pub(crate) roots: Roots,
@@ -37,87 +45,122 @@ pub struct Site {
     revision: Option<String>,
 }
 
-/// What a site keeps when it is opened again.
+/// What a site keeps when its settings change.
 pub(crate) struct Lasting {
     pub sandbox: Sandbox,
+    pub for_states: Sandbox,
     pub memos: Memos,
+    pub delivery: Option<Delivery>,
+    pub repositories: Repositories,
+    /// Whether those who write the trees may also be able to replace their directories.
+    pub is_confined: bool,
     keyring: Arc<Keyring>,
-    repositories: Repositories,
 }
 
 pub fn sources(config: &Config) -> impl Iterator<Item = &Source> {
     config.external_pillars.iter().chain(&config.master_tops)
 }
 
-impl Site {
-    /// It must be used on a thread with a stack of [`Site::stack_size`]. `threads` is how many may
-    /// compile at once. With a `revision`, the directories in a repository are as they were then.
-    pub fn open(
-        config: Config,
-        threads: usize,
-        revision: Option<String>,
-    ) -> Result<Site, SiteError> {
+fn granted(sandbox: &Sandbox, config: &Config, keyring: &Arc<Keyring>) -> Sandbox {
+    let renderers = config.grants.iter().map(|(name, grants)| {
+        Capabilities::new(name, grants.clone(), &config.limits, keyring.clone())
+    });
+    sandbox.with_grants(renderers)
+}
+
+impl Lasting {
+    fn new(config: &Config, shared: &Sandbox) -> Lasting {
         let keyring = Arc::new(Keyring::new(config.gpg_keydir.clone()));
-        let renderers = config.grants.iter().map(|(name, grants)| {
-            Capabilities::new(name, grants.clone(), &config.limits, keyring.clone())
-        });
-        let sandbox =
-            Sandbox::new(config.limits, threads)?.with_plugins(config.plugins.clone(), renderers);
-        let (memos, repositories) =
-            (Memos::new(config.limits.reuse), Repositories::new(config.limits.wait_time));
-        Site::open_in(
-            Arc::new(Lasting { sandbox, memos, keyring, repositories }),
-            config.into(),
-            revision,
-        )
+        let sandbox = granted(&shared.for_site(config.limits, config.plugins.clone()), config, &keyring);
+        Lasting {
+            for_states: sandbox.clone(),
+            sandbox,
+            memos: Memos::new(config.limits.reuse),
+            delivery: None,
+            repositories: Repositories::new(config.limits.wait_time),
+            is_confined: false,
+            keyring,
+        }
+    }
+}
+
+impl Setup {
+    /// `threads` is how many may compile at once. A `delivery` takes the place of the trees.
+    pub fn new(config: Config, threads: usize, delivery: Option<Delivery>) -> Result<Setup, SiteError> {
+        let lasting = Lasting::new(&config, &Sandbox::new(config.limits, threads)?);
+        Ok(Setup::of(config, Lasting { delivery, ..lasting }.into()))
     }
 
-    /// The trees as they are now, with some settings changed.
-    pub fn reopen(&self, settings: Map) -> Result<Site, SiteError> {
-        Site::open_in(
-            self.lasting.clone(),
-            self.config.with(settings)?.into(),
-            self.revision.clone(),
-        )
+    /// One of a server's tenants. It keeps `reuse` bytes of results for each kind of root, at most.
+    pub fn of_tenant(config: Config, shared: &Sandbox, reuse: usize) -> Setup {
+        let mut lasting = Lasting::new(&config, shared);
+        // Any minion can ask for any SLS, which would give it every secret in the state root.
+        lasting.for_states = granted(&lasting.sandbox, &config, &Keyring::withheld().into());
+        lasting.memos = Memos::new(reuse.min(config.limits.reuse));
+        lasting.is_confined = config.name("tenant").is_some();
+        Setup::of(config, lasting.into())
     }
 
-    /// The same site at another revision. Renders that the two have in common can be reused.
-    pub fn at(&self, revision: Option<String>) -> Result<Site, SiteError> {
-        Site::open_in(self.lasting.clone(), self.config.clone(), revision)
-    }
-
-    fn open_in(
-        lasting: Arc<Lasting>,
-        config: Arc<Config>,
-        revision: Option<String>,
-    ) -> Result<Site, SiteError> {
-        let commit =
-            revision.as_ref().map(|revision| commit_named(&config, revision)).transpose()?;
-        let planner = Planner { config: &config, repositories: &lasting.repositories, commit };
-        let roots = Roots::open(&planner.layout()?)?;
+    fn of(config: Config, lasting: Arc<Lasting>) -> Setup {
         let granted = |source: &Source| {
-            Capabilities::new(
-                &source.name,
-                source.grants.clone(),
-                &config.limits,
-                lasting.keyring.clone(),
-            )
+            Capabilities::new(&source.name, source.grants.clone(), &config.limits, lasting.keyring.clone())
         };
         let capabilities = sources(&config).map(|source| granted(source).into()).collect();
-        Ok(Site { roots, capabilities, config, lasting, revision })
+        Setup { config: config.into(), capabilities, lasting }
+    }
+
+    /// `config` must be this one's, from [`Config::with`].
+    pub fn with(&self, config: Config) -> Setup {
+        Setup::of(config, self.lasting.clone())
     }
 
     pub fn config(&self) -> &Config {
         &self.config
     }
 
-    pub fn stack_size(config: &Config) -> usize {
-        Sandbox::stack_size(&config.limits)
+    /// The trees as they are now. With a `revision`, the directories in a repository are as they
+    /// were then. It must be used on a thread with a stack of [`Site::stack_size`].
+    pub fn open(&self, revision: Option<String>) -> Result<Site, SiteError> {
+        let Setup { config, capabilities, lasting } = self.clone();
+        let commit = revision.as_ref().map(|revision| commit_named(&config, revision)).transpose()?;
+        let roots = Roots::open(&Planner::new(&config, &lasting, commit).layout()?)?;
+        Ok(Site { roots, capabilities, config, lasting, revision })
+    }
+
+    /// Fetches each remote again. Sites that are open keep their commits.
+    pub fn fetch(&self) {
+        self.lasting.repositories.fetch_all();
     }
 
     /// About remotes that could not be fetched.
     pub fn take_warnings(&self) -> Vec<String> {
         self.lasting.repositories.take_warnings()
+    }
+}
+
+impl Site {
+    /// The trees as they are now, with some settings changed.
+    pub fn reopen(&self, settings: Map) -> Result<Site, SiteError> {
+        Setup::of(self.config.with(settings)?, self.lasting.clone()).open(self.revision.clone())
+    }
+
+    /// The same site at another revision. Renders that the two have in common can be reused.
+    pub fn at(&self, revision: Option<String>) -> Result<Site, SiteError> {
+        let (config, capabilities) = (self.config.clone(), self.capabilities.clone());
+        Setup { config, capabilities, lasting: self.lasting.clone() }.open(revision)
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// No other root is given out.
+    pub fn state_root(&self) -> &View {
+        self.roots.states.view()
+    }
+
+    pub fn stack_size(config: &Config) -> usize {
+        Sandbox::stack_size(&config.limits)
     }
 }
 
@@ -140,124 +183,4 @@ fn commit_named(config: &Config, revision: &str) -> Result<Commit, SiteError> {
     Err(SiteError::Git(format!(
         "'{revision}' is no revision, because no root is in a git repository"
     )))
-}
-
-struct Planner<'a> {
-    config: &'a Config,
-    repositories: &'a Repositories,
-    commit: Option<Commit>,
-}
-
-impl Planner<'_> {
-    fn layout(&self) -> Result<Layout, SiteError> {
-        let config = self.config;
-        // Each granted directory is an environment of that name.
-        let granted = |source: &Source| {
-            let named =
-                |path: &PathBuf| (path.to_string_lossy().into(), vec![self.directory(path)]);
-            source.grants.files.iter().map(named).collect()
-        };
-        Ok(Layout {
-            states: self.states()?,
-            pillar: self.environments(&config.pillar_roots)?,
-            granted: sources(config).map(granted).collect(),
-            git_pillars: sources(config)
-                .map(|source| self.git_pillars(source))
-                .collect::<Result<_, _>>()?,
-            follow_links_into: config
-                .list("follow_links_into")
-                .into_iter()
-                .map(PathBuf::from)
-                .collect(),
-            ignore: ignored_files(config)?,
-            max_file_size: config.limits.file as u64,
-        })
-    }
-
-    fn directory(&self, path: &Path) -> Layer {
-        let then = self.commit.as_ref().and_then(|commit| commit.version_of(path));
-        then.map_or_else(|| Layer::Directory(path.into()), Layer::Git)
-    }
-
-    fn environments(
-        &self,
-        given: &[(String, Vec<hostctl_config::Layer>)],
-    ) -> Result<Environments, SiteError> {
-        let layer = |layer: &hostctl_config::Layer| match layer {
-            hostctl_config::Layer::Directory(path) => Ok(self.directory(path)),
-            hostctl_config::Layer::Git(revision) => {
-                self.repositories.require(revision).map(Layer::Git)
-            }
-        };
-        let layers = |layers: &[_]| layers.iter().map(layer).collect::<Result<_, _>>();
-        given.iter().map(|(name, given)| Ok((name.clone(), layers(given)?))).collect()
-    }
-
-    fn states(&self) -> Result<Environments, SiteError> {
-        let mut all = indexmap::IndexMap::<String, Vec<Layer>>::new();
-        let mut known: Vec<_> =
-            self.config.file_roots.iter().map(|(name, _)| name.clone()).collect();
-        known.extend(self.config.name("saltenv").map(String::from));
-        let mut remotes = Vec::new();
-        for gitfs in &self.config.gitfs {
-            let repository = self.repositories.open(&gitfs.remote)?;
-            let [branches, tags] = ["heads", "tags"].map(|kind| repository.references(kind));
-            let own = gitfs.environments(branches.clone(), tags.clone(), &[]);
-            known.extend(own.into_iter().map(|(name, _)| name));
-            remotes.push((gitfs, branches, tags));
-        }
-        for backend in &self.config.backends {
-            if *backend == Backend::Roots {
-                for (name, layers) in self.environments(&self.config.file_roots)? {
-                    all.entry(name).or_default().extend(layers);
-                }
-                continue;
-            }
-            for (gitfs, branches, tags) in &remotes {
-                for (name, revision) in gitfs.environments(branches.clone(), tags.clone(), &known) {
-                    if let Some(subtree) = self.repositories.subtree(&revision)? {
-                        all.entry(name).or_default().push(Layer::Git(subtree));
-                    }
-                }
-            }
-        }
-        Ok(all.into_iter().collect())
-    }
-
-    /// Each that is not mounted has its own top file, and can include from the others.
-    fn git_pillars(&self, source: &Source) -> Result<Vec<Environments>, SiteError> {
-        let layers =
-            source.git.iter().map(|each| self.repositories.require(&each.revision).map(Layer::Git));
-        let layers: Vec<_> =
-            source.git.iter().zip(layers.collect::<Result<Vec<_>, _>>()?).enumerate().collect();
-        let with_tops = layers.iter().filter(|(_, (each, _))| each.revision.mountpoint.is_empty());
-        let root = |(index, (own, layer)): &(usize, (&hostctl_config::git::GitPillar, Layer))| {
-            let others = layers.iter().filter(|(other, (each, _))| {
-                self.config.git_pillar_includes
-                    && other != index
-                    && each.environment == own.environment
-            });
-            let others = others.map(|(_, (_, layer))| layer);
-            vec![(own.environment.clone(), [layer].into_iter().chain(others).cloned().collect())]
-        };
-        Ok(with_tops.map(root).collect())
-    }
-}
-
-fn ignored_files(config: &Config) -> Result<Option<Ignore>, SiteError> {
-    let globs = config.list("file_ignore_glob");
-    let patterns = config.list("file_ignore_regex");
-    let patterns = patterns
-        .iter()
-        .map(|pattern| Regex::new(pattern, Flags::default()))
-        .collect::<Result<Vec<_>, _>>()?;
-    if globs.is_empty() && patterns.is_empty() {
-        return Ok(None);
-    }
-    Ok(Some(Arc::new(move |path| {
-        globs.iter().any(|pattern| glob::matches(pattern, path))
-            || patterns
-                .iter()
-                .any(|pattern| pattern.search(path, 0).is_ok_and(|found| found.is_some()))
-    })))
 }

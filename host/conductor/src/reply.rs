@@ -66,11 +66,15 @@ impl Finished {
     }
 
     /// Or would have, in a preview.
-    pub fn has_changed(&self) -> bool {
-        self.states.values().any(|state| {
+    pub fn changed_states(&self) -> impl Iterator<Item = &Value> {
+        self.states.values().filter(|state| {
             state.get("changes").is_some_and(Value::is_truthy)
                 || state.get("result").is_some_and(Value::is_null)
         })
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.changed_states().next().is_some()
     }
 
     /// Why it has not succeeded.

@@ -1,6 +1,8 @@
 //! Layers that are revisions of repositories: those in `file_roots` and `pillar_roots`, those of
 //! `gitfs_remotes`, and those of the `git` external pillar.
 
+use std::path::Path;
+
 use hostctl_data::glob;
 use hostctl_data::regex::{Flags, Regex};
 use hostctl_value::{Map, Value};
@@ -51,6 +53,14 @@ fn flattened(options: &Value) -> Map {
 
 fn text(options: &Map, key: &str) -> Option<String> {
     options.get(key).map(Value::to_string)
+}
+
+impl Remote {
+    /// Git's own rule: a colon before any slash makes it an address.
+    pub fn local_path(&self) -> Option<&Path> {
+        let is_address = self.url.split('/').next().is_some_and(|start| start.contains(':'));
+        self.url.strip_prefix("file://").or((!is_address).then_some(&self.url)).map(Path::new)
+    }
 }
 
 impl Revision {
@@ -160,6 +170,14 @@ impl Gitfs {
             Some((name, Revision::new(remote, reference, &options)))
         };
         names.into_iter().filter(|name| self.exposes(name)).filter_map(revision).collect()
+    }
+
+    /// A revision for each folder of the repository that any environment could serve.
+    pub fn folders(&self) -> Vec<Revision> {
+        let mut all = self.clone();
+        all.options.retain(|key, _| !key.to_string().ends_with("list"));
+        let environments = all.environments(vec![], vec![], &["*".into()]);
+        environments.into_iter().map(|(_, revision)| revision).collect()
     }
 
     fn exposes(&self, environment: &str) -> bool {

@@ -6,7 +6,9 @@ pub mod git;
 mod grants;
 pub mod limits;
 mod opts;
+mod serve;
 pub mod sources;
+mod tenants;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -18,7 +20,9 @@ use hostctl_data::merge::Strategy;
 use hostctl_store::PluginDirectory;
 use hostctl_value::{Map, Value, cbor, map};
 pub use limits::Limits;
+pub use serve::{Serve, Share};
 pub use sources::{Source, Trust};
+pub use tenants::DEFAULT_TENANT;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -31,6 +35,8 @@ pub enum ConfigError {
     Setting { key: String, problem: String },
     #[error("the environment variable {0} is not set")]
     Unset(String),
+#[error("in the tenant '{name}': {problem}")]
+Tenant { name: String, problem: String },
 }
 
 fn invalid(key: &str, problem: impl Into<String>) -> ConfigError {

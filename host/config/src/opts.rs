@@ -36,6 +36,7 @@ const WITHHELD: &[&str] = &[
     "returner.*",
     "roster_*",
     "s3.*",
+"serve",
     "smtp.*",
     "ssh_priv*",
     "svnfs_*",

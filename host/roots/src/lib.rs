@@ -7,7 +7,9 @@ mod directory;
 mod error;
 mod git;
 mod listing;
+mod mirror;
 mod resolve;
+mod summary;
 mod view;
 
 use std::marker::PhantomData;
@@ -15,6 +17,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use directory::Directory;
+pub use directory::confined;
+pub use mirror::{Described, Mirror};
+pub use summary::{Digests, is_history};
 pub use error::{OpenError, ReadError};
 use git::GitLayer;
 pub use git::{Commit, Repository, Subtree};
@@ -26,6 +31,7 @@ pub use view::{File, Presence, View};
 pub enum Layer {
     Directory(PathBuf),
     Git(Subtree),
+Mirror(Arc<Mirror>),
 }
 
 /// Each environment's layers. The first that has a file gives it.
@@ -80,9 +86,10 @@ impl<K: Kind> Root<K> {
         let on_disk = others.iter().filter_map(|layer| match layer {
             Layer::Directory(path) => Some(path.clone()),
             Layer::Git(subtree) => subtree.checkout(),
+Layer::Mirror(_) => None,
         });
-        let mut hidden = Directory::open_all(&on_disk.collect::<Vec<_>>())?;
-        let mut link_targets = Directory::open_all(&layout.follow_links_into)?;
+        let mut hidden = Directory::open_all(&on_disk.collect::<Vec<_>>(), false)?;
+        let mut link_targets = Directory::open_all(&layout.follow_links_into, layout.is_confined)?;
         link_targets
             .retain(|target| !hidden.iter().any(|hidden| target.real.starts_with(&hidden.real)));
         let (all_own, mut environments) = (Vec::from_iter(layers(own)), Vec::new());
@@ -95,14 +102,15 @@ impl<K: Kind> Root<K> {
                             GitLayer::new(subtree, &all_own, &others, &layout.follow_links_into);
                         opened.push(Opened::Git(layer));
                     }
-                    Layer::Directory(path) => {
-                        let Some(directory) = Directory::open_all([path])?.pop() else { continue };
+                    Layer::Mirror(mirror) => opened.push(Opened::Mirror(mirror.clone())),
+Layer::Directory(path) => {
+ let Some(directory) = Directory::open_all([path], layout.is_confined)?.pop() else { continue };
                         // A repository that holds another root has that root's files in its history.
                         let history = directory.real.join(".git");
                         if hidden.iter().any(|other| other.real.starts_with(&directory.real))
                             && history.is_dir()
                         {
-                            hidden.extend(Directory::open_all([&history])?);
+                            hidden.extend(Directory::open_all([&history], false)?);
                         }
                         opened.push(Opened::Directory(directory));
                     }
@@ -134,6 +142,8 @@ pub struct Layout {
     /// Applies to the state root only, as in Salt.
     pub ignore: Option<Ignore>,
     pub max_file_size: u64,
+/// Whether each directory must be reached as [`confined`] says.
+pub is_confined: bool,
 }
 
 /// A site's roots. They are opened together, because each must hide the others' directories.

@@ -7,16 +7,19 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
+use crate::Mirror;
 use crate::directory::{Directory, Identity, identity};
 use crate::git::GitLayer;
 
 pub enum Opened {
     Directory(Directory),
     Git(GitLayer),
+Mirror(Arc<Mirror>),
 }
 
 pub struct Tree {
@@ -58,7 +61,7 @@ impl Tree {
     pub fn directories(&self) -> impl Iterator<Item = &Directory> {
         self.all_layers().filter_map(|layer| match layer {
             Opened::Directory(directory) => Some(directory),
-            Opened::Git(_) => None,
+            _ => None,
         })
     }
 

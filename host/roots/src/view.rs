@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use crate::git::Found;
 use crate::listing::Listing;
 use crate::resolve::{Entry, Opened, Tree};
-use crate::{Ignore, ReadError};
+use crate::{Described, Ignore, ReadError};
 
 #[derive(Debug)]
 pub struct File {
@@ -114,14 +114,13 @@ impl View {
             return Ok(known);
         }
         let plain = self.plain(path)?;
-        self.0.files.get(environment, &plain, || {
-            let mut found = self
-                .tree()
-                .layers(environment)
-                .iter()
-                .map(|layer| self.read_in(layer, &plain, path));
-            found.find_map(Result::transpose).transpose()
-        })
+        self.0.files.get(environment, &plain, || self.read_once(environment, path))
+    }
+
+    /// The file as it is now. It is not kept.
+    pub fn read_once(&self, environment: &str, path: &str) -> Result<Option<Arc<File>>, ReadError> {
+        let (plain, layers) = (self.plain(path)?, self.tree().layers(environment));
+        layers.iter().find_map(|layer| self.read_in(layer, &plain, path).transpose()).transpose()
     }
 
     /// `path` is `plain` as it was asked for.
@@ -133,6 +132,7 @@ impl View {
     ) -> Result<Option<Arc<File>>, ReadError> {
         let location = match layer {
             Opened::Directory(directory) => directory.given.join(plain),
+Opened::Mirror(_) => plain.into(),
             Opened::Git(layer) => {
                 let inside = Path::new(plain).strip_prefix(&layer.subtree.mountpoint);
                 layer.subtree.shown.join(inside.unwrap_or(Path::new(plain)))
@@ -152,6 +152,15 @@ impl View {
                     Entry::Folder(_) | Entry::Missing => return Ok(None),
                 }
             }
+            Opened::Mirror(mirror) => match mirror.entries.get(plain) {
+                Some(Described { content: Some((digest, mode)), .. }) => {
+                    (std::fs::read(mirror.contents.join(digest)).map_err(failed)?, *mode)
+                }
+                Some(Described { kind: EntryKind::Unreadable, .. }) => {
+                    return Err(failed(io::Error::other("the server cannot read it")));
+                }
+                _ => return Ok(None),
+            },
             Opened::Git(layer) => match layer.find(plain).map_err(failed)? {
                 Found::File(node) if node.size().map_err(failed)? > self.0.max_file_size => {
                     return Err(ReadError::TooLarge {
@@ -206,6 +215,10 @@ impl View {
                         layer.list(&folder, &mut listing.entries).map_err(failed)?;
                         continue;
                     }
+                    Opened::Mirror(mirror) => {
+                        listing.entries.extend(mirror.under(&folder).map(|(path, each)| (path.clone(), each.kind)));
+                        continue;
+                    }
                 };
                 match self.tree().find(layer, Path::new(&folder)).map_err(failed)? {
                     Entry::Folder(start) if folder.is_empty() => listing.add(&start, "")?,
@@ -235,6 +248,10 @@ impl View {
                 Opened::Directory(directory) => directory,
                 Opened::Git(layer) => {
                     links.extend(layer.links(&plain).map_err(failed)?);
+                    continue;
+                }
+                Opened::Mirror(mirror) => {
+                    links.extend(mirror.links(&plain));
                     continue;
                 }
             };
@@ -270,6 +287,7 @@ impl View {
             |top: &Path| self.plain(Path::new(absolute).strip_prefix(top).ok()?.to_str()?).ok();
         for layer in self.tree().all_layers() {
             return Ok(Some(match layer {
+Opened::Mirror(_) => continue,
                 Opened::Directory(directory) => {
                     let Some(rest) = under(&directory.given).or_else(|| under(&directory.real))
                     else {

@@ -1,11 +1,13 @@
 //! What one render may spend, across all its stages and nested renders.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hostctl_config::Limits;
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::Supervisor;
 use crate::memory::Memory;
 use crate::problem::{Failure, Problem};
 
@@ -18,7 +20,7 @@ pub struct Budget {
     host_calls: Cell<usize>,
 }
 
-fn thread_cpu_time() -> Duration {
+pub fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
@@ -38,12 +40,12 @@ pub fn mebibytes(bytes: usize) -> f64 {
 }
 
 impl Budget {
-    pub fn new(limits: Limits) -> Budget {
+    pub fn new(limits: Limits, supervisor: Option<Arc<dyn Supervisor>>) -> Budget {
         Budget {
             limits,
             deadline: Cell::new(None),
             waited: Cell::default(),
-            memory: Memory::new(limits.memory),
+            memory: Memory::new(limits.memory, supervisor),
             host_calls: Cell::new(0),
         }
     }
@@ -60,7 +62,7 @@ impl Budget {
                 "time_seconds",
             ));
         }
-        Ok(())
+        self.memory.supervisor.iter().try_for_each(|each| each.may_go_on()).map_err(Failure::Fatal)
     }
 
     /// For the host's own work, such as compiling a plugin.

@@ -2,36 +2,97 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use hostctl_engine::Layout;
+use hostctl_machine::Run;
 use hostctl_store::Cache;
+use rustix::process::{Resource, Rlimit, setrlimit};
 use wasmtime::component::Component;
-use wasmtime::{Engine, Result};
+use wasmtime::{Engine, Result, ensure};
+
+use crate::{Sandbox, SandboxError};
 
 /// Each build of a plugin in Python leaves tens of megabytes.
 const KEPT_UNUSED: Duration = Duration::from_hours(30 * 24);
+/// CPython needs about a tenth of each.
+const COMPILER_TIME: Duration = Duration::from_mins(5);
+const COMPILER_MEMORY: u64 = 4 << 30;
+const MAX_NATIVE_CODE: usize = 512 << 20;
 
-/// Without a cache that is private and writable, each process compiles for itself.
-pub fn component(engine: &Engine, wasm: &[u8], sha256: Option<&str>) -> Result<Component> {
-    let Some(sha256) = sha256 else { return Component::from_binary(engine, wasm) };
-    let mut settings = DefaultHasher::new();
-    engine.precompile_compatibility_hash().hash(&mut settings);
-    let name = format!("{sha256}-{:016x}", settings.finish());
-    let cache = Cache::open("compiled").ok();
-    if let Some(file) = cache.as_ref().and_then(|cache| cache.get(&name)) {
-        // By way of the descriptor, so that what is loaded is the file that was checked.
-        let path = format!("/dev/fd/{}", file.as_raw_fd());
-        #[expect(unsafe_code, reason = "wasmtime cannot check precompiled code")]
-        // SAFETY: only this user can write the file, and it is only ever replaced whole.
-        let loaded = unsafe { Component::deserialize_file(engine, path) };
-        if loaded.is_ok() {
-            return loaded;
+/// A program that calls [`precompile`], so that a hostile plugin cannot exhaust this process.
+pub struct Compiler {
+    program: PathBuf,
+    command: &'static str,
+    turn: Mutex<()>,
+}
+
+impl Compiler {
+    /// It is run as `PROGRAM COMMAND IS_GUARDED`, from stdin to stdout.
+    pub fn new(program: PathBuf, command: &'static str) -> Compiler {
+        Compiler { program, command, turn: Mutex::default() }
+    }
+
+    fn run(&self, layout: Layout, wasm: &[u8]) -> Result<Vec<u8>> {
+        let mut command = Command::new(&self.program);
+        command.arg(self.command).arg((layout == Layout::Guarded).to_string());
+        command.env_clear().env("RAYON_NUM_THREADS", "1");
+        let (input, time_limit, size_limit) = (wasm.into(), COMPILER_TIME, MAX_NATIVE_CODE);
+        let run = Run { command, input, stderr_to_stdout: false, time_limit, size_limit };
+        let finished = run.finish_with_bytes()?;
+        ensure!(finished.status >= 0, "it needs too much memory to compile");
+        let said = String::from_utf8_lossy(&finished.stderr);
+        ensure!(finished.status == 0, "{}", said.trim().trim_start_matches("error: "));
+        Ok(finished.stdout)
+    }
+}
+
+/// Limits this process's memory for good, and compiles.
+pub fn precompile(wasm: &[u8], is_guarded: bool) -> Result<Vec<u8>, SandboxError> {
+    // This fails only where the limit is lower already.
+    _ = setrlimit(Resource::As, Rlimit { current: Some(COMPILER_MEMORY), maximum: Some(COMPILER_MEMORY) });
+    _ = rustix::process::nice(10);
+    let layout = if is_guarded { Layout::Guarded } else { Layout::Checked };
+    let compiled = Engine::new(&hostctl_engine::config(layout)).and_then(|engine| engine.precompile_component(wasm));
+    compiled.map_err(|cause| SandboxError::Compile(format!("{cause:#}")))
+}
+
+fn cached(engine: &Engine, cache: Option<&Cache>, name: &str) -> Option<Component> {
+    let file = cache?.get(name)?;
+    // By way of the descriptor, so that what is loaded is the file that was checked.
+    let path = format!("/dev/fd/{}", file.as_raw_fd());
+    #[expect(unsafe_code, reason = "wasmtime cannot check precompiled code")]
+    // SAFETY: only this user can write the file, and it is only ever replaced whole.
+    unsafe { Component::deserialize_file(engine, path).ok() }
+}
+
+impl Sandbox {
+    /// Without a cache that is private and writable, each process compiles for itself.
+    pub(crate) fn component(&self, wasm: &[u8], sha256: Option<&str>) -> Result<Component> {
+        let engine = &self.engine;
+        let Some(sha256) = sha256 else { return Component::from_binary(engine, wasm) };
+        let mut settings = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut settings);
+        let (name, cache) = (format!("{sha256}-{:016x}", settings.finish()), Cache::open("compiled").ok());
+        if let Some(component) = cached(engine, cache.as_ref(), &name) {
+            return Ok(component);
         }
+        let compiler = self.compiler.as_ref();
+        let _turn = compiler.map(|own| own.turn.lock().unwrap_or_else(PoisonError::into_inner));
+        let code = match compiler {
+            Some(_) if let Some(meanwhile) = cached(engine, cache.as_ref(), &name) => return Ok(meanwhile),
+            Some(compiler) => compiler.run(self.layout, wasm)?,
+            None => engine.precompile_component(wasm)?,
+        };
+        if let Some(cache) = cache {
+            cache.drop_unused(KEPT_UNUSED);
+            _ = cache.put(&name, &code);
+        }
+        #[expect(unsafe_code, reason = "wasmtime cannot check precompiled code")]
+        // SAFETY: this program has just made these bytes.
+        unsafe { Component::deserialize(engine, code) }
     }
-    let component = Component::from_binary(engine, wasm)?;
-    if let Some(cache) = cache {
-        cache.drop_unused(KEPT_UNUSED);
-        _ = cache.put(&name, &component.serialize()?);
-    }
-    Ok(component)
 }

@@ -1,37 +1,40 @@
 //! What is done once for a process: the engine and its clock.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use hostctl_capabilities::Capabilities;
 use hostctl_config::Limits;
 use hostctl_engine::{GUEST_STACK, Layout};
-use hostctl_store::{Kind, PluginDirectory};
+use hostctl_store::PluginDirectory;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine, PoolingAllocationConfig};
 
 use crate::bindings::RendererPlugin;
+use crate::compiled::Compiler;
 use crate::embedded::CodeInPlace;
 use crate::instance::Guest;
 use crate::memory::{MAX_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
-use crate::plugins::Plugin;
+use crate::plugins::Loaded;
 
 /// How often a running guest's time is checked.
-const TICK: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_millis(20);
 
 /// Up to this much of what an instance wrote is cleared in place, which is cheaper than faulting it
 /// in again. That needs Linux 6.7, which can say which pages those are.
 const KEPT_RESIDENT: usize = 8 << 20;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SandboxError {
     #[error("cannot start the sandbox: {0}")]
     Start(String),
     #[error("'{name}' is not a plugin that hostctl can load: {cause}")]
     Plugin { name: String, cause: String },
+#[error("{0}")]
+Compile(String),
 }
 
 /// Holds no tree's data, so any number of roots and threads can share one.
@@ -40,7 +43,10 @@ pub struct Sandbox {
     pub(crate) engine: Engine,
     pub(crate) limits: Limits,
     pub(crate) layout: Layout,
-    pub(crate) loaded: Arc<Mutex<HashMap<(String, Kind), Plugin>>>,
+    pub(crate) compiler: Option<Arc<Compiler>>,
+    pub(crate) built_in: Arc<Loaded>,
+    /// One site's own.
+    pub(crate) loaded: Arc<Loaded>,
     pub(crate) installed: Option<PluginDirectory>,
     /// What each renderer may do. An external pillar's capabilities come with its entry.
     pub(crate) granted: Arc<HashMap<String, Arc<Capabilities>>>,
@@ -64,18 +70,24 @@ impl Sandbox {
         });
         clock.map_err(|cause| SandboxError::Start(cause.to_string()))?;
 
-        let (loaded, granted) = Default::default();
-        Ok(Sandbox { engine, limits, layout, loaded, installed: None, granted })
+        let (compiler, built_in, loaded, installed, granted) = Default::default();
+        Ok(Sandbox { engine, limits, layout, compiler, built_in, loaded, installed, granted })
     }
 
-    pub fn with_plugins(
-        self,
-        installed: PluginDirectory,
-        granted: impl IntoIterator<Item = Capabilities>,
-    ) -> Sandbox {
+    pub fn with_compiler(self, compiler: Compiler) -> Sandbox {
+        Sandbox { compiler: Some(compiler.into()), ..self }
+    }
+
+    /// It shares only the engine and the built-in code. `limits` must not need a larger stack, nor
+    /// allow deeper nesting, than this one's.
+    pub fn for_site(&self, limits: Limits, installed: PluginDirectory) -> Sandbox {
+        let (loaded, granted) = Default::default();
+        Sandbox { limits, loaded, installed: Some(installed), granted, ..self.clone() }
+    }
+
+    pub fn with_grants(&self, granted: impl IntoIterator<Item = Capabilities>) -> Sandbox {
         let granted = granted.into_iter().map(|each| (each.plugin().into(), each.into()));
-        let (installed, granted) = (Some(installed), Arc::new(granted.collect()));
-        Sandbox { loaded: Arc::default(), installed, granted, ..self }
+        Sandbox { granted: Arc::new(granted.collect()), ..self.clone() }
     }
 
     /// Guests run on their caller's stack, and nested renders add up.

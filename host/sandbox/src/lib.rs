@@ -23,11 +23,13 @@ mod render;
 mod source_map;
 mod wasi;
 
+pub use budget::thread_cpu_time;
+pub use compiled::{Compiler, precompile};
 pub use engine::{Sandbox, SandboxError};
 use hostctl_capabilities::Capabilities;
 pub use hostctl_sdk::{Document, Table};
 use hostctl_value::{Map, Value};
-pub use memo::Memos;
+pub use memo::{Memos, memory_of};
 pub use minion::{Grains, Minion};
 pub use outline::SEPARATOR;
 pub use plugins::PYTHON;
@@ -48,6 +50,16 @@ pub trait Functions {
 
     /// Makes an earlier call again, unless that would have any effect.
     fn call_if_pure(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Option<Value>;
+}
+
+/// Watches all the renders of one compile, on a server. An error ends the compile.
+pub trait Supervisor: Send + Sync {
+    /// Is asked on the compile's thread, at each render and every few milliseconds within it.
+    fn may_go_on(&self) -> Result<(), Problem>;
+
+    fn take_memory(&self, bytes: usize) -> Result<(), Problem>;
+
+    fn return_memory(&self, bytes: usize);
 }
 
 pub struct Answer {

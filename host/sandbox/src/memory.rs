@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use wasmtime::ResourceLimiter;
 
+use crate::Supervisor;
 use crate::budget::{exceeded, mebibytes};
 use crate::problem::{Failure, Problem};
 
@@ -17,19 +18,19 @@ pub const MAX_TABLE_ELEMENTS: usize = 20_000;
 pub struct Memory {
     limit: usize,
     used: Arc<AtomicUsize>,
+pub supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 impl Memory {
-    pub fn new(limit: usize) -> Memory {
-        Memory { limit, used: Arc::default() }
+    pub fn new(limit: usize, supervisor: Option<Arc<dyn Supervisor>>) -> Memory {
+ Memory { limit, used: Arc::default(), supervisor }
     }
 
     pub fn take(&self, bytes: usize) -> Result<(), Failure> {
         let within = |used: usize| used.checked_add(bytes).filter(|total| *total <= self.limit);
         let taken = self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within);
-        taken
-            .map(drop)
-            .map_err(|_| exceeded(format!("{} MiB of memory", mebibytes(self.limit)), "memory_mb"))
+        taken.map_err(|_| exceeded(format!("{} MiB of memory", mebibytes(self.limit)), "memory_mb"))?;
+        self.supervisor.iter().try_for_each(|each| each.take_memory(bytes)).map_err(Failure::Fatal)
     }
 }
 
@@ -87,5 +88,6 @@ impl ResourceLimiter for Limiter {
 impl Drop for Limiter {
     fn drop(&mut self) {
         self.memory.used.fetch_sub(self.held, Ordering::Relaxed);
+self.memory.supervisor.iter().for_each(|each| each.return_memory(self.held));
     }
 }

@@ -1,6 +1,7 @@
 //! Finds a plugin by name, built in or installed, and says what it may do.
 
-use std::sync::{Arc, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use hostctl_capabilities::Capabilities;
 use hostctl_config::Grants;
@@ -11,7 +12,7 @@ use crate::bindings::RendererPluginPre;
 use crate::bindings::pillar::PillarPluginPre;
 use crate::embedded::BUILT_IN;
 use crate::instance::Guest;
-use crate::{Problem, Sandbox, SandboxError, compiled, wasi};
+use crate::{Problem, Sandbox, SandboxError, wasi};
 
 /// It is installed like any other plugin, only because it is too large to embed.
 pub const PYTHON: &str = "py";
@@ -21,6 +22,24 @@ pub struct Plugin {
     pub linked: InstancePre<Guest>,
     /// Whether it is part of hostctl.
     is_ours: bool,
+}
+
+/// Plugins by name and kind. Each is linked once, or fails once, however many renders wait for it.
+#[derive(Default)]
+pub struct Loaded(Mutex<HashMap<(String, Kind), Slot>>);
+
+type Slot = Arc<OnceLock<Result<Plugin, SandboxError>>>;
+
+impl Loaded {
+    fn get(&self, kind: Kind, name: &str) -> Option<Plugin> {
+        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.get(&(name.into(), kind))?.get()?.clone().ok()
+    }
+
+    fn slot(&self, kind: Kind, name: &str) -> Slot {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.entry((name.into(), kind)).or_default().clone()
+    }
 }
 
 /// What one instance may do.
@@ -65,7 +84,12 @@ impl Sandbox {
         wasm: &[u8],
         sha256: Option<&str>,
     ) -> Result<(), SandboxError> {
-        self.link(name, kind, name == PYTHON, compiled::component(&self.engine, wasm, sha256))
+        self.installed_as(name, kind, wasm, sha256).map(drop)
+    }
+
+    fn installed_as(&self, name: &str, kind: Kind, wasm: &[u8], sha256: Option<&str>) -> Result<Plugin, SandboxError> {
+        let link = || self.link(name, kind, name == PYTHON, self.component(wasm, sha256));
+        self.loaded.slot(kind, name).get_or_init(link).clone()
     }
 
     fn link(
@@ -74,7 +98,7 @@ impl Sandbox {
         kind: Kind,
         is_ours: bool,
         component: wasmtime::Result<Component>,
-    ) -> Result<(), SandboxError> {
+    ) -> Result<Plugin, SandboxError> {
         let linked = component.and_then(|component| {
             let mut linker = self.linker()?;
             wasi::link(&mut linker, &component)?;
@@ -89,22 +113,19 @@ impl Sandbox {
             name: name.into(),
             cause: format!("{cause:#}"),
         })?;
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        loaded.insert((name.into(), kind), Plugin { linked, is_ours });
-        Ok(())
+        Ok(Plugin { linked, is_ours })
     }
 
     pub(crate) fn loaded(&self, kind: Kind, name: &str) -> Option<Plugin> {
-        let loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        loaded.get(&(name.into(), kind)).cloned()
+        self.built_in.get(kind, name).or_else(|| self.loaded.get(kind, name))
     }
 
     pub(crate) fn load(&self, kind: Kind, name: &str) -> Result<Plugin, Problem> {
         if let Some(built_in) =
             BUILT_IN.iter().find(|each| each.kind == kind && each.names.contains(&name))
         {
-            self.link(name, kind, true, built_in.load(&self.engine, self.layout))
-                .map_err(Problem::new)?;
+            let link = || self.link(name, kind, true, built_in.load(&self.engine, self.layout));
+            self.built_in.slot(kind, name).get_or_init(link).clone().map_err(Problem::new)
         } else if let Some(directory) = &self.installed
             && let Some(pin) =
                 directory.find(name).map_err(Problem::new)?.filter(|pin| pin.kind == kind)
@@ -114,9 +135,10 @@ impl Sandbox {
                 Problem::new(&error)
                     .with_help(matches!(error, StoreError::Changed(_)).then(|| help.into()))
             })?;
-            self.add(name, kind, &wasm, Some(&pin.sha256)).map_err(Problem::new)?;
+            self.installed_as(name, kind, &wasm, Some(&pin.sha256)).map_err(Problem::new)
+        } else {
+            Err(self.unknown(kind, name))
         }
-        self.loaded(kind, name).ok_or_else(|| self.unknown(kind, name))
     }
 
     fn unknown(&self, kind: Kind, name: &str) -> Problem {

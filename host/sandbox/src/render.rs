@@ -21,7 +21,7 @@ use crate::pipeline::{Job, Product};
 use crate::plugins::Plugin;
 use crate::problem::{Failure, Location, Problem};
 use crate::source_map::SourceMap;
-use crate::{Functions, Minion, Read, ReadSet, Sandbox};
+use crate::{Functions, Minion, Read, ReadSet, Sandbox, Supervisor};
 
 /// How far a file is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +63,7 @@ pub struct Extras<'a> {
     pub reuse: Option<(&'a Memos, &'a str)>,
     /// Give landmarks for the nested keys of YAML too.
     pub outlines: bool,
+pub supervisor: Option<&'a Arc<dyn Supervisor>>,
 }
 
 pub struct Render<'a> {
@@ -76,7 +77,7 @@ impl<'a> Render<'a> {
         root: &Root<K>,
         minion: Minion,
         functions: Box<dyn Functions>,
-        Extras { reuse, outlines }: Extras<'a>,
+        Extras { reuse, outlines, supervisor }: Extras<'a>,
     ) -> Render<'a> {
         let (reads, secrets, is_volatile, warnings) = Default::default();
         let shared = Shared {
@@ -84,7 +85,7 @@ impl<'a> Render<'a> {
             view: root.view().clone(),
             minion,
             functions,
-            budget: Budget::new(sandbox.limits),
+            budget: Budget::new(sandbox.limits, supervisor.cloned()),
             memo: reuse.map(|(memos, _)| memos.of::<K>()),
             outlines,
             reads,

@@ -1,13 +1,16 @@
 //! Installed plugins. `NAME.wasm` is the component, and `NAME.json` pins it.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
+use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use crate::{replace_file, sha256};
 
 const FORMAT: u32 = 1;
+const MAX_MIB: u64 = 128;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -47,6 +50,17 @@ pub struct PluginDirectory(pub PathBuf);
 
 fn failed(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
     |cause| StoreError::Io { path: path.into(), cause }
+}
+
+/// On a server, a tenant may be able to put anything in the directory.
+fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = fs::File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    if !file.metadata().map(|found| found.is_file() && found.len() <= MAX_MIB << 20)? {
+        return Err(io::Error::other(format!("it is not a file of at most {MAX_MIB} MiB")));
+    }
+    let mut content = Vec::new();
+    file.take(MAX_MIB << 20).read_to_end(&mut content).map(|_| content)
 }
 
 impl PluginDirectory {
@@ -95,7 +109,7 @@ impl PluginDirectory {
             return Ok(None);
         }
         let path = self.file(name, "json");
-        let text = match fs::read(&path) {
+        let text = match read_bounded(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
             text => text.map_err(failed(&path))?,
         };
@@ -106,7 +120,7 @@ impl PluginDirectory {
     /// The component, if it is still what was pinned.
     pub fn read(&self, name: &str, pin: &Installed) -> Result<Vec<u8>, StoreError> {
         let path = self.file(name, "wasm");
-        let wasm = fs::read(&path).map_err(failed(&path))?;
+        let wasm = read_bounded(&path).map_err(failed(&path))?;
         if sha256(&wasm) == pin.sha256 { Ok(wasm) } else { Err(StoreError::Changed(path)) }
     }
 }

@@ -20,6 +20,7 @@ const UNUSABLE: &str = "(ElGamal and Brainpool keys, and keys with a passphrase,
 #[derive(Default)]
 pub struct Keyring {
     directory: Option<PathBuf>,
+is_withheld: bool,
     keys: OnceLock<std::result::Result<Keys, String>>,
 }
 
@@ -30,10 +31,18 @@ struct Keys {
 
 impl Keyring {
     pub fn new(directory: Option<PathBuf>) -> Keyring {
-        Keyring { directory, keys: OnceLock::new() }
+        Keyring { directory, ..Keyring::default() }
+    }
+
+    /// For a server's state renders.
+    pub fn withheld() -> Keyring {
+        Keyring { is_withheld: true, ..Keyring::default() }
     }
 
     pub(crate) fn decrypt(&self, plugin: &str, message: &[u8], bounds: Bounds) -> Result<Vec<u8>> {
+        if self.is_withheld {
+            return Err(Error::Failed("a server decrypts only pillar; put the secret there".into()));
+        }
         let directory = self.directory.as_ref().ok_or_else(|| Error::Refused {
             plugin: plugin.into(),
             action: "decrypt, since the config names no keys".into(),

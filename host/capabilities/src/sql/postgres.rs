@@ -13,7 +13,7 @@ use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::types::private::BytesMut;
 use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Column, NoTls};
-use tokio_postgres_rustls::MakeRustlsConnect;
+
 
 use super::metered::{Meter, Metered, Socket};
 use super::{Collector, Connection, Driving, Query};
@@ -60,7 +60,7 @@ impl Session {
                     }
                 }
             }
-            let tls = MakeTlsConnect::<Metered>::make_tls_connect(&mut encryption(database)?, host);
+            let tls = MakeTlsConnect::<Metered>::make_tls_connect(&mut tls::for_postgres(database.ca_file.as_deref())?, host);
             let tls = tls.map_err(|cause| Error::failed("PostgreSQL", cause))?;
             let encrypted = config.ssl_mode(SslMode::Require).connect_raw(socket().await?, tls);
             let (client, connection) = encrypted.await.map_err(failed)?;
@@ -88,16 +88,6 @@ fn within_size<T>(result: Result<T>, meter: &Meter, bounds: Bounds) -> Result<T>
 /// Salt's settings cannot ask for TLS, but its driver uses it with such a server.
 fn insists_on_tls(error: &tokio_postgres::Error) -> bool {
     error.as_db_error().is_some_and(|refusal| refusal.message().ends_with("no encryption"))
-}
-
-fn encryption(database: &Database) -> Result<MakeRustlsConnect> {
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(tls::roots(database.ca_file.as_deref(), None)?);
-    let builder = rustls::ClientConfig::builder_with_provider(tls::provider());
-    let builder = builder
-        .with_safe_default_protocol_versions()
-        .expect("the provider has the default versions");
-    Ok(MakeRustlsConnect::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }
 
 impl Connection for Session {

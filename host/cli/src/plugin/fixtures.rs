@@ -97,7 +97,7 @@ fn compile(fixture: &Map, kind: Kind, plugins: &Path) -> Result<Result<Value, St
     let id = fixture.get("id").map_or("minion".into(), Value::to_string);
     let (mut grains, pillar) = (section("grains")?, section("pillar")?);
     grains.or_insert("id", &id);
-    worker::run(config, 1, None, move |site| {
+    worker::run(hostctl_compiler::Setup::new(config, 1, None)?, None, move |site| {
         let compile = site.compile_for(&id, grains.into(), Map::new());
         Ok(compile.plugin_alone(NAME, pillar, input).map_err(|report| report.to_string()))
     })

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use component::Component;
-use hostctl_config::{Config, Limits, sources};
+use hostctl_config::{Role, Config, Limits, sources};
 use hostctl_sandbox::{PYTHON, Sandbox};
 use hostctl_store::{Kind, PluginDirectory};
 use hostctl_value::{Map, Value, map};
@@ -94,6 +94,10 @@ pub struct Place {
     #[arg(short, long, value_name = "DIR")]
     config_dir: Option<PathBuf>,
 
+    /// Use this tenant's plugin_dir
+    #[arg(long, value_name = "NAME", requires = "config_dir")]
+    tenant: Option<String>,
+
     /// Where plugins are installed [default: the config's, or ~/.local/share/hostctl/plugins]
     #[arg(long, value_name = "DIR")]
     plugin_dir: Option<PathBuf>,
@@ -101,15 +105,12 @@ pub struct Place {
 
 impl Place {
     fn directory(self) -> Result<PluginDirectory> {
-        match self.plugin_dir {
-            Some(path) => Ok(PluginDirectory(path)),
-            None => Ok(Config::load(
-                self.config_dir.as_deref(),
-                hostctl_config::Role::Minion,
-                Map::new(),
-            )?
-            .plugins),
-        }
+        let load = |role| Config::load(self.config_dir.as_deref(), role, Map::new());
+        Ok(match (self.plugin_dir, &self.tenant) {
+            (Some(path), _) => PluginDirectory(path),
+            (None, Some(name)) => load(Role::Master)?.tenant(name)?.plugins,
+            (None, None) => load(Role::Minion)?.plugins,
+        })
     }
 }
 

@@ -62,6 +62,9 @@ fn of_git(run: &Run, minion: &Minion) -> Result<Option<Map>, Report> {
 }
 
 pub fn master_tops(compile: &Compile, minion: &Minion) -> Result<Matches, Report> {
+    if let Some(delivery) = &compile.site.lasting.delivery {
+        return Ok(delivery.matches());
+    }
     let config = &compile.site.config;
     let minion = Minion { pillar: Default::default(), ..minion.clone() };
     let mut matches = Matches::new();

@@ -11,7 +11,7 @@ use crate::top::{self, Matches, Target, Top};
 pub fn matches(renderer: &StateRenderer, external: Matches) -> Result<Matches, Problem> {
     let config = renderer.config();
     let tops = read_all(renderer)?;
-    if tops.values().all(Vec::is_empty) && config.master_tops.is_empty() {
+    if tops.values().all(Vec::is_empty) && config.master_tops.is_empty() && external.is_empty() {
         let path = config.name("state_top").unwrap_or("top.sls");
         let roots: Vec<_> = config
             .file_roots

@@ -31,7 +31,7 @@ pub struct GitLayer {
 #[derive(Clone)]
 pub struct Node {
     repository: Arc<Repository>,
-    id: Oid,
+    pub id: Oid,
     mode: i32,
     is_folder: bool,
     /// From the top of the outermost repository, with no link in it.
@@ -100,6 +100,7 @@ impl GitLayer {
         let (commit, repository) = (&subtree.commit, &subtree.commit.repository);
         let folder = |layer: &&Layer| match layer {
             Layer::Directory(path) => repository.path_of(path),
+Layer::Mirror(_) => None,
             Layer::Git(other) => {
                 commit.shares_repository(&other.commit).then(|| other.root.clone())
             }

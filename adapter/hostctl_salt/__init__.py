@@ -1,0 +1,1 @@
+"""Salt's loader finds the external pillar in this package's `pillar` folder."""

@@ -1,0 +1,168 @@
+//! `hostctl token` and `hostctl runs`, which work on a server's database.
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand};
+use hostctl_api::LastRun;
+use hostctl_config::{Config, DEFAULT_TENANT};
+use hostctl_records::{Records, Revocation, Token};
+use hostctl_value::{DEFAULT_DEPTH, Map, json};
+use jiff::{Span, Timestamp, tz::TimeZone};
+use serde::Serialize;
+
+use crate::output::{self, Format, Reply};
+use crate::serve::MasterOptions;
+
+#[derive(Args)]
+pub struct TokenOptions {
+    #[command(flatten)]
+    master: MasterOptions,
+
+    #[command(subcommand)]
+    command: TokenCommand,
+}
+
+#[derive(Subcommand)]
+enum TokenCommand {
+    /// Print a new token, which cannot be shown again
+    Issue {
+        /// It may be left out if the config has no `tenants`
+        #[arg(long, value_name = "NAME")]
+        tenant: Option<String>,
+        /// The only minion that it is good for [default: any of the tenant's]
+        #[arg(long, value_name = "ID")]
+        minion: Option<String>,
+        /// How long it lasts, such as 90d or 12h [default: until it is revoked]
+        #[arg(long, value_name = "SPAN")]
+        expires_in: Option<Span>,
+    },
+    /// List tokens by their ids
+    List(Listing),
+    /// Make a token useless, from the next request on
+    Revoke {
+        /// Its id, or the token itself
+        #[arg(value_name = "ID|TOKEN", required_unless_present = "minion")]
+        token: Option<String>,
+        /// Revoke every token of this minion
+        #[arg(long, value_name = "ID", conflicts_with = "token")]
+        minion: Option<String>,
+        /// The minion's tenant
+        #[arg(long, value_name = "NAME", requires = "minion")]
+        tenant: Option<String>,
+    },
+}
+
+#[derive(Args)]
+struct Listing {
+    /// Only this tenant's
+    #[arg(long, value_name = "NAME")]
+    tenant: Option<String>,
+
+    /// Output format [default: a table]
+    #[arg(long, value_enum)]
+    out: Option<Format>,
+}
+
+#[derive(Args)]
+pub struct RunsOptions {
+    #[command(flatten)]
+    master: MasterOptions,
+
+    #[command(flatten)]
+    listing: Listing,
+}
+
+#[derive(Serialize)]
+struct OfTenant {
+    tenant: String,
+    #[serde(flatten)]
+    last: LastRun,
+}
+
+fn with_records(master: &MasterOptions, work: impl AsyncFnOnce(&Config, &Records) -> Result<String>) -> Result<Reply> {
+    let config = master.load()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async {
+        let records = Records::open(&config.serve(Map::new())?.database).await?;
+        Ok(work(&config, &records).await?.into())
+    })
+}
+
+fn named(config: &Config, tenant: Option<String>) -> Result<String> {
+    ensure!(tenant.is_some() || !config.has_tenants(), "say which tenant, with --tenant");
+    Ok(tenant.unwrap_or(DEFAULT_TENANT.into()))
+}
+
+impl Listing {
+    fn show<T: Serialize, const N: usize>(&self, items: &[T], heading: [&str; N], row: fn(&T) -> [String; N]) -> Result<String> {
+        if let Some(format) = self.out {
+            return format.write(json::parse(&serde_json::to_string(items)?, DEFAULT_DEPTH)?);
+        }
+        let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(items.iter().map(row)).collect();
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+        let widths: [usize; N] = std::array::from_fn(width);
+        let line = |row: &[String; N]| {
+            let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            output::harmless(cells.join("  ").trim_end()) + "\n"
+        };
+        Ok(rows.iter().map(line).collect())
+    }
+}
+
+fn token_row(token: &Token) -> [String; 6] {
+    let Token { identity, issued, expires, revoked } = token;
+    let state = match revoked {
+        Some(_) => "revoked",
+        None if token.has_expired() => "expired",
+        None => "valid",
+    };
+    let (minion, expires) = (identity.minion.as_deref().unwrap_or("(any)"), expires.as_deref().unwrap_or("never"));
+    [&identity.id, &identity.tenant, minion, issued, expires, state].map(String::from)
+}
+
+pub fn token(TokenOptions { master, command }: TokenOptions) -> Result<Reply> {
+    with_records(&master, async |config, records| match command {
+        TokenCommand::Issue { tenant, minion, expires_in } => {
+            let tenant = named(config, tenant)?;
+            config.tenant(&tenant)?;
+            ensure!(expires_in.is_none_or(Span::is_positive), "--expires-in must be above 0");
+            let expires = expires_in.map(|span| Timestamp::now().to_zoned(TimeZone::UTC).checked_add(span));
+            let expires = expires.transpose().context("--expires-in is too long")?.map(|time| time.timestamp());
+            let (token, id) = records.issue(&tenant, minion.as_deref(), expires).await?;
+            output::say("info", format_args!("its id is {id}"));
+            Ok(token + "\n")
+        }
+        TokenCommand::List(listing) => {
+            let tokens = records.tokens(listing.tenant.as_deref()).await?;
+            listing.show(&tokens, ["ID", "TENANT", "MINION", "ISSUED", "EXPIRES", "STATE"], token_row)
+        }
+        TokenCommand::Revoke { token, minion, tenant } => {
+            let ids = match &minion {
+                Some(minion) => records.revoke(Revocation::OfMinion { tenant: &named(config, tenant)?, minion }).await,
+                None => records.revoke(Revocation::One(token.unwrap_or_default().trim())).await,
+            }?;
+            ensure!(!ids.is_empty(), "there is no such token; `hostctl token list` has their ids");
+            Ok(ids.iter().map(|id| format!("revoked {id}\n")).collect())
+        }
+    })
+}
+
+fn run_row(OfTenant { tenant, last: LastRun { minion, received, run } }: &OfTenant) -> [String; 7] {
+    let result = format!("{}{}", if run.succeeded { "succeeded" } else { "failed" }, if run.test { " (test)" } else { "" });
+    let [states, changed, failed] = [run.states, run.changed, run.failed].map(|count| count.to_string());
+    [tenant.clone(), minion.clone(), received.clone(), result, states, changed, failed]
+}
+
+pub fn runs(RunsOptions { master, listing }: RunsOptions) -> Result<Reply> {
+    with_records(&master, async |config, records| {
+        listing.tenant.as_ref().map(|name| config.tenant(name)).transpose()?;
+        let mut all = Vec::new();
+        for tenant in listing.tenant.clone().map_or_else(|| config.tenant_names(), |one| Ok(vec![one]))? {
+            let mut page = records.runs(&tenant, "").await?;
+            while let Some(after) = page.last().map(|last| last.minion.clone()) {
+                all.extend(page.into_iter().map(|last| OfTenant { tenant: tenant.clone(), last }));
+                page = records.runs(&tenant, &after).await?;
+            }
+        }
+        listing.show(&all, ["TENANT", "MINION", "RECEIVED", "RESULT", "STATES", "CHANGED", "FAILED"], run_row)
+    })
+}

@@ -1,0 +1,72 @@
+//! `hostctl serve`.
+
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use hostctl_config::{Config, ConfigError, Role};
+use hostctl_sandbox::Compiler;
+use hostctl_value::{Map, map};
+
+use crate::output::{self, Reply};
+
+#[derive(Args, Clone)]
+pub struct MasterOptions {
+    /// Directory of the `master` file [default: none; one tenant, with ./states and ./pillar]
+    #[arg(short, long, value_name = "DIR", global = true)]
+    config_dir: Option<PathBuf>,
+}
+
+impl MasterOptions {
+    pub fn load(&self) -> Result<Config, ConfigError> {
+        let here = if self.config_dir.is_none() { map! { "config_dir" => "." } } else { Map::new() };
+        Config::load(self.config_dir.as_deref(), Role::Master, here)
+    }
+}
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    master: MasterOptions,
+
+    /// Address and port [default: 127.0.0.1:4507]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<String>,
+
+    /// The server's certificate chain, in PEM
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<String>,
+
+    /// Its private key, in PEM
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<String>,
+
+    /// Allow plain HTTP on an address other than loopback, for use behind a proxy
+    #[arg(long)]
+    plain_http: bool,
+
+    /// A second address, with no TLS or token, for /metrics of all tenants
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_listen: Option<String>,
+}
+
+pub fn run(Options { master, listen, tls_cert, tls_key, plain_http, metrics_listen }: Options) -> Result<Reply> {
+    let mut flags = map! {
+        "listen" => listen, "tls_cert" => tls_cert, "tls_key" => tls_key,
+        "plain_http" => plain_http, "metrics_listen" => metrics_listen,
+    };
+    flags.retain(|_, value| value.is_truthy());
+    let say = |level: &str, message: String| output::say(level, output::harmless(&message));
+    let options = hostctl_server::Options { load: Box::new(move || master.load()), flags, say };
+    // Unlike its path, this is still the same program after an upgrade.
+    hostctl_server::serve(options, Compiler::new("/proc/self/exe".into(), "precompile"))?;
+    Ok(String::new().into())
+}
+
+pub fn precompile(is_guarded: bool) -> Result<Reply> {
+    let mut wasm = Vec::new();
+    io::stdin().read_to_end(&mut wasm)?;
+    io::stdout().write_all(&hostctl_sandbox::precompile(&wasm, is_guarded)?)?;
+    Ok(String::new().into())
+}

@@ -1,0 +1,105 @@
+//! `hostctl apply --server`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use hostctl_api::{Client, Connection, Data, FailedState, Question, Run};
+use hostctl_conductor::{JobError, Order, Reply};
+use hostctl_config::Role;
+use hostctl_value::{Map, Value};
+
+use crate::output;
+use crate::run::{Outcome, Replies, RunOptions};
+
+#[derive(Args)]
+pub struct ServerOptions {
+    /// Take pillar and states from this `hostctl serve`, and report the run to it
+    #[arg(long, value_name = "URL", conflicts_with_all = ["target", "file_root", "pillar_root", "rev", "tenant"])]
+    pub server: Option<String>,
+
+    /// File that holds the token [default: the variable HOSTCTL_TOKEN]
+    #[arg(long, value_name = "FILE", requires = "server")]
+    token_file: Option<PathBuf>,
+
+    /// Certificates to trust in place of the system's, in PEM
+    #[arg(long, value_name = "FILE", requires = "server")]
+    ca_file: Option<PathBuf>,
+
+    /// Allow an http:// URL that is not loopback
+    #[arg(long, requires = "server")]
+    plain_http: bool,
+
+    /// How often to try again while the server is busy or cannot be reached
+    #[arg(long, value_name = "COUNT", default_value_t = 8, requires = "server")]
+    retries: usize,
+}
+
+impl ServerOptions {
+    fn client(self) -> Result<Client> {
+        let token = match &self.token_file {
+            Some(path) => hostctl_config::read_text(path)?,
+            None => std::env::var("HOSTCTL_TOKEN").ok().context("--server needs --token-file, or the variable HOSTCTL_TOKEN")?,
+        };
+        Ok(Client::new(Connection {
+            url: self.server.unwrap_or_default(),
+            token,
+            ca_file: self.ca_file,
+            allows_plain_http: self.plain_http,
+            retries: self.retries,
+            warn: |message| output::say("warning", message),
+        })?)
+    }
+
+    pub fn apply(self, mut options: RunOptions, order: Order) -> Result<Outcome> {
+        let (client, start) = (self.client()?, Instant::now());
+        let own = client.identity()?.minion;
+        if let (Some(own), Some(given)) = (&own, &options.minion.id) {
+            ensure!(own == given, "--id is '{given}', but the token is that of '{}'", output::harmless(own));
+        }
+        options.minion.id = own.or(options.minion.id);
+        let config = options.site.load_as(Role::Minion, Map::new())?;
+        let (id, grains) = options.minion.resolve(&config, Role::Minion)?;
+        let is_test = order.settings.flag("test") || config.opts.flag("test");
+        let [saltenv, pillarenv] = ["saltenv", "pillarenv"].map(|key| config.name(key).map(String::from));
+        let (grains, pillar) = (Data(grains.all().clone()), Data(options.minion.pillar()?));
+        let question = Question { grains, pillar, saltenv, pillarenv, ..Question::default() };
+        let outcome = match client.delivery(&id, question) {
+            Ok((delivery, settings)) => options.carry_out_delivered(config.without_sources(settings)?, delivery, order),
+            Err(cause) if cause.may_pass() => return Err(cause.into()),
+            Err(cause) => Err(cause.into()),
+        };
+        let milliseconds = start.elapsed().as_millis().try_into().unwrap_or(u32::MAX);
+        let mut run = Run { test: is_test, milliseconds, ..summary(&outcome) };
+        run.shorten();
+        if let Err(cause) = client.report(&id, &run) {
+            output::say("warning", format_args!("the run was not reported: {cause}"));
+        }
+        outcome
+    }
+}
+
+fn summary(outcome: &Result<Outcome>) -> Run {
+    // Later lines quote the source.
+    let failed = |cause: &dyn ToString| Run { error: cause.to_string().lines().next().map(String::from), ..Run::default() };
+    let run = match outcome.as_ref().map(|outcome| &outcome.replies) {
+        Ok(Replies::One(_, Ok(Reply::Run(run)))) => run,
+        Ok(Replies::One(_, Err(cause))) => return failed(cause),
+        Ok(_) => return failed(&JobError::NotStarted),
+        Err(cause) => return failed(cause),
+    };
+    let named = |state: &Value| {
+        let [id, sls] = ["__id__", "__sls__"].map(|key| state.get(key).map(Value::to_string).unwrap_or_default());
+        FailedState { id, sls }
+    };
+    Run {
+        succeeded: run.has_succeeded(),
+        states: run.states.len() as u32,
+        changed: run.changed_states().count() as u32,
+        failed: run.failed_states().count() as u32,
+        failures: run.failed_states().map(named).collect(),
+        error: run.was_interrupted.then(|| "the run was interrupted".into()),
+        ..Run::default()
+    }
+}

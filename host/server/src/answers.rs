@@ -1,0 +1,124 @@
+//! The work that a request does on a worker.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::http::StatusCode;
+use hostctl_api::{Bundle, Question, SHARED_SETTINGS};
+use hostctl_compiler::{Compile, Machine, Report, Site, Stage};
+use hostctl_roots::{File, ReadError, is_history};
+use hostctl_value::{Value, json};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use crate::access::{Caller, ForMinion};
+use crate::job::Job;
+use crate::refusal::Refused;
+
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    Pillar,
+    /// YAML keeps bytes, and keys that are not text.
+    PillarAsYaml,
+    States,
+    Bundle,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FileName {
+    /// The default is `base`.
+    environment: Option<String>,
+    /// As after `salt://`.
+    path: String,
+    /// With it, any other content is refused with 409.
+    sha256: Option<String>,
+}
+
+fn stage(named: hostctl_api::Stage) -> Stage {
+    match named {
+        hostctl_api::Stage::Text => Stage::Text,
+        hostctl_api::Stage::Top => Stage::Top,
+        hostctl_api::Stage::High => Stage::High,
+        hostctl_api::Stage::Low => Stage::Low,
+        hostctl_api::Stage::Files => Stage::Files,
+    }
+}
+
+fn unwritable(cause: impl std::fmt::Display) -> Refused {
+    Refused::of_tree("the answer cannot be written", cause)
+}
+
+fn as_json(mut data: Value) -> Result<Vec<u8>, Refused> {
+    json::spell_out_bytes(&mut data);
+    json::write(&data, &json::Style::default()).map(String::into_bytes).map_err(unwritable)
+}
+
+pub async fn compiled(request: ForMinion, wanted: Wanted) -> Result<Bytes, Refused> {
+    request.caller.clone().in_turn(move |job| compile(&request, wanted, job)).await
+}
+
+fn compile(request: &ForMinion, wanted: Wanted, job: &Arc<Job>) -> Result<Vec<u8>, Refused> {
+    let ForMinion { caller, minion, .. } = request;
+    let Question { mut grains, pillar, saltenv, pillarenv, sls, stage: named } = request.parse()?;
+    for (key, chosen) in [("saltenv", &saltenv), ("pillarenv", &pillarenv)] {
+        let fixed = caller.tenant.setup().config().name(key).filter(|_| caller.identity.minion.is_some());
+        if fixed.zip(chosen.as_ref()).is_some_and(|(fixed, chosen)| fixed != chosen) {
+            return Err(Refused::new(StatusCode::FORBIDDEN, format!("the tenant's config sets {key}, and a minion cannot choose another")));
+        }
+    }
+    let site = caller.tenant.site(&[saltenv, pillarenv], caller.asked)?;
+    grains.0.insert("id", minion);
+    let mut compile = site.compile_for(minion, grains.0.into(), pillar.0).reusing(true);
+    (compile.machine, compile.supervisor) = (Machine::Absent, Some(job.clone()));
+    let failed = |report: Report| Refused::of_compile(&report, site.config());
+    let answer = match wanted {
+        Wanted::Pillar => as_json(compile.pillar(&[]).map_err(failed)?.into()),
+        Wanted::PillarAsYaml => {
+            let style = hostctl_yaml::Style { flow: Some(true), width: Some(-1), ..Default::default() };
+            let text = hostctl_yaml::dump(&compile.pillar(&[]).map_err(failed)?.into(), &style);
+            text.map(String::into_bytes).map_err(unwritable)
+        }
+        Wanted::States => as_json(compile.states(&sls, stage(named)).map_err(failed)?),
+        Wanted::Bundle => bundle(caller, &site, &compile),
+    };
+    caller.notes.edit().warnings = compile.take_warnings().len();
+    answer
+}
+
+fn bundle(caller: &Caller, site: &Site, compile: &Compile) -> Result<Vec<u8>, Refused> {
+    let allotment = compile.allotment().map_err(|report| Refused::of_compile(&report, site.config()))?;
+    let view = site.state_root();
+    let listed = |name: &str| Ok((name.into(), view.summary(name, &caller.tenant.digests)?));
+    let files = view.environments().map(listed).collect::<Result<_, ReadError>>();
+    let files = files.map_err(|cause| Refused::of_tree("the state root cannot be listed", cause))?;
+    let set = |key| Some((key, site.config().opts.get(key).filter(|value| !value.is_null())?.clone()));
+    Ok(Bundle { allotment, settings: SHARED_SETTINGS.into_iter().filter_map(set).collect(), files }.encode())
+}
+
+pub async fn file(caller: Caller, name: FileName) -> Result<Bytes, Refused> {
+    let environment = name.environment.clone().unwrap_or("base".into());
+    caller.notes.edit().subject = Some(format!("{environment}:{}", name.path));
+    caller.clone().in_turn(move |_| {
+        let found = state_file(&caller, environment, &name.path)?;
+        match (found, name.sha256) {
+            (found, Some(wanted)) if found.as_ref().is_none_or(|file| hex::encode(file.digest()) != wanted) => {
+                Err(Refused::new(StatusCode::CONFLICT, "the state root has no such content at that path any more"))
+            }
+            (Some(file), _) => Ok(Arc::into_inner(file).map(|file| file.content).unwrap_or_default()),
+            (None, _) => Err(Refused::new(StatusCode::NOT_FOUND, "the state root has no such file")),
+        }
+    })
+    .await
+}
+
+/// What cannot be read looks missing, so that nothing is learnt of what is outside the root.
+fn state_file(caller: &Caller, environment: String, path: &str) -> Result<Option<Arc<File>>, Refused> {
+    let mut site = caller.tenant.site(&[None, None], caller.asked)?;
+    if !site.state_root().has_environment(&environment) {
+        // It may be one that exists only when it is asked for.
+        let Ok(chosen) = caller.tenant.site(&[Some(environment.clone()), None], caller.asked) else { return Ok(None) };
+        site = chosen;
+    }
+    Ok(site.state_root().read_once(&environment, path).ok().flatten().filter(|_| !is_history(path)))
+}
