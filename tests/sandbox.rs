@@ -171,7 +171,7 @@ fn the_read_set_holds_what_was_asked_for_even_if_missing() {
     );
     bench.on_threads(1, |_| {
         let read_set = bench.render(&bench.roots.states, "a.sls").unwrap().reads;
-let mut reads: HashSet<_> = read_set.reads.iter().map(|read| Read::clone(read)).collect();
+        let mut reads: HashSet<_> = read_set.reads.iter().map(|read| Read::clone(read)).collect();
         reads.retain(
             |read| !matches!(read, Read::Lookup { table: Table::Opts, path } if !path.is_empty()),
         );

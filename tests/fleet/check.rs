@@ -8,9 +8,21 @@ use crate::support::{Site, TOP_OF_A};
 fn faults(site: &Site, status: i32) -> Vec<String> {
     let describe = |fault: &Value| {
         let text = |key: &str| fault[key].to_string().replace(['"', '[', ']'], "");
-        format!("{} {} {}:{} {}", text("severity"), text("rule"), text("file"), text("line"), text("minions"))
+        format!(
+            "{} {} {}:{} {}",
+            text("severity"),
+            text("rule"),
+            text("file"),
+            text("line"),
+            text("minions")
+        )
     };
-    site.for_fleet("check --out json").json_with(status)["faults"].as_array().unwrap().iter().map(describe).collect()
+    site.for_fleet("check --out json").json_with(status)["faults"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 fn of_state(text: &str) -> Site {
@@ -32,24 +44,32 @@ fn each_kind_of_fault_is_reported_once_with_its_place_and_minions() {
         ("{{ salt['cmd.run']('true') }}", "warning unchecked"),
         ("x: iptables.append", "note unsupported"),
     ] {
-        let site = of_state(&format!("/ok: {{file.managed: [contents: fine]}}\n{text}\nok: test.nop"));
-        assert_eq!(faults(&site, i32::from(want.starts_with("error"))), [format!("{want} states/a.sls:2 web1,web2")]);
+        let site =
+            of_state(&format!("/ok: {{file.managed: [contents: fine]}}\n{text}\nok: test.nop"));
+        assert_eq!(
+            faults(&site, i32::from(want.starts_with("error"))),
+            [format!("{want} states/a.sls:2 web1,web2")]
+        );
     }
 }
 
 #[test]
 fn faults_in_different_files_and_templates_are_all_found() {
-    let site = of_state("include: [b, c]\n/x: {file.managed: [source: 'salt://t', template: jinja]}");
+    let site =
+        of_state("include: [b, c]\n/x: {file.managed: [source: 'salt://t', template: jinja]}");
     for (path, text) in [("b.sls", "a: [b"), ("c.sls", "{% if %}"), ("t", "\n{{ grains.nope }}")] {
         site.write(&format!("states/{path}"), text);
     }
-    let places: Vec<_> = faults(&site, 1).iter().map(|fault| fault.split(' ').nth(2).unwrap().to_owned()).collect();
+    let places: Vec<_> =
+        faults(&site, 1).iter().map(|fault| fault.split(' ').nth(2).unwrap().to_owned()).collect();
     assert!(places.len() == 3 && places[1..] == ["states/c.sls:1", "states/t:2"], "{places:?}");
 }
 
 #[test]
 fn warnings_fail_only_under_strict() {
-    let site = of_state("x:\n  pkg.installed:\n    - pkgs:\n      - a\n      {%- if true %} {% endif -%}\n      - b\n");
+    let site = of_state(
+        "x:\n  pkg.installed:\n    - pkgs:\n      - a\n      {%- if true %} {% endif -%}\n      - b\n",
+    );
     site.write("states/dead.sls", "");
     site.write("states/orch/deploy.sls", "");
     let found = faults(&site, 0);
@@ -63,7 +83,10 @@ fn warnings_fail_only_under_strict() {
 #[test]
 fn secrets_behind_grains_are_a_warning_until_a_trusted_source_decides_them() {
     let site = of_state("");
-    site.write("pillar/top.sls", "base:\n  'G@role:db': [db]\n  'G@role:web': [plain]\n  'db*': [db]\n");
+    site.write(
+        "pillar/top.sls",
+        "base:\n  'G@role:db': [db]\n  'G@role:web': [plain]\n  'db*': [db]\n",
+    );
     site.write("pillar/db.sls", "db: {password: hunter2}");
     site.write("pillar/plain.sls", "port: 80");
     assert_eq!(faults(&site, 0), ["warning forgeable-target pillar/top.sls:2 db1"]);
@@ -78,17 +101,27 @@ fn a_state_of_the_trees_own_is_a_note() {
     site.write("states/_states/widget.py", "def present(name):\n    pass\n");
     assert_eq!(
         faults(&site, 1),
-        ["error unknown-function states/a.sls:2 web1,web2", "note unsupported states/a.sls:1 web1,web2"]
+        [
+            "error unknown-function states/a.sls:2 web1,web2",
+            "note unsupported states/a.sls:1 web1,web2"
+        ]
     );
 }
 
 #[test]
 fn sarif_places_each_result() {
-    let site = Site::of_fleet(&[("states/top.sls", TOP_OF_A), ("states/a.sls", "\nx: pkg.instaled")]);
+    let site =
+        Site::of_fleet(&[("states/top.sls", TOP_OF_A), ("states/a.sls", "\nx: pkg.instaled")]);
     let run = &site.for_fleet("check --out sarif").json_with(1)["runs"][0];
     let result = &run["results"][0];
     assert_eq!([&result["ruleId"], &result["level"]], ["unknown-function", "error"]);
     let place = json!({"artifactLocation": {"uri": "states/a.sls"}, "region": {"startLine": 2}});
     assert_eq!(result["locations"], json!([{"physicalLocation": place}]));
-    assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().any(|rule| rule["id"] == result["ruleId"]));
+    assert!(
+        run["tool"]["driver"]["rules"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|rule| rule["id"] == result["ruleId"])
+    );
 }

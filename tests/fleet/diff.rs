@@ -9,7 +9,10 @@ fn site() -> Site {
         ("pillar/top.sls", TOP_OF_A),
         ("pillar/a.sls", "nginx: {port: 80}"),
         ("states/top.sls", "base:\n  'web*': [a]\n"),
-        ("states/a.sls", "/etc/nginx.conf:\n  file.managed: [source: 'salt://n.j2', template: jinja]"),
+        (
+            "states/a.sls",
+            "/etc/nginx.conf:\n  file.managed: [source: 'salt://n.j2', template: jinja]",
+        ),
         ("states/n.j2", "name {{ grains.id }}\nworkers 2\n"),
     ]);
     site.commit("");
@@ -25,7 +28,10 @@ fn minions_with_the_same_change_are_one_group_and_the_others_are_left_out() {
     let groups = json!([{"minions": ["web1", "web2"], "changes": [change]}]);
     assert_eq!(site.for_fleet("diff HEAD --out json").json_with(1)["groups"], groups);
     let text = site.for_fleet("diff HEAD").stdout;
-    assert!(text.starts_with("2 minions: web1, web2\n  file /etc/nginx.conf: changed, 1 line\n"), "{text}");
+    assert!(
+        text.starts_with("2 minions: web1, web2\n  file /etc/nginx.conf: changed, 1 line\n"),
+        "{text}"
+    );
     site.commit("");
     site.write("states/n.j2", "{{ broken");
     assert_eq!(site.for_fleet("diff HEAD~ HEAD --out json").json_with(1)["groups"], groups);
@@ -35,7 +41,9 @@ fn minions_with_the_same_change_are_one_group_and_the_others_are_left_out() {
 fn trouble_is_status_2() {
     let site = site();
     site.write("states/a.sls", "{{ nope }}");
-    for (arguments, cause) in [("diff HEAD", "in the working tree"), ("diff nowhere", "no revision 'nowhere'")] {
+    for (arguments, cause) in
+        [("diff HEAD", "in the working tree"), ("diff nowhere", "no revision 'nowhere'")]
+    {
         let reply = site.for_fleet(arguments);
         assert!(reply.status == Some(2) && reply.stderr.contains(cause), "{reply:?}");
     }
@@ -47,7 +55,10 @@ fn secrets_are_masked_in_every_part_unless_asked_for() {
     site.write("conf/secret.json", r#"{"db": {"password": "hunter2 is \"it\""}}"#);
     site.configure("ext_pillar: [{cmd_json: 'cat @ROOT@/conf/secret.json', masked: true}]");
     site.write("states/n.j2", "pw {{ pillar.db.password }} {{ pillar.db | json }} {{ pillar.db.password | base64_encode }}");
-    site.write("states/a.sls", site.read("states/a.sls") + "\nx:\n  cmd.run: [name: {{ pillar.db.password | json }}]");
+    site.write(
+        "states/a.sls",
+        site.read("states/a.sls") + "\nx:\n  cmd.run: [name: {{ pillar.db.password | json }}]",
+    );
     for format in ["text", "json", "markdown"] {
         let reply = site.for_fleet(&format!("diff HEAD --out {format}"));
         assert!(reply.stdout.contains("+pw ********"), "{reply:?}");
@@ -61,5 +72,8 @@ fn a_file_cannot_leave_its_markdown_fence_or_steer_the_terminal() {
     let site = site();
     site.write("states/n.j2", "```\n\x1b[2J@everyone\n");
     let markdown = site.for_fleet("diff HEAD --out markdown").stdout;
-    assert!(markdown.contains("````diff\n") && markdown.contains("\n+```\n+?[2J@everyone\n"), "{markdown}");
+    assert!(
+        markdown.contains("````diff\n") && markdown.contains("\n+```\n+?[2J@everyone\n"),
+        "{markdown}"
+    );
 }

@@ -21,7 +21,9 @@ fn site() -> Site {
 }
 
 fn explain(site: &Site, arguments: &str) -> Reply {
-    Reply::of(&mut site.hostctl(&format!("explain {arguments} -c conf --grains grains.json --out json")))
+    Reply::of(
+        &mut site.hostctl(&format!("explain {arguments} -c conf --grains grains.json --out json")),
+    )
 }
 
 fn entry(target: &str, at: &str) -> Value {
@@ -47,7 +49,10 @@ fn a_plugin_is_named_and_its_secret_is_masked() {
     site.configure("ext_pillar: [{cmd_yaml: 'cat @ROOT@/secret.yaml', masked: true}]");
     let reply = explain(&site, "nginx:port");
     reply.never_shows("hunter2");
-    assert_eq!(reply.json()["pillar"]["set_by"], json!([{"source": "ext_pillar 'cmd_yaml'", "value": "********"}]));
+    assert_eq!(
+        reply.json()["pillar"]["set_by"],
+        json!([{"source": "ext_pillar 'cmd_yaml'", "value": "********"}])
+    );
     assert_eq!(explain(&site, "nginx:port --show-secrets").json()["pillar"]["value"], "hunter2");
 }
 
@@ -68,7 +73,8 @@ fn a_state_has_its_places_its_reason_and_what_it_waits_for() {
 
 #[test]
 fn dot_has_an_arrow_for_each_requisite() {
-    let reply = Reply::of(&mut site().command("-c conf --grains grains.json --stage low --out dot"));
+    let reply =
+        Reply::of(&mut site().command("-c conf --grains grains.json --stage low --out dot"));
     for line in [r#"0 [label="file.managed: conf\n/n"];"#, r#"0 -> 1 [label="watch"];"#] {
         assert!(reply.text().contains(line), "{reply:?}");
     }

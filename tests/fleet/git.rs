@@ -9,7 +9,8 @@ use crate::support::{Reply, Site, TOP_OF_A};
 
 /// A repository `repo`, with the branches master and dev, and changes that are in neither.
 fn site() -> Site {
-    let site = Site::with(&[("repo/salt/top.sls", TOP_OF_A), ("repo/salt/a.sls", "master: test.nop")]);
+    let site =
+        Site::with(&[("repo/salt/top.sls", TOP_OF_A), ("repo/salt/a.sls", "master: test.nop")]);
     site.write("repo/pillar/top.sls", "{{ saltenv }}:\n  '*': [a]\n");
     site.write("repo/pillar/a.sls", "branch: master");
     site.commit("repo");
@@ -34,7 +35,9 @@ fn state_ids(site: &Site, arguments: &str) -> Vec<String> {
 #[test]
 fn gitfs_has_branches_as_environments_with_root_and_mountpoint() {
     let site = site();
-    site.configure("fileserver_backend: [gitfs]\ngitfs_remotes: ['remote://repo']\ngitfs_root: salt");
+    site.configure(
+        "fileserver_backend: [gitfs]\ngitfs_remotes: ['remote://repo']\ngitfs_root: salt",
+    );
     assert_eq!(state_ids(&site, ""), ["master"]);
     assert_eq!(state_ids(&site, "a --saltenv dev"), ["dev"]);
     site.write("states/a.sls", "include: [vendor.a]\nlocal: test.nop");
@@ -63,7 +66,10 @@ fn a_remote_that_is_down_gives_its_last_commit_and_a_warning() {
     assert_eq!(state_ids(&site, ""), ["uncommitted"]);
     fs::rename(site.path("repo"), site.path("gone")).unwrap();
     let reply = render(&site, "");
-    assert!(reply.json()["uncommitted"].is_object() && reply.stderr.contains("last fetched"), "{reply:?}");
+    assert!(
+        reply.json()["uncommitted"].is_object() && reply.stderr.contains("last fetched"),
+        "{reply:?}"
+    );
     fs::remove_dir_all(site.path("cache")).unwrap();
     render(&site, "").fails_with(&["cannot use the repository remote://repo"]);
 }
@@ -71,7 +77,8 @@ fn a_remote_that_is_down_gives_its_last_commit_and_a_warning() {
 #[test]
 fn a_password_goes_to_the_remote_and_into_no_error() {
     let (site, server) = (site(), Server::http(|_| response(500, "", "")));
-    let settings = "fileserver_backend: [gitfs]\ngitfs_user: u\ngitfs_password: hunter2\ngitfs_remotes";
+    let settings =
+        "fileserver_backend: [gitfs]\ngitfs_user: u\ngitfs_password: hunter2\ngitfs_remotes";
     site.configure(&format!("{settings}: ['{}/r.git']", server.url));
     render(&site, "").fails_with(&["r.git", "500"]).never_shows("hunter2");
     assert!(server.requests()[0].contains("Basic dTpodW50ZXIy"));
@@ -89,7 +96,9 @@ fn in_one_repository_states_cannot_reach_pillar() {
     site.configure(&format!("{pillar}\nfile_roots: {{base: [states, {{git: repo}}]}}"));
     assert_eq!(site.template("{% include 'salt/own' %}", "").text(), "uncommitted: test.nop");
     for path in ["pillar/a.sls", "salt/link", "salt/../pillar/a.sls"] {
-        site.template(&format!("{{% include '{path}' %}}"), "").fails_with(&[]).never_shows("branch");
+        site.template(&format!("{{% include '{path}' %}}"), "")
+            .fails_with(&[])
+            .never_shows("branch");
     }
     site.template("{{ salt['cp.list_master']() }}", "").never_shows("pillar");
     site.configure(&format!("{pillar}\nfile_roots: {{base: [{{git: repo, root: pillar}}]}}"));

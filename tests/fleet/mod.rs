@@ -47,7 +47,9 @@ impl Site {
     /// To git, `remote://NAME` is then the site's folder NAME. hostctl must fetch it as any remote.
     pub fn with_remotes(&self, mut command: Command) -> Command {
         self.write("gitconfig", self.expand("[url \"@ROOT@/\"]\ninsteadOf = remote://\n"));
-        command.env("GIT_CONFIG_GLOBAL", self.path("gitconfig")).env("XDG_CACHE_HOME", self.path("cache"));
+        command
+            .env("GIT_CONFIG_GLOBAL", self.path("gitconfig"))
+            .env("XDG_CACHE_HOME", self.path("cache"));
         command
     }
 }

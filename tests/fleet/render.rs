@@ -17,7 +17,10 @@ fn one_failure_does_not_stop_the_rest() {
     let site = site("me: {{ grains.id }}\n{% if grains.id == 'web2' %}{{ nope }}{% endif %}");
     let reply = site.for_fleet("render --root pillar --out json");
     assert_eq!(reply.json_with(1), json!({"web1": {"me": "web1"}, "db1": {"me": "db1"}}));
-    assert!(reply.stderr.contains("pillar/a.sls:2") && reply.stderr.contains("1 minion: web2"), "{reply:?}");
+    assert!(
+        reply.stderr.contains("pillar/a.sls:2") && reply.stderr.contains("1 minion: web2"),
+        "{reply:?}"
+    );
     let lines = site.for_fleet("render --root pillar --out jsonl").stdout;
     let lines: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(lines[0], json!({"id": "web1", "result": {"me": "web1"}}));
@@ -62,7 +65,10 @@ fn a_masters_cache_is_an_inventory() {
     site.write("old/minions/a.example.com/data.p", b"\x81\xa6grains\x81\xa2os\xa1X");
     for folder in ["new", "new/grains", "old", "old/minions"] {
         let arguments = format!("--root pillar --out json -c conf --inventory {folder}");
-        assert_eq!(Reply::of(&mut site.command(&arguments)).json(), json!({"a.example.com": {"os": "X"}}));
+        assert_eq!(
+            Reply::of(&mut site.command(&arguments)).json(),
+            json!({"a.example.com": {"os": "X"}})
+        );
     }
 }
 

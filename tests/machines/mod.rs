@@ -5,6 +5,7 @@ mod example;
 mod files;
 mod fleet;
 mod images;
+mod installing;
 mod packages;
 mod repositories;
 mod services;

@@ -23,7 +23,10 @@ fn site(settings: &str) -> Site {
     let site = Site::of_tenants(&[("acme", settings)]);
     site.write("acme/states/a.sls", site.expand(STATES));
     site.write("acme/states/lib.jinja", "{% set greeting = 'hello' %}");
-    site.write("acme/states/text.j2", "{{ word }} {{ pillar.id }} {{ pillar[1] }} {{ salt['file.directory_exists']('/etc') }}");
+    site.write(
+        "acme/states/text.j2",
+        "{{ word }} {{ pillar.id }} {{ pillar[1] }} {{ salt['file.directory_exists']('/etc') }}",
+    );
     site.write("acme/pillar/a.sls", "id: {{ grains.id }}\n1: one");
     site.write("acme/states/tree/run", b"\xff");
     site.chmod("acme/states/tree/run", 0o750);
@@ -38,7 +41,9 @@ fn cutting(master: &Master, limit: impl Fn() -> u64 + Send + Sync + 'static) -> 
     Server::raw(move |client, _| {
         let upstream = TcpStream::connect(&address)?;
         thread::scope(|scope| {
-            scope.spawn(|| (io::copy(&mut &client, &mut &upstream), upstream.shutdown(Shutdown::Both)));
+            scope.spawn(|| {
+                (io::copy(&mut &client, &mut &upstream), upstream.shutdown(Shutdown::Both))
+            });
             _ = io::copy(&mut (&upstream).take(limit()), &mut &client);
             (&client).flush().and(client.shutdown(Shutdown::Both))
         })
@@ -52,9 +57,15 @@ fn a_minion_renders_and_applies_its_own_states_and_reports() {
     let apply = |flags| Reply::of(&mut site.applying_from(&master.url, &token, flags));
     assert_eq!([apply("--test").letters(), apply("").letters()], ["pp", "cc"]);
     assert_eq!(site.read("out/text"), "hello db7 one True");
-    assert_eq!(json!(site.snapshot("out/tree")), json!({"empty": "dir 0755", "link": "link run", "run": "file 0750 \u{fffd}"}));
+    assert_eq!(
+        json!(site.snapshot("out/tree")),
+        json!({"empty": "dir 0755", "link": "link run", "run": "file 0750 \u{fffd}"})
+    );
     let run = &site.on_master("runs --out json").json()[0];
-    assert_eq!(json!([run["tenant"], run["minion"], run["succeeded"], run["changed"]]), json!(["acme", "db7", true, 2]));
+    assert_eq!(
+        json!([run["tenant"], run["minion"], run["succeeded"], run["changed"]]),
+        json!(["acme", "db7", true, 2])
+    );
 
     let downloads = || site.read("audit.log").matches("/v1/files").count();
     let before = downloads();
@@ -68,13 +79,19 @@ fn a_minion_renders_and_applies_its_own_states_and_reports() {
 
 #[test]
 fn the_trees_settings_and_trusted_facts_reach_the_minion() {
-    let site = site("state_top: other.sls, nodegroups: {front: 'G@role:web'}, ext_pillar: [{cmd_yaml: 'cat @ROOT@/facts', trusted: [role]}]");
+    let site = site(
+        "state_top: other.sls, nodegroups: {front: 'G@role:web'}, ext_pillar: [{cmd_yaml: 'cat @ROOT@/facts', trusted: [role]}]",
+    );
     site.write("facts", "role: web");
     site.write("grains.json", r#"{"id": "web1", "role": "db"}"#);
     site.write("acme/states/other.sls", "base:\n  'N@front': [b]\n  'G@role:db': [a]");
     site.write("acme/states/b.sls", "'{{ grains.role }} {{ pillar.given }}': test.nop");
     let master = site.serve();
-    let reply = Reply::of(&mut site.applying_from(&master.url, &site.token("acme"), r#"--pillar {"given":1}"#));
+    let reply = Reply::of(&mut site.applying_from(
+        &master.url,
+        &site.token("acme"),
+        r#"--pillar {"given":1}"#,
+    ));
     assert_eq!(reply.states().iter().map(|state| &state["__id__"]).collect::<Vec<_>>(), ["web 1"]);
 }
 
@@ -85,11 +102,14 @@ fn nothing_is_applied_from_a_part_of_an_answer_and_a_retry_mends_it() {
     let (master, token) = (site.serve(), site.token("acme"));
     for limit in [0, 600, 50_000] {
         let proxy = cutting(&master, move || limit);
-        Reply::of(&mut site.applying_from(&proxy.url, &token, "--retries 0")).fails_with(&["server"]);
+        Reply::of(&mut site.applying_from(&proxy.url, &token, "--retries 0"))
+            .fails_with(&["server"]);
         assert!(!site.path("out").exists());
     }
     let connections = AtomicUsize::new(0);
-    let proxy = cutting(&master, move || if connections.fetch_add(1, Ordering::Relaxed) < 2 { 600 } else { u64::MAX });
+    let proxy = cutting(&master, move || {
+        if connections.fetch_add(1, Ordering::Relaxed) < 2 { 600 } else { u64::MAX }
+    });
     let reply = Reply::of(&mut site.applying_from(&proxy.url, &token, ""));
     assert!(reply.letters() == "cc" && reply.stderr.contains("trying again"), "{reply:?}");
 }
@@ -99,7 +119,8 @@ fn a_failed_pillar_stops_the_run_and_is_reported() {
     let site = site("");
     site.write("acme/pillar/a.sls", "{{ nope }}");
     let (master, token) = (site.serve(), site.token("acme --minion web1"));
-    Reply::of(&mut site.applying_from(&master.url, &token, "")).fails_with(&["pillar does not compile", "a.sls:1"]);
+    Reply::of(&mut site.applying_from(&master.url, &token, ""))
+        .fails_with(&["pillar does not compile", "a.sls:1"]);
     assert!(!site.path("out").exists());
     master.get(&token, "/v1/minions/web1/run").is(200, "pillar does not compile");
 }

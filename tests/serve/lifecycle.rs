@@ -24,7 +24,10 @@ fn a_reload_drops_no_request_and_a_bad_config_leaves_the_old_one() {
             for (settings, cause) in [
                 ("tenants: [", "test.conf"),
                 ("tenants: {beta: {limits: {nope: 1}}}", "in the tenant 'beta'"),
-                ("tenants: {beta: {file_roots: {base: [{git: nowhere}]}}}", "cannot open the repository"),
+                (
+                    "tenants: {beta: {file_roots: {base: [{git: nowhere}]}}}",
+                    "cannot open the repository",
+                ),
                 ("serve: {workers: 3}", "needs a restart"),
             ] {
                 site.configure_server(settings);
@@ -44,7 +47,10 @@ fn sigterm_finishes_what_was_started() {
     let gate = Arc::new(RwLock::new(()));
     let (closed, waiting) = (gate.write().unwrap(), gate.clone());
     let source = Server::http(move |_| (drop(waiting.read()), response(200, "", "{}")).1);
-    let site = Site::of_tenants(&[("acme", &format!("ext_pillar: [http_json: {{url: '{}'}}]", source.url))]);
+    let site = Site::of_tenants(&[(
+        "acme",
+        &format!("ext_pillar: [http_json: {{url: '{}'}}]", source.url),
+    )]);
     let (mut master, token) = (site.serve(), site.token("acme"));
     thread::scope(|scope| {
         scope.spawn(|| drop(master.pillar(&token).is(200, "acme")));
@@ -66,10 +72,13 @@ fn tls_is_checked_and_plain_http_is_for_loopback() {
         site.write(&format!("{name}.key"), made.signing_key.serialize_pem());
     }
     let serve = "serve -c master --listen 127.0.0.1:0 --tls-cert own.pem --tls-key";
-    let (master, token) = (Master::start(site.hostctl(&format!("{serve} own.key"))), site.token("acme"));
+    let (master, token) =
+        (Master::start(site.hostctl(&format!("{serve} own.key"))), site.token("acme"));
     let apply = |url: &str, flags| Reply::of(&mut site.applying_from(url, &token, flags));
     assert_eq!(apply(&master.url, "--ca-file own.pem").letters(), "s");
-    apply(&master.url, "--ca-file other.pem").fails_with(&["certificate"]).never_shows("trying again");
+    apply(&master.url, "--ca-file other.pem")
+        .fails_with(&["certificate"])
+        .never_shows("trying again");
     apply("http://master.invalid", "").fails_with(&["--plain-http"]);
     Reply::of(&mut site.hostctl(&format!("{serve} other.key"))).fails_with(&["own.pem"]);
     site.on_master("serve --listen 0.0.0.0:0").fails_with(&["not loopback", "--plain-http"]);
@@ -82,6 +91,7 @@ fn the_metrics_of_all_tenants_have_their_own_address() {
     let mut master = site.serve();
     master.pillar(&site.token("acme")).is(200, "acme");
     master.get("", "/metrics").is(404, "");
-    master.url = master.said().split_once("are at ").unwrap().1.split_once("/metrics").unwrap().0.into();
+    master.url =
+        master.said().split_once("are at ").unwrap().1.split_once("/metrics").unwrap().0.into();
     master.get("", "/metrics").is(200, "hostctl_cpu_seconds_total{tenant=\"acme\"}");
 }

@@ -54,14 +54,19 @@ fn a_full_queue_is_a_429_for_that_tenant_alone() {
     let gate = Arc::new(RwLock::new(()));
     let (closed, waiting) = (gate.write().unwrap(), gate.clone());
     let source = Server::http(move |_| (drop(waiting.read()), response(200, "", "{}")).1);
-    let slow = format!("share: {{workers: 1, queue: 1}}, ext_pillar: [http_json: {{url: '{}'}}]", source.url);
+    let slow = format!(
+        "share: {{workers: 1, queue: 1}}, ext_pillar: [http_json: {{url: '{}'}}]",
+        source.url
+    );
     let site = Site::of_tenants(&[("slow", &slow), ("acme", "")]);
     let (master, token) = (site.serve(), site.token("slow"));
     thread::scope(|scope| {
         scope.spawn(|| drop(master.pillar(&token).is(200, "slow")));
         eventually("the first compile", || source.requests().len() == 1);
         scope.spawn(|| drop(master.pillar(&token).is(200, "slow")));
-        eventually("a wait", || master.get(&token, "/v1/metrics").body.contains("waiting_requests{tenant=\"slow\"} 1"));
+        eventually("a wait", || {
+            master.get(&token, "/v1/metrics").body.contains("waiting_requests{tenant=\"slow\"} 1")
+        });
         assert_eq!(master.pillar(&token).is(429, "share.queue").retry_after.as_deref(), Some("1"));
         master.pillar(&site.token("acme")).is(200, "acme");
         drop(closed);

@@ -48,7 +48,11 @@ impl Site {
     pub fn of_tenants(tenants: &[(&str, &str)]) -> Site {
         let site = Site::with(&[]);
         for (name, _) in tenants {
-            for (path, text) in [("pillar/top.sls", TOP_OF_A), ("pillar/a.sls", WHOSE), ("states/top.sls", TOP_OF_A)] {
+            for (path, text) in [
+                ("pillar/top.sls", TOP_OF_A),
+                ("pillar/a.sls", WHOSE),
+                ("states/top.sls", TOP_OF_A),
+            ] {
                 site.write(&format!("{name}/{path}"), text.replace("TENANT", name));
             }
             site.write(&format!("{name}/states/a.sls"), format!("state-of-{name}: test.nop"));
@@ -60,12 +64,23 @@ impl Site {
     fn configure_tenants(&self, tenants: &[(&str, &str)]) {
         let one = |(name, own): &(&str, &str)| {
             let root = |key: &str, folder| {
-                if own.contains(key) { String::new() } else { format!("{key}: {{base: [{name}/{folder}]}}, ") }
+                if own.contains(key) {
+                    String::new()
+                } else {
+                    format!("{key}: {{base: [{name}/{folder}]}}, ")
+                }
             };
-            format!("  {name}: {{{}{}{own}}}\n", root("file_roots", "states"), root("pillar_roots", "pillar"))
+            format!(
+                "  {name}: {{{}{}{own}}}\n",
+                root("file_roots", "states"),
+                root("pillar_roots", "pillar")
+            )
         };
         let all: String = tenants.iter().map(one).collect();
-        self.write("master/master", self.expand(&format!("serve: {{audit_log: audit.log}}\ntenants:\n{all}")));
+        self.write(
+            "master/master",
+            self.expand(&format!("serve: {{audit_log: audit.log}}\ntenants:\n{all}")),
+        );
     }
 
     pub fn configure_server(&self, settings: &str) {
@@ -86,7 +101,9 @@ impl Site {
 
     /// The minion has no trees of its own.
     pub fn applying_from(&self, url: &str, token: &str, arguments: &str) -> Command {
-        let mut command = self.hostctl(&format!("apply --server {url} -c conf --grains grains.json --out json {arguments}"));
+        let mut command = self.hostctl(&format!(
+            "apply --server {url} -c conf --grains grains.json --out json {arguments}"
+        ));
         command.env("HOSTCTL_TOKEN", token).env("XDG_CACHE_HOME", self.path("minion-cache"));
         command
     }
@@ -95,13 +112,21 @@ impl Site {
 impl Master {
     pub fn start(mut command: Command) -> Master {
         let mut process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut lines =
+            BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         let said = Arc::<Mutex<String>>::default();
         let kept = said.clone();
         let keep = move |line: &str| *kept.lock().unwrap() += &format!("{line}\n");
-        let url = lines.by_ref().inspect(|line| keep(line)).find_map(|line| Some(line.split_once("listening on ")?.1.into()));
+        let url = lines
+            .by_ref()
+            .inspect(|line| keep(line))
+            .find_map(|line| Some(line.split_once("listening on ")?.1.into()));
         thread::spawn(move || lines.for_each(|line| keep(&line)));
-        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+        let agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .build()
+            .new_agent();
         let mut master = Master { process, url: String::new(), said, agent };
         master.url = url.unwrap_or_else(|| panic!("it did not start: {}", master.said()));
         master
@@ -128,10 +153,13 @@ impl Master {
     }
 
     pub fn ask(&self, token: &str, method: &str, path: &str, body: &str) -> Answer {
-        let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
-        let request = request.header("Authorization", format!("Bearer {token}")).body(body).unwrap();
+        let request =
+            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let request =
+            request.header("Authorization", format!("Bearer {token}")).body(body).unwrap();
         let (head, mut body) = self.agent.run(request).unwrap().into_parts();
-        let retry_after = head.headers.get("Retry-After").map(|value| value.to_str().unwrap().into());
+        let retry_after =
+            head.headers.get("Retry-After").map(|value| value.to_str().unwrap().into());
         Answer { status: head.status.as_u16(), body: body.read_to_string().unwrap(), retry_after }
     }
 
@@ -163,7 +191,10 @@ impl Answer {
 
     #[track_caller]
     pub fn is(&self, status: u16, words: &str) -> &Answer {
-        assert!(self.status == status && self.body.contains(words), "not {status} with {words:?}: {self:?}");
+        assert!(
+            self.status == status && self.body.contains(words),
+            "not {status} with {words:?}: {self:?}"
+        );
         self
     }
 

@@ -16,7 +16,10 @@ fn under_load_and_change_each_answer_is_its_callers_own() {
     let site = Site::of_tenants(&names.iter().map(|name| (&**name, "")).collect::<Vec<_>>());
     for name in &names {
         site.write(&format!("{name}/pillar/a.sls"), "{% include 'who' %}\nid: {{ grains.id }}");
-        site.write(&format!("{name}/states/a.sls"), "{% import_yaml 'who' as who %}\n'{{ who.is }} {{ pillar.id }}': test.nop");
+        site.write(
+            &format!("{name}/states/a.sls"),
+            "{% import_yaml 'who' as who %}\n'{{ who.is }} {{ pillar.id }}': test.nop",
+        );
     }
     let change = |version: usize| {
         for (name, root) in names.iter().flat_map(|name| [(name, "pillar"), (name, "states")]) {
@@ -30,13 +33,24 @@ fn under_load_and_change_each_answer_is_its_callers_own() {
     let ask = |random: &mut fastrand::Rng| {
         let (index, id) = (random.usize(..names.len()), format!("m{}", random.u8(..3)));
         let (name, token) = (&names[index], &tokens[index]);
-        assert_eq!(master.post(token, &format!("{id}/pillar"), "{}").json(), json!({"is": format!("{name} pillar"), "id": id}));
-        master.post(token, &format!("{id}/states"), "{}").is(200, &format!("{{\"{name} states {id}\""));
+        assert_eq!(
+            master.post(token, &format!("{id}/pillar"), "{}").json(),
+            json!({"is": format!("{name} pillar"), "id": id})
+        );
+        master
+            .post(token, &format!("{id}/states"), "{}")
+            .is(200, &format!("{{\"{name} states {id}\""));
         master.get(token, "/v1/files?path=who").is(200, &format!("is: {name} states\n"));
     };
     thread::scope(|scope| {
         scope.spawn(|| (1..).take_while(|_| !is_done.load(Ordering::Relaxed)).for_each(change));
-        let caller = |seed| scope.spawn(move || (0..150).fold(fastrand::Rng::with_seed(seed), |mut random, _| (ask(&mut random), random).1));
+        let caller = |seed| {
+            scope.spawn(move || {
+                (0..150).fold(fastrand::Rng::with_seed(seed), |mut random, _| {
+                    (ask(&mut random), random).1
+                })
+            })
+        };
         let ends: Vec<_> = [1, 2, 3, 4].map(caller).map(|caller| caller.join().is_ok()).into();
         is_done.store(true, Ordering::Relaxed);
         assert_eq!(ends, [true; 4]);
@@ -49,13 +63,19 @@ fn places_that_overlap_are_refused_at_the_start() {
         ("pillar_roots: {base: [acme/pillar/sub]}", "the pillar of the tenant 'acme'"),
         ("file_roots: {base: [acme]}", "the pillar of the tenant 'acme'"),
         ("follow_links_into: [acme/pillar]", "the pillar of the tenant 'acme'"),
-        ("ext_pillar: [file_tree: {root_dir: @ROOT@/acme/pillar}]", "the pillar of the tenant 'acme'"),
+        (
+            "ext_pillar: [file_tree: {root_dir: @ROOT@/acme/pillar}]",
+            "the pillar of the tenant 'acme'",
+        ),
         ("pillar_roots: {base: [{git: 'git@example.com:a/b', rev: other}]}", "example.com/a/b"),
         ("file_roots: {base: [master]}", "the private files of the server"),
         ("file_roots: {base: [beta/pillar]}", "the states of the tenant 'beta'"),
         ("gpg_keydir: beta/states/keys", "the private files of the tenant 'beta'"),
     ] {
-        let site = Site::of_tenants(&[("acme", "ext_pillar: [git: ['master remote://example.com/a/b.git']]"), ("beta", settings)]);
+        let site = Site::of_tenants(&[
+            ("acme", "ext_pillar: [git: ['master remote://example.com/a/b.git']]"),
+            ("beta", settings),
+        ]);
         site.on_master("serve --listen 127.0.0.1:0").fails_with(&[words, "overlap"]);
     }
 }
@@ -84,7 +104,8 @@ fn an_environment_cannot_lead_to_another_tenant() {
     site.write("dev/pillar/top.sls", "dev:\n  '*': [a]");
     site.write("dev/pillar/a.sls", "stage: dev");
     let (master, token) = (site.serve(), site.token("evil"));
-    let ask = |token, name| master.post(token, "web1/pillar", &json!({"pillarenv": name}).to_string());
+    let ask =
+        |token, name| master.post(token, "web1/pillar", &json!({"pillarenv": name}).to_string());
     assert_eq!(ask(&token, "dev").json(), json!({"stage": "dev"}));
     ask(&token, "acme").is(403, "not this tenant's");
     for name in ["dev/../acme", "ac*", ""] {
@@ -95,20 +116,33 @@ fn an_environment_cannot_lead_to_another_tenant() {
 
 #[test]
 fn no_template_reaches_the_server_or_its_settings() {
-    let site = Site::of_tenants(&[("acme", "fixtures: {cmd.run: {hostname: fixed}}"), ("beta", "own: hunter2")]);
-    site.configure_server("allow: [commands, probes]\ncompany: Example\ngrants: {x: {secrets: {a: hunter2}}}");
+    let site = Site::of_tenants(&[
+        ("acme", "fixtures: {cmd.run: {hostname: fixed}}"),
+        ("beta", "own: hunter2"),
+    ]);
+    site.configure_server(
+        "allow: [commands, probes]\ncompany: Example\ngrants: {x: {secrets: {a: hunter2}}}",
+    );
     let (master, token) = (site.serve(), site.token("acme"));
     let ask = |expression: &str| {
         site.write("acme/pillar/a.sls", site.expand(&format!("x: {{{{ {expression} | json }}}}")));
         master.pillar(&token)
     };
-    for call in ["cmd.run']('touch @ROOT@/owned')", "file.read']('@ROOT@/master/master')", "environ.get']('PATH')", "user.info']('root')"] {
+    for call in [
+        "cmd.run']('touch @ROOT@/owned')",
+        "file.read']('@ROOT@/master/master')",
+        "environ.get']('PATH')",
+        "user.info']('root')",
+    ] {
         ask(&format!("salt['{call}")).is(422, "needs a machine");
     }
     assert!(!site.path("owned").exists());
     assert_eq!(ask("salt['cmd.run']('hostname')").json()["x"], "fixed");
     ask("opts").is(200, "Example").never_shows("hunter2").never_shows("beta").never_shows("audit");
-    site.write("acme/states/a.sls", "#!yaml|gpg\nx: |\n  -----BEGIN PGP MESSAGE-----\n\n  AAAA\n  -----END PGP MESSAGE-----\n");
+    site.write(
+        "acme/states/a.sls",
+        "#!yaml|gpg\nx: |\n  -----BEGIN PGP MESSAGE-----\n\n  AAAA\n  -----END PGP MESSAGE-----\n",
+    );
     master.post(&token, "web1/states", "{}").is(422, "decrypts only pillar");
 }
 
@@ -118,9 +152,11 @@ fn each_tenant_has_its_own_plugins_which_compile_outside_the_server() {
     site.write("probe.wasm", include_bytes!("../guests/probe.wasm"));
     site.on_master("plugin install probe.wasm --tenant acme").text();
     site.write("master/plugins/acme/bad.wasm", "not Wasm");
-    let pin = json!({"format": 1, "kind": "renderer", "sha256": hostctl_store::sha256(b"not Wasm")});
+    let pin =
+        json!({"format": 1, "kind": "renderer", "sha256": hostctl_store::sha256(b"not Wasm")});
     site.write("master/plugins/acme/bad.json", pin.to_string());
-    let master = Master::start(site.with_remotes(site.hostctl("serve -c master --listen 127.0.0.1:0")));
+    let master =
+        Master::start(site.with_remotes(site.hostctl("serve -c master --listen 127.0.0.1:0")));
     let ask = |tenant: &str, line: &str| {
         site.write(&format!("{tenant}/pillar/a.sls"), line);
         master.pillar(&site.token(tenant))
@@ -133,7 +169,8 @@ fn each_tenant_has_its_own_plugins_which_compile_outside_the_server() {
 #[test]
 fn git_trees_are_fetched_in_time_and_on_demand() {
     let git = "pillar_roots: {base: [{git: 'remote://NAME', rev: master, root: pillar}]}";
-    let [timed, asked] = [("timed", ", share: {fetch_seconds: 1}"), ("asked", "")].map(|(name, more)| git.replace("NAME", name) + more);
+    let [timed, asked] = [("timed", ", share: {fetch_seconds: 1}"), ("asked", "")]
+        .map(|(name, more)| git.replace("NAME", name) + more);
     let site = Site::of_tenants(&[("timed", &timed), ("asked", &asked)]);
     let commit = |more: &str| {
         for name in ["timed", "asked"] {
@@ -142,7 +179,8 @@ fn git_trees_are_fetched_in_time_and_on_demand() {
         }
     };
     commit("version: 1");
-    let master = Master::start(site.with_remotes(site.hostctl("serve -c master --listen 127.0.0.1:0")));
+    let master =
+        Master::start(site.with_remotes(site.hostctl("serve -c master --listen 127.0.0.1:0")));
     let [timed, asked] = ["timed", "asked"].map(|name| site.token(name));
     commit("version: 2");
     eventually("a fetch", || master.pillar(&timed).json()["version"] == 2);

@@ -47,19 +47,32 @@ enable_fqdns_grains: false\nacceptance_wait_time: 1\npillar_roots: {{base: [@ROO
         command.env("PYTHONPATH", site.path("packages")).env("no_proxy", "127.0.0.1");
         command
     };
-    let _daemons = ["salt-master", "salt-minion"].map(|program| Running::start(&mut salt(program, "")));
-    eventually("the minion's start", || Reply::of(&mut salt("salt", "web1 test.ping")).stdout.contains("True"));
+    let _daemons =
+        ["salt-master", "salt-minion"].map(|program| Running::start(&mut salt(program, "")));
+    eventually("the minion's start", || {
+        Reply::of(&mut salt("salt", "web1 test.ping")).stdout.contains("True")
+    });
 
     // Python's own notation shows the types of keys.
     let items = "pillar.items unmask=True --out txt";
-    let [served, own] = [salt("salt", &format!("web1 {items}")), salt("salt-call", &format!("--local {items}"))]
-        .map(|mut command| Reply::of(&mut command).text().split_once(": ").unwrap().1.to_owned());
-    assert!(served == own && served.contains("web1 web base") && served.contains("1: 'one'"), "{served}\n{own}");
+    let [served, own] =
+        [salt("salt", &format!("web1 {items}")), salt("salt-call", &format!("--local {items}"))]
+            .map(|mut command| {
+                Reply::of(&mut command).text().split_once(": ").unwrap().1.to_owned()
+            });
+    assert!(
+        served == own && served.contains("web1 web base") && served.contains("1: 'one'"),
+        "{served}\n{own}"
+    );
 
     let fails = |cause: &str| {
         let reply = Reply::of(&mut salt("salt", "web1 pillar.items unmask=True --out json"));
-        let pillar = serde_json::from_str::<serde_json::Value>(&reply.stdout).unwrap()["web1"].take();
-        assert!(pillar["me"] == json!(null) && pillar["_errors"].to_string().contains(cause), "{reply:?}");
+        let pillar =
+            serde_json::from_str::<serde_json::Value>(&reply.stdout).unwrap()["web1"].take();
+        assert!(
+            pillar["me"] == json!(null) && pillar["_errors"].to_string().contains(cause),
+            "{reply:?}"
+        );
         assert!(!reply.stdout.contains("hunter2"));
     };
     site.write("acme/pillar/a.sls", "{{ hunter2 }}");

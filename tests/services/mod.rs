@@ -52,7 +52,8 @@ fn psql(statements: &str) {
 
 /// As [`mariadb`].
 fn postgres(name: &str, statements: &str) {
-    let user = format!("CREATE USER {name} PASSWORD 'hunter2'; CREATE DATABASE {name} OWNER {name};");
+    let user =
+        format!("CREATE USER {name} PASSWORD 'hunter2'; CREATE DATABASE {name} OWNER {name};");
     psql(&format!("{user}\n\\c {name} {name}\n{statements}"));
 }
 

@@ -24,15 +24,20 @@ fn haproxy(site: &Site, replicas: [&Master; 2]) -> (Running, String) {
         config = config.replace(shipped, own);
     }
     site.write("haproxy.cfg", config);
-    let running = Running::start(Command::new("haproxy").arg("-db").arg("-f").arg(site.path("haproxy.cfg")));
+    let running =
+        Running::start(Command::new("haproxy").arg("-db").arg("-f").arg(site.path("haproxy.cfg")));
     eventually("HAProxy's start", || std::net::TcpStream::connect(&address).is_ok());
     (running, format!("https://{address}"))
 }
 
 fn site(database: &str, tls: &str) -> Site {
     postgres(database, "");
-    let root = |folder| format!("{{base: [{{git: 'remote://acme', rev: master, root: {folder}}}]}}");
-    let site = Site::of_tenants(&[("acme", &format!("file_roots: {}, pillar_roots: {}", root("states"), root("pillar")))]);
+    let root =
+        |folder| format!("{{base: [{{git: 'remote://acme', rev: master, root: {folder}}}]}}");
+    let site = Site::of_tenants(&[(
+        "acme",
+        &format!("file_roots: {}, pillar_roots: {}", root("states"), root("pillar")),
+    )]);
     site.commit("acme");
     let port = setting("POSTGRES_PORT");
     let settings = format!(
@@ -50,7 +55,9 @@ fn replicas(site: &Site) -> [Master; 2] {
         command.env("XDG_CACHE_HOME", site.path(name));
         command
     });
-    commands.map(|command| thread::spawn(|| Master::start(command))).map(|start| start.join().unwrap())
+    commands
+        .map(|command| thread::spawn(|| Master::start(command)))
+        .map(|start| start.join().unwrap())
 }
 
 #[test]
@@ -83,13 +90,17 @@ fn no_run_fails_when_a_replica_is_killed_under_load() {
 fn a_revocation_holds_on_both_and_without_the_database_nobody_is_let_in() {
     let site = site("shared", "");
     let (both, [revoked, kept]) = (replicas(&site), ["acme", "acme"].map(|name| site.token(name)));
-    let expect = |token, status, words| both.iter().for_each(|each| _ = each.pillar(token).is(status, words));
+    let expect = |token, status, words| {
+        both.iter().for_each(|each| _ = each.pillar(token).is(status, words))
+    };
     expect(&revoked, 200, "acme");
     site.on_master(&format!("token revoke {revoked}")).text();
     expect(&revoked, 401, "revoked");
     expect(&kept, 200, "acme");
-    psql("ALTER DATABASE shared ALLOW_CONNECTIONS false; \
-          SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = 'shared';");
+    psql(
+        "ALTER DATABASE shared ALLOW_CONNECTIONS false; \
+          SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = 'shared';",
+    );
     expect(&kept, 503, "database");
     assert_eq!(["/readyz", "/healthz"].map(|path| both[0].get("", path).status), [503, 200]);
     psql("ALTER DATABASE shared ALLOW_CONNECTIONS true;");

@@ -143,7 +143,8 @@ impl Writer<'_> {
             }
             Value::Map(map) if self.style.sort_keys => {
                 let mut entries: Vec<_> = map.iter().collect();
-                python::sort_by_scalar(&mut entries, |entry| entry.0).ok_or(WriteError::MixedKeys)?;
+                python::sort_by_scalar(&mut entries, |entry| entry.0)
+                    .ok_or(WriteError::MixedKeys)?;
                 self.object(entries, depth)?;
             }
             Value::Map(map) => self.object(map, depth)?,

@@ -74,7 +74,7 @@ impl Map {
 
     pub fn remove(&mut self, key: &str) -> Option<Value> {
         let index = self.0.get_index_of(&TextKey(key))?;
- self.own().shift_remove_index(index).map(|(_, value)| value)
+        self.own().shift_remove_index(index).map(|(_, value)| value)
     }
 
     pub fn get_key(&self, key: &Value) -> Option<&Value> {

@@ -53,7 +53,8 @@ struct Entry {
 }
 
 fn entry(Described { kind, content, link }: Described) -> Map {
-    let mut entry = map! { "kind" => KINDS.iter().find(|(_, known)| *known == kind).map(|(name, _)| *name) };
+    let mut entry =
+        map! { "kind" => KINDS.iter().find(|(_, known)| *known == kind).map(|(name, _)| *name) };
     if let Some((digest, mode)) = content {
         entry.extend(map! { "sha256" => digest, "mode" => mode });
     }
@@ -64,8 +65,10 @@ fn entry(Described { kind, content, link }: Described) -> Map {
 fn described(Entry { kind, sha256, mode, link }: Entry) -> Option<Described> {
     let (_, kind) = KINDS.into_iter().find(|(name, _)| *name == kind)?;
     // It will be the name of a file.
-    let is_digest = |text: &String| text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
-    let content = if kind == EntryKind::File { Some((sha256.filter(is_digest)?, mode?)) } else { None };
+    let is_digest =
+        |text: &String| text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let content =
+        if kind == EntryKind::File { Some((sha256.filter(is_digest)?, mode?)) } else { None };
     Some(Described { kind, content, link })
 }
 
@@ -73,7 +76,10 @@ impl Bundle {
     pub fn encode(self) -> Vec<u8> {
         let Bundle { allotment: Allotment { pillar, grains, tops }, settings, files } = self;
         let listed = |(environment, paths): (String, BTreeMap<_, _>)| {
-            (environment, paths.into_iter().map(|(path, each)| (path, entry(each))).collect::<Map>())
+            (
+                environment,
+                paths.into_iter().map(|(path, each)| (path, entry(each))).collect::<Map>(),
+            )
         };
         let files: Map = files.into_iter().map(listed).collect();
         cbor::encode_map(&map! {
@@ -93,7 +99,11 @@ impl Bundle {
         let mut settings = part("settings")?;
         settings.retain(|key, _| key.as_str().is_some_and(|key| SHARED_SETTINGS.contains(&key)));
         Some(Bundle {
-            allotment: Allotment { pillar: part("pillar")?, grains: part("grains")?, tops: part("tops")? },
+            allotment: Allotment {
+                pillar: part("pillar")?,
+                grains: part("grains")?,
+                tops: part("tops")?,
+            },
             settings,
             files: part("files")?.into_iter().map(listed).collect::<Option<_>>()?,
         })

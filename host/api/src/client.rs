@@ -73,18 +73,24 @@ fn is_loopback(url: &Url) -> bool {
 
 fn unreachable(error: ureq::Error) -> ClientError {
     // rustls reports a certificate that it refuses as invalid data.
-    let may_pass = !matches!(&error, ureq::Error::Io(cause) if cause.kind() == ErrorKind::InvalidData);
+    let may_pass =
+        !matches!(&error, ureq::Error::Io(cause) if cause.kind() == ErrorKind::InvalidData);
     ClientError::Unreachable { cause: error.to_string(), may_pass }
 }
 
 impl Client {
-    pub fn new(Connection { url, token, ca_file, allows_plain_http, retries, warn }: Connection) -> Result<Client, ClientError> {
+    pub fn new(
+        Connection { url, token, ca_file, allows_plain_http, retries, warn }: Connection,
+    ) -> Result<Client, ClientError> {
         let wrong = |problem: &str| ClientError::Setting(problem.into());
         let base = Url::parse(&url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        let base = base.ok_or_else(|| wrong("the server's URL must start with https:// or http://"))?;
+        let base =
+            base.ok_or_else(|| wrong("the server's URL must start with https:// or http://"))?;
         let is_encrypted = base.scheme() == "https";
         if !(is_encrypted || is_loopback(&base) || allows_plain_http) {
-            return Err(wrong("plain HTTP would show the token and the pillar to the network; use https://, or pass --plain-http"));
+            return Err(wrong(
+                "plain HTTP would show the token and the pillar to the network; use https://, or pass --plain-http",
+            ));
         }
         let authorization = HeaderValue::try_from(format!("Bearer {}", token.trim()));
         let tls = hostctl_capabilities::tls::for_http(ca_file.as_deref(), None, is_encrypted);
@@ -96,7 +102,8 @@ impl Client {
             .timeout_connect(Some(CONNECT_TIME))
             .timeout_global(Some(ANSWER_TIME))
             .user_agent(concat!("hostctl/", env!("CARGO_PKG_VERSION")));
-        let authorization = authorization.map_err(|_| wrong("the token must be one line of text"))?;
+        let authorization =
+            authorization.map_err(|_| wrong("the token must be one line of text"))?;
         Ok(Client { agent: agent.build().new_agent(), base, authorization, retries, warn })
     }
 
@@ -113,27 +120,49 @@ impl Client {
 
     pub(crate) fn url(&self, path: &[&str]) -> Url {
         let mut url = self.base.clone();
-        url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().push("v1").extend(path);
+        url.path_segments_mut()
+            .expect("an HTTP URL has a path")
+            .pop_if_empty()
+            .push("v1")
+            .extend(path);
         url
     }
 
-    pub(crate) fn post(&self, minion: &str, route: &str, body: &impl Serialize) -> Result<Vec<u8>, ClientError> {
-        let body = serde_json::to_vec(body).map_err(|cause| ClientError::Setting(cause.to_string()))?;
+    pub(crate) fn post(
+        &self,
+        minion: &str,
+        route: &str,
+        body: &impl Serialize,
+    ) -> Result<Vec<u8>, ClientError> {
+        let body =
+            serde_json::to_vec(body).map_err(|cause| ClientError::Setting(cause.to_string()))?;
         self.send("POST", self.url(&["minions", minion, route]), body)
     }
 
-    pub(crate) fn send(&self, method: &str, url: Url, body: impl ureq::AsSendBody) -> Result<Vec<u8>, ClientError> {
+    pub(crate) fn send(
+        &self,
+        method: &str,
+        url: Url,
+        body: impl ureq::AsSendBody,
+    ) -> Result<Vec<u8>, ClientError> {
         let request = Request::builder().method(method).uri(url.as_str());
-        let request = request.header("Authorization", &self.authorization).header("Content-Type", "application/json");
-        let request = request.body(body).map_err(|cause| ClientError::Setting(cause.to_string()))?;
+        let request = request
+            .header("Authorization", &self.authorization)
+            .header("Content-Type", "application/json");
+        let request =
+            request.body(body).map_err(|cause| ClientError::Setting(cause.to_string()))?;
         let (head, mut body) = self.agent.run(request).map_err(unreachable)?.into_parts();
         let bytes = body.with_config().limit(MAX_ANSWER).read_to_vec().map_err(unreachable)?;
         if head.status.is_success() {
             return Ok(bytes);
         }
         // A proxy's answer is not ours.
-        let bare = |_| Refusal { error: head.status.canonical_reason().unwrap_or_default().into(), ..Refusal::default() };
-        let seconds = head.headers.get("Retry-After").and_then(|value| value.to_str().ok()?.parse().ok());
+        let bare = |_| Refusal {
+            error: head.status.canonical_reason().unwrap_or_default().into(),
+            ..Refusal::default()
+        };
+        let seconds =
+            head.headers.get("Retry-After").and_then(|value| value.to_str().ok()?.parse().ok());
         Err(ClientError::Refused {
             status: head.status.as_u16(),
             refusal: serde_json::from_slice(&bytes).unwrap_or_else(bare),
@@ -141,8 +170,14 @@ impl Client {
         })
     }
 
-    pub(crate) fn retrying<T>(&self, attempt: impl Fn() -> Result<T, ClientError>) -> Result<T, ClientError> {
-        let pauses = ExponentialBuilder::new().with_jitter().with_min_delay(FIRST_PAUSE).with_max_delay(MAX_PAUSE);
+    pub(crate) fn retrying<T>(
+        &self,
+        attempt: impl Fn() -> Result<T, ClientError>,
+    ) -> Result<T, ClientError> {
+        let pauses = ExponentialBuilder::new()
+            .with_jitter()
+            .with_min_delay(FIRST_PAUSE)
+            .with_max_delay(MAX_PAUSE);
         for mut pause in pauses.with_max_times(self.retries).build() {
             let error = match attempt() {
                 Err(error) if error.may_pass() => error,

@@ -15,12 +15,17 @@ const KEPT_UNUSED: Duration = Duration::from_hours(30 * 24);
 
 fn holds(cache: &Cache, digest: &str) -> bool {
     let mut content = Vec::new();
-    cache.get(digest).is_some_and(|mut file| file.read_to_end(&mut content).is_ok()) && sha256(&content) == digest
+    cache.get(digest).is_some_and(|mut file| file.read_to_end(&mut content).is_ok())
+        && sha256(&content) == digest
 }
 
 impl Client {
     /// With the settings that go over the minion's.
-    pub fn delivery(&self, minion: &str, question: Question) -> Result<(Delivery, Map), ClientError> {
+    pub fn delivery(
+        &self,
+        minion: &str,
+        question: Question,
+    ) -> Result<(Delivery, Map), ClientError> {
         let cache = Cache::open("files")?;
         cache.drop_unused(KEPT_UNUSED);
         // A file that changes meanwhile starts it all again, so that no two versions of a tree mix.
@@ -29,10 +34,14 @@ impl Client {
             self.fill(&cache, &bundle).map(|()| bundle)
         })?;
         let mirrored = |(environment, entries)| {
-            (environment, vec![Layer::Mirror(Mirror { entries, contents: cache.path().into() }.into())])
+            (
+                environment,
+                vec![Layer::Mirror(Mirror { entries, contents: cache.path().into() }.into())],
+            )
         };
         let (states, tops) = (files.into_iter().map(mirrored).collect(), allotment.tops.clone());
-        let (client, minion, first) = (self.clone(), minion.to_owned(), Mutex::new(Some(allotment)));
+        let (client, minion, first) =
+            (self.clone(), minion.to_owned(), Mutex::new(Some(allotment)));
         let allot = move |grains: &Map| {
             if let Some(first) = first.lock().unwrap_or_else(PoisonError::into_inner).take() {
                 return Ok(first);
@@ -51,11 +60,17 @@ impl Client {
     fn fill(&self, cache: &Cache, bundle: &Bundle) -> Result<(), ClientError> {
         for (environment, entries) in &bundle.files {
             for (path, described) in entries {
-                let Some((digest, _)) = described.content.as_ref().filter(|(digest, _)| !holds(cache, digest)) else {
+                let Some((digest, _)) =
+                    described.content.as_ref().filter(|(digest, _)| !holds(cache, digest))
+                else {
                     continue;
                 };
                 let mut url = self.url(&["files"]);
-                url.query_pairs_mut().extend_pairs([("environment", environment), ("path", path), ("sha256", digest)]);
+                url.query_pairs_mut().extend_pairs([
+                    ("environment", environment),
+                    ("path", path),
+                    ("sha256", digest),
+                ]);
                 let content = self.send("GET", url, ())?;
                 if sha256(&content) != *digest {
                     return Err(ClientError::Damaged);

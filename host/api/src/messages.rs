@@ -13,7 +13,8 @@ pub struct Data(pub Map);
 
 impl Serialize for Data {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let text = json::write(&self.0.clone().into(), &json::Style::default()).map_err(ser::Error::custom)?;
+        let text = json::write(&self.0.clone().into(), &json::Style::default())
+            .map_err(ser::Error::custom)?;
         RawValue::from_string(text).map_err(ser::Error::custom)?.serialize(out)
     }
 }
@@ -50,9 +51,15 @@ pub struct Question {
     #[serde(default)]
     #[schema(value_type = Object)]
     pub pillar: Data,
-    #[schema(max_length = 255, pattern = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,63})*$")]
+    #[schema(
+        max_length = 255,
+        pattern = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,63})*$"
+    )]
     pub saltenv: Option<String>,
-    #[schema(max_length = 255, pattern = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,63})*$")]
+    #[schema(
+        max_length = 255,
+        pattern = r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}(/[A-Za-z0-9_][A-Za-z0-9_.-]{0,63})*$"
+    )]
     pub pillarenv: Option<String>,
     /// Only for states: SLS names, in place of the top file's.
     #[serde(default)]

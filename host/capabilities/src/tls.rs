@@ -17,7 +17,10 @@ pub fn provider() -> Arc<CryptoProvider> {
 }
 
 /// Those of a private CA if there is one, and otherwise the system's.
-pub(crate) fn roots(file: Option<&Path>, text: Option<&str>) -> Result<Vec<CertificateDer<'static>>> {
+pub(crate) fn roots(
+    file: Option<&Path>,
+    text: Option<&str>,
+) -> Result<Vec<CertificateDer<'static>>> {
     let (source, found) = match (file, text) {
         (Some(file), _) => (
             file.display().to_string(),
@@ -42,13 +45,18 @@ pub fn for_http(file: Option<&Path>, text: Option<&str>, is_checked: bool) -> Re
     let roots = if is_checked { roots(file, text)? } else { vec![] };
     let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
     let config = TlsConfig::builder().unversioned_rustls_crypto_provider(provider());
-    Ok(config.root_certs(RootCerts::new_with_certs(&roots)).disable_verification(!is_checked).build())
+    Ok(config
+        .root_certs(RootCerts::new_with_certs(&roots))
+        .disable_verification(!is_checked)
+        .build())
 }
 
 pub fn for_postgres(file: Option<&Path>) -> Result<MakeRustlsConnect> {
     let mut trusted = rustls::RootCertStore::empty();
     trusted.add_parsable_certificates(roots(file, None)?);
     let builder = rustls::ClientConfig::builder_with_provider(provider());
-    let builder = builder.with_safe_default_protocol_versions().expect("the provider has the default versions");
+    let builder = builder
+        .with_safe_default_protocol_versions()
+        .expect("the provider has the default versions");
     Ok(MakeRustlsConnect::new(builder.with_root_certificates(trusted).with_no_client_auth()))
 }

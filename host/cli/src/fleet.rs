@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use hostctl_compiler::{Machine, Setup, Site};
-use hostctl_config::Role;
+use hostctl_config::{Config, Role};
 use hostctl_fleet::{Fleet, Inventory};
 use hostctl_value::{Map, Value};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -40,7 +40,16 @@ impl FleetOptions {
         minion: &MinionOptions,
         work: impl FnOnce(&Site, Fleet, &ProgressBar) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let config = site.load_as(Role::Minion, Map::new())?;
+        self.with_config(site.load_as(Role::Minion, Map::new())?, site.rev.clone(), minion, work)
+    }
+
+    pub fn with_config<T: Send + 'static>(
+        self,
+        config: Config,
+        revision: Option<String>,
+        minion: &MinionOptions,
+        work: impl FnOnce(&Site, Fleet, &ProgressBar) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let inventory = match (&self.inventory, &minion.id) {
             (Some(path), None) => Inventory::read(path)?,
             (Some(path), Some(id)) => Inventory::read(path)?.only(id)?,
@@ -57,7 +66,7 @@ impl FleetOptions {
             reuses: !self.no_reuse,
             machine: Machine::Absent,
         };
-        worker::run(Setup::new(config, threads, None)?, site.rev.clone(), move |site| {
+        worker::run(Setup::new(config, threads, None)?, revision, move |site| {
             // The process is about to end, which frees all this faster than dropping it would.
             let site = ManuallyDrop::new(site);
             let style = ProgressStyle::with_template("{bar:40} {pos}/{len} minions, {eta} left")?;

@@ -4,6 +4,7 @@ mod apply;
 mod call;
 mod check;
 mod diff;
+mod doctor;
 mod explain;
 mod fleet;
 mod highstate;
@@ -25,7 +26,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use output::Reply;
 
 /// glibc grows a thread's heap one page and one system call at a time.
@@ -53,6 +54,8 @@ enum Command {
     Diff(diff::Options),
     /// Say where a pillar key or a state came from
     Explain(explain::Options),
+    /// Say what works, what needs a grant and what is unsupported in an existing Salt site
+    Doctor(doctor::Options),
     /// Run an orchestration, whose steps reach other machines
     Orchestrate(apply::Orchestration),
     /// Serve pillar and states to the minions of many tenants
@@ -72,6 +75,11 @@ enum Command {
     /// Write, build, test and install renderers and external pillars
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Print a script of completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
 }
 
 /// The binary, when it is linked under this name.
@@ -96,6 +104,16 @@ fn run() -> anyhow::Result<Reply> {
         Command::Check(options) => check::run(options),
         Command::Diff(options) => Ok(diff::run(options)),
         Command::Explain(options) => explain::run(options),
+        Command::Doctor(options) => doctor::run(options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "hostctl", &mut script);
+            Ok(String::from_utf8(script)?.into())
+        }
+        Command::ManPages { folder } => {
+            clap_mangen::generate_to(Cli::command(), folder)?;
+            Ok(String::new().into())
+        }
         Command::Helper => {
             anyhow::ensure!(
                 !io::stdout().is_terminal(),

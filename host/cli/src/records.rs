@@ -78,7 +78,10 @@ struct OfTenant {
     last: LastRun,
 }
 
-fn with_records(master: &MasterOptions, work: impl AsyncFnOnce(&Config, &Records) -> Result<String>) -> Result<Reply> {
+fn with_records(
+    master: &MasterOptions,
+    work: impl AsyncFnOnce(&Config, &Records) -> Result<String>,
+) -> Result<Reply> {
     let config = master.load()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
@@ -93,15 +96,24 @@ fn named(config: &Config, tenant: Option<String>) -> Result<String> {
 }
 
 impl Listing {
-    fn show<T: Serialize, const N: usize>(&self, items: &[T], heading: [&str; N], row: fn(&T) -> [String; N]) -> Result<String> {
+    fn show<T: Serialize, const N: usize>(
+        &self,
+        items: &[T],
+        heading: [&str; N],
+        row: fn(&T) -> [String; N],
+    ) -> Result<String> {
         if let Some(format) = self.out {
             return format.write(json::parse(&serde_json::to_string(items)?, DEFAULT_DEPTH)?);
         }
-        let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(items.iter().map(row)).collect();
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+        let rows: Vec<_> =
+            [heading.map(String::from)].into_iter().chain(items.iter().map(row)).collect();
+        let width = |column: usize| {
+            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
+        };
         let widths: [usize; N] = std::array::from_fn(width);
         let line = |row: &[String; N]| {
-            let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            let cells: Vec<_> =
+                row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
             output::harmless(cells.join("  ").trim_end()) + "\n"
         };
         Ok(rows.iter().map(line).collect())
@@ -115,7 +127,8 @@ fn token_row(token: &Token) -> [String; 6] {
         None if token.has_expired() => "expired",
         None => "valid",
     };
-    let (minion, expires) = (identity.minion.as_deref().unwrap_or("(any)"), expires.as_deref().unwrap_or("never"));
+    let (minion, expires) =
+        (identity.minion.as_deref().unwrap_or("(any)"), expires.as_deref().unwrap_or("never"));
     [&identity.id, &identity.tenant, minion, issued, expires, state].map(String::from)
 }
 
@@ -125,19 +138,31 @@ pub fn token(TokenOptions { master, command }: TokenOptions) -> Result<Reply> {
             let tenant = named(config, tenant)?;
             config.tenant(&tenant)?;
             ensure!(expires_in.is_none_or(Span::is_positive), "--expires-in must be above 0");
-            let expires = expires_in.map(|span| Timestamp::now().to_zoned(TimeZone::UTC).checked_add(span));
-            let expires = expires.transpose().context("--expires-in is too long")?.map(|time| time.timestamp());
+            let expires =
+                expires_in.map(|span| Timestamp::now().to_zoned(TimeZone::UTC).checked_add(span));
+            let expires = expires
+                .transpose()
+                .context("--expires-in is too long")?
+                .map(|time| time.timestamp());
             let (token, id) = records.issue(&tenant, minion.as_deref(), expires).await?;
             output::say("info", format_args!("its id is {id}"));
             Ok(token + "\n")
         }
         TokenCommand::List(listing) => {
             let tokens = records.tokens(listing.tenant.as_deref()).await?;
-            listing.show(&tokens, ["ID", "TENANT", "MINION", "ISSUED", "EXPIRES", "STATE"], token_row)
+            listing.show(
+                &tokens,
+                ["ID", "TENANT", "MINION", "ISSUED", "EXPIRES", "STATE"],
+                token_row,
+            )
         }
         TokenCommand::Revoke { token, minion, tenant } => {
             let ids = match &minion {
-                Some(minion) => records.revoke(Revocation::OfMinion { tenant: &named(config, tenant)?, minion }).await,
+                Some(minion) => {
+                    records
+                        .revoke(Revocation::OfMinion { tenant: &named(config, tenant)?, minion })
+                        .await
+                }
                 None => records.revoke(Revocation::One(token.unwrap_or_default().trim())).await,
             }?;
             ensure!(!ids.is_empty(), "there is no such token; `hostctl token list` has their ids");
@@ -147,8 +172,13 @@ pub fn token(TokenOptions { master, command }: TokenOptions) -> Result<Reply> {
 }
 
 fn run_row(OfTenant { tenant, last: LastRun { minion, received, run } }: &OfTenant) -> [String; 7] {
-    let result = format!("{}{}", if run.succeeded { "succeeded" } else { "failed" }, if run.test { " (test)" } else { "" });
-    let [states, changed, failed] = [run.states, run.changed, run.failed].map(|count| count.to_string());
+    let result = format!(
+        "{}{}",
+        if run.succeeded { "succeeded" } else { "failed" },
+        if run.test { " (test)" } else { "" }
+    );
+    let [states, changed, failed] =
+        [run.states, run.changed, run.failed].map(|count| count.to_string());
     [tenant.clone(), minion.clone(), received.clone(), result, states, changed, failed]
 }
 
@@ -156,13 +186,19 @@ pub fn runs(RunsOptions { master, listing }: RunsOptions) -> Result<Reply> {
     with_records(&master, async |config, records| {
         listing.tenant.as_ref().map(|name| config.tenant(name)).transpose()?;
         let mut all = Vec::new();
-        for tenant in listing.tenant.clone().map_or_else(|| config.tenant_names(), |one| Ok(vec![one]))? {
+        for tenant in
+            listing.tenant.clone().map_or_else(|| config.tenant_names(), |one| Ok(vec![one]))?
+        {
             let mut page = records.runs(&tenant, "").await?;
             while let Some(after) = page.last().map(|last| last.minion.clone()) {
                 all.extend(page.into_iter().map(|last| OfTenant { tenant: tenant.clone(), last }));
                 page = records.runs(&tenant, &after).await?;
             }
         }
-        listing.show(&all, ["TENANT", "MINION", "RECEIVED", "RESULT", "STATES", "CHANGED", "FAILED"], run_row)
+        listing.show(
+            &all,
+            ["TENANT", "MINION", "RECEIVED", "RESULT", "STATES", "CHANGED", "FAILED"],
+            run_row,
+        )
     })
 }

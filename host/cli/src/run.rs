@@ -63,13 +63,13 @@ impl RunOptions {
     fn conduct(
         self,
         setup: Setup,
- mut order: Order,
+        mut order: Order,
         work: impl FnOnce(&RunOptions, &Conductor, Order) -> Result<Replies> + Send + 'static,
     ) -> Result<Outcome> {
         let own = std::mem::replace(&mut order.pillar, self.minion.pillar()?);
         merge(&mut order.pillar, own, Strategy::Recurse);
         let opts = setup.config().opts.clone();
- worker::run(setup, self.site.rev.clone(), move |site| {
+        worker::run(setup, self.site.rev.clone(), move |site| {
             let terminal = Arc::new(Terminal::new());
             // The process is about to end, which frees the sandbox faster than dropping it would.
             let conductor = ManuallyDrop::new(Conductor::new(site, terminal.clone()));
@@ -109,7 +109,12 @@ impl RunOptions {
         })
     }
 
-    pub fn carry_out_delivered(self, config: Config, delivery: Delivery, order: Order) -> Result<Outcome> {
+    pub fn carry_out_delivered(
+        self,
+        config: Config,
+        delivery: Delivery,
+        order: Order,
+    ) -> Result<Outcome> {
         self.conduct(Setup::new(config, 1, Some(delivery))?, order, RunOptions::run_here)
     }
 

@@ -20,7 +20,11 @@ pub struct MasterOptions {
 
 impl MasterOptions {
     pub fn load(&self) -> Result<Config, ConfigError> {
-        let here = if self.config_dir.is_none() { map! { "config_dir" => "." } } else { Map::new() };
+        let here = if self.config_dir.is_none() {
+            map! { "config_dir" => "." }
+        } else {
+            Map::new()
+        };
         Config::load(self.config_dir.as_deref(), Role::Master, here)
     }
 }
@@ -51,7 +55,9 @@ pub struct Options {
     metrics_listen: Option<String>,
 }
 
-pub fn run(Options { master, listen, tls_cert, tls_key, plain_http, metrics_listen }: Options) -> Result<Reply> {
+pub fn run(
+    Options { master, listen, tls_cert, tls_key, plain_http, metrics_listen }: Options,
+) -> Result<Reply> {
     let mut flags = map! {
         "listen" => listen, "tls_cert" => tls_cert, "tls_key" => tls_key,
         "plain_http" => plain_http, "metrics_listen" => metrics_listen,

@@ -40,7 +40,9 @@ impl ServerOptions {
     fn client(self) -> Result<Client> {
         let token = match &self.token_file {
             Some(path) => hostctl_config::read_text(path)?,
-            None => std::env::var("HOSTCTL_TOKEN").ok().context("--server needs --token-file, or the variable HOSTCTL_TOKEN")?,
+            None => std::env::var("HOSTCTL_TOKEN")
+                .ok()
+                .context("--server needs --token-file, or the variable HOSTCTL_TOKEN")?,
         };
         Ok(Client::new(Connection {
             url: self.server.unwrap_or_default(),
@@ -56,17 +58,24 @@ impl ServerOptions {
         let (client, start) = (self.client()?, Instant::now());
         let own = client.identity()?.minion;
         if let (Some(own), Some(given)) = (&own, &options.minion.id) {
-            ensure!(own == given, "--id is '{given}', but the token is that of '{}'", output::harmless(own));
+            ensure!(
+                own == given,
+                "--id is '{given}', but the token is that of '{}'",
+                output::harmless(own)
+            );
         }
         options.minion.id = own.or(options.minion.id);
         let config = options.site.load_as(Role::Minion, Map::new())?;
         let (id, grains) = options.minion.resolve(&config, Role::Minion)?;
         let is_test = order.settings.flag("test") || config.opts.flag("test");
-        let [saltenv, pillarenv] = ["saltenv", "pillarenv"].map(|key| config.name(key).map(String::from));
+        let [saltenv, pillarenv] =
+            ["saltenv", "pillarenv"].map(|key| config.name(key).map(String::from));
         let (grains, pillar) = (Data(grains.all().clone()), Data(options.minion.pillar()?));
         let question = Question { grains, pillar, saltenv, pillarenv, ..Question::default() };
         let outcome = match client.delivery(&id, question) {
-            Ok((delivery, settings)) => options.carry_out_delivered(config.without_sources(settings)?, delivery, order),
+            Ok((delivery, settings)) => {
+                options.carry_out_delivered(config.without_sources(settings)?, delivery, order)
+            }
             Err(cause) if cause.may_pass() => return Err(cause.into()),
             Err(cause) => Err(cause.into()),
         };
@@ -82,7 +91,10 @@ impl ServerOptions {
 
 fn summary(outcome: &Result<Outcome>) -> Run {
     // Later lines quote the source.
-    let failed = |cause: &dyn ToString| Run { error: cause.to_string().lines().next().map(String::from), ..Run::default() };
+    let failed = |cause: &dyn ToString| Run {
+        error: cause.to_string().lines().next().map(String::from),
+        ..Run::default()
+    };
     let run = match outcome.as_ref().map(|outcome| &outcome.replies) {
         Ok(Replies::One(_, Ok(Reply::Run(run)))) => run,
         Ok(Replies::One(_, Err(cause))) => return failed(cause),
@@ -90,7 +102,8 @@ fn summary(outcome: &Result<Outcome>) -> Run {
         Err(cause) => return failed(cause),
     };
     let named = |state: &Value| {
-        let [id, sls] = ["__id__", "__sls__"].map(|key| state.get(key).map(Value::to_string).unwrap_or_default());
+        let [id, sls] = ["__id__", "__sls__"]
+            .map(|key| state.get(key).map(Value::to_string).unwrap_or_default());
         FailedState { id, sls }
     };
     Run {

@@ -16,7 +16,7 @@ pub struct SiteOptions {
 
     /// Use this tenant of the `master` file
     #[arg(long, value_name = "NAME", requires = "config_dir")]
-    tenant: Option<String>,
+    pub tenant: Option<String>,
 
     /// State directory, in place of the config's; repeat it for layers
     #[arg(long, value_name = "DIR")]
@@ -53,8 +53,8 @@ impl SiteOptions {
         chosen.into_iter().filter_map(|(key, name)| Some((key, name?))).collect()
     }
 
-    /// `overrides` are settings that go over the config's.
-    pub fn load_as(&self, role: Role, mut overrides: Map) -> Result<Config> {
+    /// The given settings, with those of the flags.
+    pub fn overrides(&self, mut overrides: Map) -> Result<Map> {
         for (key, directories) in
             [("file_roots", &self.file_root), ("pillar_roots", &self.pillar_root)]
         {
@@ -66,13 +66,24 @@ impl SiteOptions {
         for (key, name) in [("saltenv", &self.saltenv), ("pillarenv", &self.pillarenv)] {
             name.iter().for_each(|name| _ = overrides.or_insert(key, name));
         }
-        let directory = self.config_dir.as_deref();
-        let mut config = match &self.tenant {
-            Some(name) => Config::load(directory, Role::Master, Map::new())?.tenant(name)?.with(overrides)?,
+        Ok(overrides)
+    }
+
+    /// `overrides` are settings that go over the config's.
+    pub fn load_as(&self, role: Role, overrides: Map) -> Result<Config> {
+        let (directory, overrides) = (self.config_dir.as_deref(), self.overrides(overrides)?);
+        let config = match &self.tenant {
+            Some(name) => {
+                Config::load(directory, Role::Master, Map::new())?.tenant(name)?.with(overrides)?
+            }
             None => Config::load(directory, role, overrides)?,
         };
+        Ok(self.with_grants(config))
+    }
+
+    pub fn with_grants(&self, mut config: Config) -> Config {
         config.allowed.extend(&self.allow);
-        Ok(config)
+        config
     }
 }
 

@@ -32,7 +32,11 @@ impl Compile<'_> {
     pub fn allotment(&self) -> Result<Allotment, Report> {
         let minion = self.with_pillar()?;
         let tops = crate::top::shown(&external::master_tops(self, &minion)?);
-        Ok(Allotment { pillar: Map::clone(&minion.pillar), grains: minion.grains.all().clone(), tops })
+        Ok(Allotment {
+            pillar: Map::clone(&minion.pillar),
+            grains: minion.grains.all().clone(),
+            tops,
+        })
     }
 }
 
@@ -40,7 +44,11 @@ impl Delivery {
     pub(crate) fn minion(&self, compile: &Compile) -> Result<Minion, Report> {
         let Allotment { pillar, grains, .. } = (self.allot)(compile.minion.grains.all())
             .map_err(|cause| Report::new(Problem::new(cause), &compile.site.roots.pillar))?;
-        Ok(Minion { grains: Arc::new(grains.into()), pillar: pillar.into(), opts: compile.minion.opts.clone() })
+        Ok(Minion {
+            grains: Arc::new(grains.into()),
+            pillar: pillar.into(),
+            opts: compile.minion.opts.clone(),
+        })
     }
 
     pub(crate) fn matches(&self) -> Matches {

@@ -1,10 +1,10 @@
 //! Says where a pillar key or a state came from.
 
+use hostctl_minion::matcher::follow;
 use hostctl_roots::{Kind, States};
 use hostctl_sandbox::{Minion, Problem, Read, Table};
 use hostctl_value::{Map, Value, map};
 
-use crate::matcher::follow;
 use crate::states::{self, Chunk, Lowered, StateRenderer};
 use crate::trace::{Entry, Purpose, Setter};
 use crate::{Compile, Report};

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use hostctl_capabilities::Capabilities;
 use hostctl_config::{Config, Grant};
 use hostctl_machine::{Arguments, COMMANDS, CallError, Function, PROBES};
+use hostctl_minion::matcher::{MatchError, Matcher};
 use hostctl_roots::{Presence, View};
 use hostctl_sandbox::{Answer, Functions, Minion, Problem};
 use hostctl_value::{Map, Value};
-
-use crate::matcher::{MatchError, Matcher};
 
 /// Answers a call by name, in place of this machine.
 pub type Hook = Arc<dyn Fn(&str, Arguments) -> Result<Value, CallError> + Send + Sync>;

@@ -86,10 +86,13 @@ impl Repositories {
 
     /// Nobody waits for it: a repository that is open sees its new commits once they are there.
     pub fn fetch_all(&self) {
-        let remotes: Vec<_> = locked(&self.opened).values().map(|(remote, _)| remote.clone()).collect();
+        let remotes: Vec<_> =
+            locked(&self.opened).values().map(|(remote, _)| remote.clone()).collect();
         for remote in remotes.into_iter().filter(|remote| remote.local_path().is_none()) {
             match self.mirror(&remote) {
-                Ok(fresh) => _ = locked(&self.opened).insert(remote.url.clone(), (remote, Ok(fresh))),
+                Ok(fresh) => {
+                    _ = locked(&self.opened).insert(remote.url.clone(), (remote, Ok(fresh)))
+                }
                 Err(cause) => locked(&self.warnings).push(cause.to_string()),
             }
         }
@@ -109,12 +112,10 @@ impl Repositories {
             Err(cause) if repository.references("heads").is_empty() => {
                 return Err(failed(remote, cause));
             }
-            Err(cause) => {
-                locked(&self.warnings).push(redact(&format!(
-                    "cannot fetch {} so its last fetched commits are used: {cause}",
-                    remote.url
-                )))
-            }
+            Err(cause) => locked(&self.warnings).push(redact(&format!(
+                "cannot fetch {} so its last fetched commits are used: {cause}",
+                remote.url
+            ))),
         }
         Ok(repository)
     }

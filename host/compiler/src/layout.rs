@@ -53,7 +53,7 @@ impl<'a> Planner<'a> {
                 .collect(),
             ignore: ignored_files(config)?,
             max_file_size: config.limits.file as u64,
-is_confined: self.lasting.is_confined,
+            is_confined: self.lasting.is_confined,
         })
     }
 
@@ -62,7 +62,9 @@ is_confined: self.lasting.is_confined,
         let Revision { remote, name, fallback, root, mountpoint } = revision;
         let repository = self.lasting.repositories.open(remote)?;
         // Git prefers a tag to a branch of the same name, and Salt the branch.
-        let look_up = |name| repository.commit(&format!("refs/heads/{name}")).or_else(|| repository.commit(name));
+        let look_up = |name| {
+            repository.commit(&format!("refs/heads/{name}")).or_else(|| repository.commit(name))
+        };
         let find = |name| {
             let mut resolved = self.resolved.borrow_mut();
             let known = resolved.entry((remote.url.clone(), String::from(name)));
@@ -76,7 +78,8 @@ is_confined: self.lasting.is_confined,
     }
 
     fn require(&self, revision: &Revision) -> Result<Subtree, SiteError> {
-        let missing = format!("it has no revision '{}', and no 'fallback' that exists", revision.name);
+        let missing =
+            format!("it has no revision '{}', and no 'fallback' that exists", revision.name);
         self.subtree(revision)?.ok_or_else(|| git::failed(&revision.remote, missing))
     }
 
@@ -91,9 +94,7 @@ is_confined: self.lasting.is_confined,
     ) -> Result<Environments, SiteError> {
         let layer = |layer: &hostctl_config::Layer| match layer {
             hostctl_config::Layer::Directory(path) => Ok(self.directory(path)),
-            hostctl_config::Layer::Git(revision) => {
-                self.require(revision).map(Layer::Git)
-            }
+            hostctl_config::Layer::Git(revision) => self.require(revision).map(Layer::Git),
         };
         let layers = |layers: &[_]| layers.iter().map(layer).collect::<Result<_, _>>();
         given.iter().map(|(name, given)| Ok((name.clone(), layers(given)?))).collect()
@@ -132,8 +133,7 @@ is_confined: self.lasting.is_confined,
 
     /// Each that is not mounted has its own top file, and can include from the others.
     fn git_pillars(&self, source: &Source) -> Result<Vec<Environments>, SiteError> {
-        let layers =
-            source.git.iter().map(|each| self.require(&each.revision).map(Layer::Git));
+        let layers = source.git.iter().map(|each| self.require(&each.revision).map(Layer::Git));
         let layers: Vec<_> =
             source.git.iter().zip(layers.collect::<Result<Vec<_>, _>>()?).enumerate().collect();
         let with_tops = layers.iter().filter(|(_, (each, _))| each.revision.mountpoint.is_empty());

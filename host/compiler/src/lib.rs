@@ -2,12 +2,12 @@
 
 pub mod check;
 mod delivery;
+pub mod doctor;
 mod explain;
 mod external;
 mod functions;
 mod git;
 mod layout;
-mod matcher;
 mod pillar;
 mod renderer;
 mod report;
@@ -26,11 +26,11 @@ use std::sync::Arc;
 pub use delivery::{Allotment, Delivery};
 pub use explain::Explanation;
 pub use functions::{Hook, Machine, host_functions};
+use hostctl_minion::matcher::{MatchError, Matcher, Sight};
 use hostctl_roots::{Layer, Layout, Roots};
 pub use hostctl_sandbox::Grains;
 use hostctl_sandbox::{Extent, Location, Minion, Problem, Supervisor};
 use hostctl_value::{Map, Value};
-use matcher::{MatchError, Matcher, Sight};
 use renderer::Renderer;
 pub use report::Report;
 pub use session::{Selection, Session};
@@ -76,7 +76,7 @@ pub struct Compile<'a> {
     pub machine: Machine,
     /// What answers `saltutil.runner`, in an orchestration's states.
     pub runners: Option<Hook>,
-pub supervisor: Option<Arc<dyn Supervisor>>,
+    pub supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 impl Site {
@@ -98,7 +98,7 @@ impl Site {
             reuses: false,
             machine: Machine::Here,
             runners: None,
-supervisor: None,
+            supervisor: None,
         }
     }
 }
@@ -118,9 +118,9 @@ impl Compile<'_> {
             is_on_target,
             reuses,
             machine,
- runners,
-supervisor: self.supervisor.clone(),
- }
+            runners,
+            supervisor: self.supervisor.clone(),
+        }
     }
 
     pub fn id(&self) -> &str {

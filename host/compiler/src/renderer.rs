@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use hostctl_config::Config;
+use hostctl_minion::matcher::Matcher;
 use hostctl_roots::{Kind, Root, View};
 use hostctl_sandbox::{
     Document, Extent, Extras, Location, Minion, Outcome, Problem, Read, Render, SEPARATOR,
@@ -11,7 +12,6 @@ use hostctl_sandbox::{
 use hostctl_value::{Map, Value};
 
 use crate::functions::HostFunctions;
-use crate::matcher::Matcher;
 use crate::sls::Sls;
 use crate::trace::Purpose;
 use crate::{Compile, Report};
@@ -91,8 +91,8 @@ impl<K: Kind> Renderer<'_, K> {
         let extras = Extras {
             reuse: self.compile.reuses.then(|| (&site.lasting.memos, &*site.config.digest)),
             outlines: self.compile.note(|trace| trace.purpose != Purpose::Watch) == Some(true),
-supervisor: self.compile.supervisor.as_ref(),
- };
+            supervisor: self.compile.supervisor.as_ref(),
+        };
         let render = Render::new(
             if K::SECRET { &site.lasting.sandbox } else { &site.lasting.for_states },
             self.root,

@@ -18,14 +18,14 @@ pub struct Report {
     help: Option<String>,
     note: Option<String>,
     excerpts: Vec<Excerpt>,
-is_secret: bool,
+    is_secret: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Excerpt {
     file: String,
-/// Within its root.
-path: String,
+    /// Within its root.
+    path: String,
     line: u32,
     text: Option<String>,
 }
@@ -45,8 +45,8 @@ impl Report {
             message: printable(&message),
             help: help.as_deref().map(printable),
             note: None,
- excerpts,
-is_secret: K::SECRET,
+            excerpts,
+            is_secret: K::SECRET,
         }
     }
 }
@@ -97,7 +97,7 @@ impl Excerpt {
         Excerpt {
             file: snippet::printable(&shown.to_string_lossy(), MAX_MESSAGE),
             path: snippet::printable(path, MAX_MESSAGE),
-line: *line,
+            line: *line,
             text,
         }
     }

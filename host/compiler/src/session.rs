@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use hostctl_executor::{Call, Failure, Fault, Lowstate, Request, Step};
-use hostctl_roots::{EntryKind, Layout, Roots};
+use hostctl_minion::matcher::follow;
+use hostctl_roots::{EntryKind, Kind, Layout, Roots};
 use hostctl_sandbox::{Document, Grains, Location, Minion, Problem};
 use hostctl_value::{Map, Value, map};
 
-use crate::matcher::follow;
 use crate::renderer::Renderer;
 use crate::states::{self, Chunk, Content, StateRenderer};
 use crate::{Compile, Machine, Report, Site, Stage};
@@ -239,13 +239,13 @@ impl<'a> Session<'a> {
     }
 }
 
-pub fn has_function(renderer: &StateRenderer, name: &str) -> Result<Value, Problem> {
+pub fn has_function<K: Kind>(renderer: &Renderer<K>, name: &str) -> Result<Value, Problem> {
     evaluate(renderer, "result: {{ name in salt }}", map! { "name" => name })
 }
 
 /// The `result` of a template that writes YAML.
-fn evaluate(
-    renderer: &StateRenderer,
+fn evaluate<K: Kind>(
+    renderer: &Renderer<K>,
     template: &str,
     mut variables: Map,
 ) -> Result<Value, Problem> {

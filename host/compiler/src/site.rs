@@ -71,7 +71,8 @@ fn granted(sandbox: &Sandbox, config: &Config, keyring: &Arc<Keyring>) -> Sandbo
 impl Lasting {
     fn new(config: &Config, shared: &Sandbox) -> Lasting {
         let keyring = Arc::new(Keyring::new(config.gpg_keydir.clone()));
-        let sandbox = granted(&shared.for_site(config.limits, config.plugins.clone()), config, &keyring);
+        let sandbox =
+            granted(&shared.for_site(config.limits, config.plugins.clone()), config, &keyring);
         Lasting {
             for_states: sandbox.clone(),
             sandbox,
@@ -86,7 +87,11 @@ impl Lasting {
 
 impl Setup {
     /// `threads` is how many may compile at once. A `delivery` takes the place of the trees.
-    pub fn new(config: Config, threads: usize, delivery: Option<Delivery>) -> Result<Setup, SiteError> {
+    pub fn new(
+        config: Config,
+        threads: usize,
+        delivery: Option<Delivery>,
+    ) -> Result<Setup, SiteError> {
         let lasting = Lasting::new(&config, &Sandbox::new(config.limits, threads)?);
         Ok(Setup::of(config, Lasting { delivery, ..lasting }.into()))
     }
@@ -103,7 +108,12 @@ impl Setup {
 
     fn of(config: Config, lasting: Arc<Lasting>) -> Setup {
         let granted = |source: &Source| {
-            Capabilities::new(&source.name, source.grants.clone(), &config.limits, lasting.keyring.clone())
+            Capabilities::new(
+                &source.name,
+                source.grants.clone(),
+                &config.limits,
+                lasting.keyring.clone(),
+            )
         };
         let capabilities = sources(&config).map(|source| granted(source).into()).collect();
         Setup { config: config.into(), capabilities, lasting }
@@ -122,7 +132,8 @@ impl Setup {
     /// were then. It must be used on a thread with a stack of [`Site::stack_size`].
     pub fn open(&self, revision: Option<String>) -> Result<Site, SiteError> {
         let Setup { config, capabilities, lasting } = self.clone();
-        let commit = revision.as_ref().map(|revision| commit_named(&config, revision)).transpose()?;
+        let commit =
+            revision.as_ref().map(|revision| commit_named(&config, revision)).transpose()?;
         let roots = Roots::open(&Planner::new(&config, &lasting, commit).layout()?)?;
         Ok(Site { roots, capabilities, config, lasting, revision })
     }

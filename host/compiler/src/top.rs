@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use hostctl_minion::matcher::{MatchError, Matcher, Sight};
 use hostctl_roots::Kind;
 use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, Value};
 use indexmap::IndexMap;
 
-use crate::matcher::{MatchError, Matcher, Sight};
 use crate::renderer::{Page, Renderer};
 use crate::sls::{self, Sls};
 use crate::trace::{Entry, Purpose};

@@ -73,7 +73,7 @@ impl Trace {
         let Purpose::Explain(path) = &self.purpose else { return None };
         let nested =
             under.iter().rfold(data.clone(), |inner, key| hostctl_value::map! { key => inner });
-        crate::matcher::follow(&nested, &path.join(":"), ":").cloned()
+        hostctl_minion::matcher::follow(&nested, &path.join(":"), ":").cloned()
     }
 
     pub fn note_setter(&mut self, source: String, data: &Map) {

@@ -9,12 +9,17 @@ use hostctl_yaml::Bounds;
 
 use crate::{ConfigError, Role};
 
-pub fn settings_in(directory: &Path, wanted: Role) -> Result<Map, ConfigError> {
+/// Each file that is read is added to `read`.
+pub fn settings_in(
+    directory: &Path,
+    wanted: Role,
+    read: &mut Vec<PathBuf>,
+) -> Result<Map, ConfigError> {
     fs::read_dir(directory)
         .map_err(|cause| ConfigError::Unreadable { path: directory.into(), cause })?;
-    let mut minion = role(directory, "minion")?;
+    let mut minion = role(directory, "minion", read)?;
     if wanted == Role::Master {
-        let master = role(directory, "master")?;
+        let master = role(directory, "master", read)?;
         minion.remove("id");
         return Ok(if master.is_empty() { minion } else { master });
     }
@@ -24,7 +29,7 @@ pub fn settings_in(directory: &Path, wanted: Role) -> Result<Map, ConfigError> {
     {
         return Ok(minion);
     }
-    let mut master = role(directory, "master")?;
+    let mut master = role(directory, "master", read)?;
     if master.is_empty() {
         return Ok(minion);
     }
@@ -34,15 +39,16 @@ pub fn settings_in(directory: &Path, wanted: Role) -> Result<Map, ConfigError> {
     Ok(master)
 }
 
-fn role(directory: &Path, name: &str) -> Result<Map, ConfigError> {
+fn role(directory: &Path, name: &str, read: &mut Vec<PathBuf>) -> Result<Map, ConfigError> {
     let path = directory.join(name);
+    read.push(path.clone());
     let mut settings = if path.exists() { read_map(&path)? } else { Map::new() };
     let standard = settings
         .get("default_include")
         .cloned()
         .unwrap_or_else(|| format!("{name}.d/*.conf").into());
     for patterns in [standard, settings.get("include").cloned().unwrap_or_default()] {
-        settings.extend(included(directory, &patterns, &mut vec![path.clone()])?);
+        settings.extend(included(directory, &patterns, &mut vec![path.clone()], read)?);
     }
     Ok(settings)
 }
@@ -52,6 +58,7 @@ fn included(
     directory: &Path,
     patterns: &Value,
     open: &mut Vec<PathBuf>,
+    read: &mut Vec<PathBuf>,
 ) -> Result<Map, ConfigError> {
     let mut merged = Map::new();
     let escaped = PathBuf::from(glob::Pattern::escape(&directory.to_string_lossy()));
@@ -65,7 +72,8 @@ fn included(
         let mut settings = read_map(&path)?;
         let further = settings.get("include").cloned().unwrap_or_default();
         open.push(path.clone());
-        settings.extend(included(path.parent().unwrap_or(directory), &further, open)?);
+        read.push(path.clone());
+        settings.extend(included(path.parent().unwrap_or(directory), &further, open, read)?);
         open.pop();
         merge(&mut merged, settings, Strategy::RecurseJoiningLists);
     }

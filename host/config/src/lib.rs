@@ -8,6 +8,7 @@ pub mod limits;
 mod opts;
 mod serve;
 pub mod sources;
+mod survey;
 mod tenants;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ use hostctl_value::{Map, Value, cbor, map};
 pub use limits::Limits;
 pub use serve::{Serve, Share};
 pub use sources::{Source, Trust};
+pub use survey::Survey;
 pub use tenants::DEFAULT_TENANT;
 
 #[derive(Debug, thiserror::Error)]
@@ -35,8 +37,8 @@ pub enum ConfigError {
     Setting { key: String, problem: String },
     #[error("the environment variable {0} is not set")]
     Unset(String),
-#[error("in the tenant '{name}': {problem}")]
-Tenant { name: String, problem: String },
+    #[error("in the tenant '{name}': {problem}")]
+    Tenant { name: String, problem: String },
 }
 
 fn invalid(key: &str, problem: impl Into<String>) -> ConfigError {
@@ -89,6 +91,16 @@ pub enum Backend {
     Gitfs,
 }
 
+impl Backend {
+    fn named(name: &str) -> Option<Backend> {
+        match name {
+            "roots" => Some(Backend::Roots),
+            "git" | "gitfs" => Some(Backend::Gitfs),
+            _ => None,
+        }
+    }
+}
+
 /// Which of Salt's two files is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -134,15 +146,18 @@ pub struct Config {
     settings: Map,
 }
 
-impl Config {
-    /// `overrides` come from the command line. With no directory, the trees are in the current one.
-    pub fn load(
-        directory: Option<&Path>,
-        role: Role,
-        overrides: Map,
-    ) -> Result<Config, ConfigError> {
+/// A config before it is checked.
+struct Written {
+    settings: Map,
+    static_grains: Map,
+    /// Those that were read for `settings`, in order.
+    files: Vec<PathBuf>,
+}
+
+impl Written {
+    fn read(directory: Option<&Path>, role: Role, overrides: Map) -> Result<Written, ConfigError> {
         let mut settings = opts::defaults();
-        let mut static_grains = Map::new();
+        let (mut static_grains, mut files) = (Map::new(), Vec::new());
         if let Some(directory) = directory {
             settings.extend(base_roots(
                 &["/srv/salt", "/srv/spm/salt"],
@@ -164,7 +179,7 @@ impl Config {
                 settings.extend(id.split_whitespace().next().map(|id| ("id", id)));
             }
             settings.extend(
-                files::settings_in(directory, role)?
+                files::settings_in(directory, role, &mut files)?
                     .into_iter()
                     .filter(|(_, value)| !value.is_null()),
             );
@@ -179,6 +194,18 @@ impl Config {
         }
         settings.extend(overrides);
         static_grains.extend(section(&settings, "grains")?);
+        Ok(Written { settings, static_grains, files })
+    }
+}
+
+impl Config {
+    /// `overrides` come from the command line. With no directory, the trees are in the current one.
+    pub fn load(
+        directory: Option<&Path>,
+        role: Role,
+        overrides: Map,
+    ) -> Result<Config, ConfigError> {
+        let Written { settings, static_grains, .. } = Written::read(directory, role, overrides)?;
         Config::check(settings, static_grains)
     }
 
@@ -289,13 +316,9 @@ fn section(settings: &Map, key: &str) -> Result<Map, ConfigError> {
 }
 
 fn backends(settings: &Map) -> Result<Vec<Backend>, ConfigError> {
-    let backend = |name: &String| match &**name {
-        "roots" => Ok(Backend::Roots),
-        "git" | "gitfs" => Ok(Backend::Gitfs),
-        _ => Err(invalid(
-            "fileserver_backend",
-            format!("names '{name}', but only 'roots' and 'gitfs' are supported"),
-        )),
+    let backend = |name: &String| {
+        let problem = format!("names '{name}', but only 'roots' and 'gitfs' are supported");
+        Backend::named(name).ok_or_else(|| invalid("fileserver_backend", problem))
     };
     texts(settings, "fileserver_backend").iter().map(backend).collect()
 }

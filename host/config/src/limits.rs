@@ -1,4 +1,4 @@
-//! The `limits` setting. docs/configuration.md has the table.
+//! The `limits` setting. docs/limits.md has the table.
 
 use std::time::Duration;
 

@@ -36,7 +36,7 @@ const WITHHELD: &[&str] = &[
     "returner.*",
     "roster_*",
     "s3.*",
-"serve",
+    "serve",
     "smtp.*",
     "ssh_priv*",
     "svnfs_*",

@@ -71,8 +71,14 @@ impl Config {
         Path::new(self.name("config_dir").unwrap_or("."))
     }
 
-    fn parsed<T: DeserializeOwned>(&self, key: &str, defaults: Map, over: Map) -> Result<T, ConfigError> {
-        let all: Map = [defaults, section(&self.settings, key)?, over].into_iter().flatten().collect();
+    fn parsed<T: DeserializeOwned>(
+        &self,
+        key: &str,
+        defaults: Map,
+        over: Map,
+    ) -> Result<T, ConfigError> {
+        let all: Map =
+            [defaults, section(&self.settings, key)?, over].into_iter().flatten().collect();
         Value::from(all).parse().map_err(|cause| invalid(key, format!("is wrong: {cause}")))
     }
 }

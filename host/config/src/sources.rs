@@ -100,6 +100,12 @@ impl Reader<'_> {
         let name = name.to_string();
         let wrong =
             |problem: &str| invalid(&format!("{setting}:{name}"), format!("is wrong: {problem}"));
+        let is_tuned = options.cache_seconds > 0 || options.trusted.is_some();
+        if (name == "gpg" && (is_tuned || options.optional))
+            || (name == "git" && options.cache_seconds > 0)
+        {
+            return Err(wrong("`gpg` takes only the option `first`, and `git` no `cache_seconds`"));
+        }
         let trust = match &options.trusted {
             Some(Trusted::Keys(keys)) if !keys.is_empty() => Some(Trust::Keys(keys.clone())),
             Some(Trusted::Flag(true)) if options.optional => {

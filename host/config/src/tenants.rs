@@ -70,7 +70,11 @@ impl Config {
     }
 
     /// The same, with environments that a request chose. Their names can become part of a path.
-    pub fn in_environments(&self, saltenv: Option<&str>, pillarenv: Option<&str>) -> Result<Config, ConfigError> {
+    pub fn in_environments(
+        &self,
+        saltenv: Option<&str>,
+        pillarenv: Option<&str>,
+    ) -> Result<Config, ConfigError> {
         let mut chosen = Map::new();
         for (key, name) in [("saltenv", saltenv), ("pillarenv", pillarenv)] {
             let Some(name) = name else { continue };

@@ -16,7 +16,9 @@ pub enum RecordsError {
     Database(String),
     #[error("the database has version {0} of the schema, which is from a later hostctl")]
     Later(usize),
-    #[error("a minion's id has 1 to 255 bytes, no `/`, `\\` or control character, and is not `.` or `..`")]
+    #[error(
+        "a minion's id has 1 to 255 bytes, no `/`, `\\` or control character, and is not `.` or `..`"
+    )]
     MinionId,
     #[error("cannot make a token: {0}")]
     Random(getrandom::Error),

@@ -28,7 +28,9 @@ fn explained(error: impl Error) -> RecordsError {
 impl Postgres {
     pub async fn open(database: &Database) -> Result<Postgres> {
         let mut config = tokio_postgres::Config::new();
-        config.host(database.host.as_deref().unwrap_or("localhost")).port(database.port.unwrap_or(5432));
+        config
+            .host(database.host.as_deref().unwrap_or("localhost"))
+            .port(database.port.unwrap_or(5432));
         config.dbname(&database.database).application_name("hostctl");
         config.connect_timeout(PATIENCE).tcp_user_timeout(PATIENCE);
         database.user.iter().for_each(|user| _ = config.user(user));
@@ -45,7 +47,10 @@ impl Postgres {
         let pool = Pool::builder(manager).max_size(CONNECTIONS).build().map_err(failed)?;
         let mut client = within_time(async { pool.get().await.map_err(explained) }).await?;
         let change = client.transaction().await.map_err(explained)?;
-        change.batch_execute(&format!("{TAKE_TURN}; {}", schema::START)).await.map_err(explained)?;
+        change
+            .batch_execute(&format!("{TAKE_TURN}; {}", schema::START))
+            .await
+            .map_err(explained)?;
         let found = change.query_opt(schema::VERSION, &[]).await.map_err(explained)?;
         let version = found.map(|row| row.try_get(0)).transpose().map_err(explained)?;
         change.batch_execute(&schema::upgrade(version.as_ref())?).await.map_err(explained)?;
@@ -57,9 +62,12 @@ impl Postgres {
         within_time(async {
             let client = self.0.get().await.map_err(explained)?;
             let statement = client.prepare_cached(statement).await.map_err(explained)?;
-            let parameters: Vec<_> = parameters.iter().map(|text| text as &(dyn ToSql + Sync)).collect();
+            let parameters: Vec<_> =
+                parameters.iter().map(|text| text as &(dyn ToSql + Sync)).collect();
             let rows = client.query(&statement, &parameters).await.map_err(explained)?;
-            let texts = |row: &tokio_postgres::Row| (0..row.len()).map(|index| row.try_get(index).map_err(explained)).collect();
+            let texts = |row: &tokio_postgres::Row| {
+                (0..row.len()).map(|index| row.try_get(index).map_err(explained)).collect()
+            };
             rows.iter().map(texts).collect()
         })
         .await

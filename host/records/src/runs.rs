@@ -4,7 +4,6 @@ use hostctl_api::{LastRun, Run};
 
 use crate::{Records, Result, Row, columns, failed, now};
 
-
 fn last_run(row: Row) -> Result<LastRun> {
     let [minion, received, report] = columns(row)?;
     Ok(LastRun { minion, received, run: serde_json::from_str(&report).map_err(failed)? })
@@ -20,7 +19,8 @@ impl Records {
     }
 
     pub async fn run_of(&self, tenant: &str, minion: &str) -> Result<Option<LastRun>> {
-        let statement = "SELECT minion, received, report FROM hostctl_runs WHERE tenant = $1 AND minion = $2";
+        let statement =
+            "SELECT minion, received, report FROM hostctl_runs WHERE tenant = $1 AND minion = $2";
         self.read(statement, &[tenant, minion]).await?.pop().map(last_run).transpose()
     }
 

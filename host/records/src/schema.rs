@@ -18,7 +18,8 @@ pub const VERSION: &str = "SELECT version FROM hostctl_schema";
 
 /// The statements that bring a database up to date, given what [`VERSION`] found.
 pub fn upgrade(found: Option<&String>) -> Result<String> {
-    let version = found.map_or(Ok(0), |text| text.parse()).map_err(|_| failed("its version is no number"))?;
+    let version =
+        found.map_or(Ok(0), |text| text.parse()).map_err(|_| failed("its version is no number"))?;
     Ok(match STEPS.get(version..).ok_or(RecordsError::Later(version))? {
         [] => String::new(),
         steps => format!(

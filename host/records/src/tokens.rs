@@ -23,7 +23,10 @@ pub struct Token {
 pub enum Revocation<'a> {
     /// By its id, or by the token itself.
     One(&'a str),
-    OfMinion { tenant: &'a str, minion: &'a str },
+    OfMinion {
+        tenant: &'a str,
+        minion: &'a str,
+    },
 }
 
 /// An id becomes part of URLs, and in many trees part of a path.
@@ -36,26 +39,34 @@ pub fn check_minion_id(id: &str) -> Result<()> {
 impl Token {
     fn of(row: Row) -> Result<Token> {
         let [id, tenant, minion, issued, expires, revoked] = columns(row)?;
-        let [minion, expires, revoked] = [minion, expires, revoked].map(|text| (!text.is_empty()).then_some(text));
+        let [minion, expires, revoked] =
+            [minion, expires, revoked].map(|text| (!text.is_empty()).then_some(text));
         Ok(Token { identity: Identity { id, tenant, minion }, issued, expires, revoked })
     }
 
     pub fn has_expired(&self) -> bool {
-        let is_ahead = |time: &String| time.parse().is_ok_and(|time: Timestamp| time > Timestamp::now());
+        let is_ahead =
+            |time: &String| time.parse().is_ok_and(|time: Timestamp| time > Timestamp::now());
         !self.expires.as_ref().is_none_or(is_ahead)
     }
 }
 
 impl Records {
     /// Gives the token, which is not kept, and its id.
-    pub async fn issue(&self, tenant: &str, minion: Option<&str>, expires: Option<Timestamp>) -> Result<(String, String)> {
+    pub async fn issue(
+        &self,
+        tenant: &str,
+        minion: Option<&str>,
+        expires: Option<Timestamp>,
+    ) -> Result<(String, String)> {
         minion.map(check_minion_id).transpose()?;
         let mut random = [0; 32];
         getrandom::fill(&mut random).map_err(RecordsError::Random)?;
         let secret = format!("{PREFIX}{}", hex::encode(random));
         let digest = sha256(secret.as_bytes());
         let expires = expires.map(|time| format!("{time:.3}")).unwrap_or_default();
-        let row = [&digest, &digest[..ID_DIGITS], tenant, minion.unwrap_or_default(), &now(), &expires];
+        let row =
+            [&digest, &digest[..ID_DIGITS], tenant, minion.unwrap_or_default(), &now(), &expires];
         self.write("INSERT INTO hostctl_tokens VALUES ($1, $2, $3, $4, $5, $6, '')", &row).await?;
         Ok((secret, digest[..ID_DIGITS].into()))
     }
@@ -63,14 +74,25 @@ impl Records {
     /// Nothing, unless the token holds now.
     pub async fn holder(&self, secret: &str) -> Result<Option<Identity>> {
         let statement = "SELECT id, tenant, minion, issued, expires, revoked FROM hostctl_tokens WHERE sha256 = $1";
-        let found = self.read(statement, &[&sha256(secret.as_bytes())]).await?.pop().map(Token::of).transpose()?;
-        Ok(found.filter(|token| token.revoked.is_none() && !token.has_expired()).map(|token| token.identity))
+        let found = self
+            .read(statement, &[&sha256(secret.as_bytes())])
+            .await?
+            .pop()
+            .map(Token::of)
+            .transpose()?;
+        Ok(found
+            .filter(|token| token.revoked.is_none() && !token.has_expired())
+            .map(|token| token.identity))
     }
 
     pub async fn tokens(&self, tenant: Option<&str>) -> Result<Vec<Token>> {
         let statement = "SELECT id, tenant, minion, issued, expires, revoked FROM hostctl_tokens \
                          WHERE $1 IN (tenant, '') ORDER BY tenant, minion, issued, id";
-        self.read(statement, &[tenant.unwrap_or_default()]).await?.into_iter().map(Token::of).collect()
+        self.read(statement, &[tenant.unwrap_or_default()])
+            .await?
+            .into_iter()
+            .map(Token::of)
+            .collect()
     }
 
     /// Gives the ids of those that it names, whether or not they still held.
@@ -78,7 +100,9 @@ impl Records {
         let statement = "UPDATE hostctl_tokens SET revoked = coalesce(nullif(revoked, ''), $1) \
                          WHERE id = $2 OR sha256 = $3 OR (tenant = $4 AND minion = $5) RETURNING id";
         let parameters = match revocation {
-            Revocation::One(name) => [&now(), name, &sha256(name.as_bytes()), "", ""].map(String::from),
+            Revocation::One(name) => {
+                [&now(), name, &sha256(name.as_bytes()), "", ""].map(String::from)
+            }
             Revocation::OfMinion { tenant, minion } => {
                 check_minion_id(minion)?;
                 [&now(), "", "", tenant, minion].map(String::from)

@@ -44,7 +44,7 @@ impl Directory {
     /// Leaves out those that do not exist, as Salt does.
     pub fn open_all<'a>(
         paths: impl IntoIterator<Item = &'a PathBuf>,
-is_confined: bool,
+        is_confined: bool,
     ) -> Result<Vec<Directory>, OpenError> {
         let open = |path: &PathBuf| match Directory::open_ambient(path, is_confined) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
@@ -61,7 +61,10 @@ is_confined: bool,
         if is_confined {
             real = confined(given)?;
             // A link that has appeared since then makes this fail.
-            handle = real.iter().skip(1).try_fold(open(Path::new("/"))?, |folder, name| folder.open_dir_nofollow(name))?;
+            handle = real
+                .iter()
+                .skip(1)
+                .try_fold(open(Path::new("/"))?, |folder, name| folder.open_dir_nofollow(name))?;
         } else {
             real = Path::new(".").join(given).canonicalize()?;
             handle = open(&real)?;

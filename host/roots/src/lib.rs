@@ -18,20 +18,20 @@ use std::sync::Arc;
 
 use directory::Directory;
 pub use directory::confined;
-pub use mirror::{Described, Mirror};
-pub use summary::{Digests, is_history};
 pub use error::{OpenError, ReadError};
 use git::GitLayer;
 pub use git::{Commit, Repository, Subtree};
 pub use hostctl_sdk::EntryKind;
+pub use mirror::{Described, Mirror};
 use resolve::Opened;
+pub use summary::{Digests, is_history};
 pub use view::{File, Presence, View};
 
 #[derive(Clone)]
 pub enum Layer {
     Directory(PathBuf),
     Git(Subtree),
-Mirror(Arc<Mirror>),
+    Mirror(Arc<Mirror>),
 }
 
 /// Each environment's layers. The first that has a file gives it.
@@ -86,7 +86,7 @@ impl<K: Kind> Root<K> {
         let on_disk = others.iter().filter_map(|layer| match layer {
             Layer::Directory(path) => Some(path.clone()),
             Layer::Git(subtree) => subtree.checkout(),
-Layer::Mirror(_) => None,
+            Layer::Mirror(_) => None,
         });
         let mut hidden = Directory::open_all(&on_disk.collect::<Vec<_>>(), false)?;
         let mut link_targets = Directory::open_all(&layout.follow_links_into, layout.is_confined)?;
@@ -103,8 +103,12 @@ Layer::Mirror(_) => None,
                         opened.push(Opened::Git(layer));
                     }
                     Layer::Mirror(mirror) => opened.push(Opened::Mirror(mirror.clone())),
-Layer::Directory(path) => {
- let Some(directory) = Directory::open_all([path], layout.is_confined)?.pop() else { continue };
+                    Layer::Directory(path) => {
+                        let Some(directory) =
+                            Directory::open_all([path], layout.is_confined)?.pop()
+                        else {
+                            continue;
+                        };
                         // A repository that holds another root has that root's files in its history.
                         let history = directory.real.join(".git");
                         if hidden.iter().any(|other| other.real.starts_with(&directory.real))
@@ -142,8 +146,8 @@ pub struct Layout {
     /// Applies to the state root only, as in Salt.
     pub ignore: Option<Ignore>,
     pub max_file_size: u64,
-/// Whether each directory must be reached as [`confined`] says.
-pub is_confined: bool,
+    /// Whether each directory must be reached as [`confined`] says.
+    pub is_confined: bool,
 }
 
 /// A site's roots. They are opened together, because each must hide the others' directories.

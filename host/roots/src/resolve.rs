@@ -19,7 +19,7 @@ use crate::git::GitLayer;
 pub enum Opened {
     Directory(Directory),
     Git(GitLayer),
-Mirror(Arc<Mirror>),
+    Mirror(Arc<Mirror>),
 }
 
 pub struct Tree {

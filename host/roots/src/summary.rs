@@ -39,7 +39,11 @@ pub fn is_history(path: &str) -> bool {
 }
 
 impl View {
-    pub fn summary(&self, environment: &str, digests: &Digests) -> Result<BTreeMap<String, Described>, ReadError> {
+    pub fn summary(
+        &self,
+        environment: &str,
+        digests: &Digests,
+    ) -> Result<BTreeMap<String, Described>, ReadError> {
         let mut entries = self.entries(environment, "")?;
         entries.retain(|(path, _)| !is_history(path));
         let mut links = HashMap::new();
@@ -64,14 +68,22 @@ impl View {
         Ok(entries.into_iter().filter_map(describe).collect())
     }
 
-    fn content_of(&self, environment: &str, path: &str, digests: &Digests) -> Result<Option<(String, u32)>, ReadError> {
+    fn content_of(
+        &self,
+        environment: &str,
+        path: &str,
+        digests: &Digests,
+    ) -> Result<Option<(String, u32)>, ReadError> {
         let version = self.version(environment, path);
-        if let Some(known) = version.as_ref().and_then(|version| digests.known().get(version).cloned()) {
+        if let Some(known) =
+            version.as_ref().and_then(|version| digests.known().get(version).cloned())
+        {
             return Ok(Some(known));
         }
         let Some(file) = self.read_once(environment, path)? else { return Ok(None) };
         let content = (hex::encode(file.digest()), file.mode);
-        let is_unchanged = |version: &Version| self.version(environment, path).as_ref() == Some(version);
+        let is_unchanged =
+            |version: &Version| self.version(environment, path).as_ref() == Some(version);
         if let Some(version) = version.filter(is_unchanged) {
             let mut known = digests.known();
             if known.len() >= MAX_REMEMBERED {

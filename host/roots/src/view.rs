@@ -132,7 +132,7 @@ impl View {
     ) -> Result<Option<Arc<File>>, ReadError> {
         let location = match layer {
             Opened::Directory(directory) => directory.given.join(plain),
-Opened::Mirror(_) => plain.into(),
+            Opened::Mirror(_) => plain.into(),
             Opened::Git(layer) => {
                 let inside = Path::new(plain).strip_prefix(&layer.subtree.mountpoint);
                 layer.subtree.shown.join(inside.unwrap_or(Path::new(plain)))
@@ -216,7 +216,9 @@ Opened::Mirror(_) => plain.into(),
                         continue;
                     }
                     Opened::Mirror(mirror) => {
-                        listing.entries.extend(mirror.under(&folder).map(|(path, each)| (path.clone(), each.kind)));
+                        listing.entries.extend(
+                            mirror.under(&folder).map(|(path, each)| (path.clone(), each.kind)),
+                        );
                         continue;
                     }
                 };
@@ -287,7 +289,7 @@ Opened::Mirror(_) => plain.into(),
             |top: &Path| self.plain(Path::new(absolute).strip_prefix(top).ok()?.to_str()?).ok();
         for layer in self.tree().all_layers() {
             return Ok(Some(match layer {
-Opened::Mirror(_) => continue,
+                Opened::Mirror(_) => continue,
                 Opened::Directory(directory) => {
                     let Some(rest) = under(&directory.given).or_else(|| under(&directory.real))
                     else {

@@ -53,10 +53,14 @@ impl Compiler {
 /// Limits this process's memory for good, and compiles.
 pub fn precompile(wasm: &[u8], is_guarded: bool) -> Result<Vec<u8>, SandboxError> {
     // This fails only where the limit is lower already.
-    _ = setrlimit(Resource::As, Rlimit { current: Some(COMPILER_MEMORY), maximum: Some(COMPILER_MEMORY) });
+    _ = setrlimit(
+        Resource::As,
+        Rlimit { current: Some(COMPILER_MEMORY), maximum: Some(COMPILER_MEMORY) },
+    );
     _ = rustix::process::nice(10);
     let layout = if is_guarded { Layout::Guarded } else { Layout::Checked };
-    let compiled = Engine::new(&hostctl_engine::config(layout)).and_then(|engine| engine.precompile_component(wasm));
+    let compiled = Engine::new(&hostctl_engine::config(layout))
+        .and_then(|engine| engine.precompile_component(wasm));
     compiled.map_err(|cause| SandboxError::Compile(format!("{cause:#}")))
 }
 
@@ -66,7 +70,9 @@ fn cached(engine: &Engine, cache: Option<&Cache>, name: &str) -> Option<Componen
     let path = format!("/dev/fd/{}", file.as_raw_fd());
     #[expect(unsafe_code, reason = "wasmtime cannot check precompiled code")]
     // SAFETY: only this user can write the file, and it is only ever replaced whole.
-    unsafe { Component::deserialize_file(engine, path).ok() }
+    unsafe {
+        Component::deserialize_file(engine, path).ok()
+    }
 }
 
 impl Sandbox {
@@ -76,14 +82,17 @@ impl Sandbox {
         let Some(sha256) = sha256 else { return Component::from_binary(engine, wasm) };
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
-        let (name, cache) = (format!("{sha256}-{:016x}", settings.finish()), Cache::open("compiled").ok());
+        let (name, cache) =
+            (format!("{sha256}-{:016x}", settings.finish()), Cache::open("compiled").ok());
         if let Some(component) = cached(engine, cache.as_ref(), &name) {
             return Ok(component);
         }
         let compiler = self.compiler.as_ref();
         let _turn = compiler.map(|own| own.turn.lock().unwrap_or_else(PoisonError::into_inner));
         let code = match compiler {
-            Some(_) if let Some(meanwhile) = cached(engine, cache.as_ref(), &name) => return Ok(meanwhile),
+            Some(_) if let Some(meanwhile) = cached(engine, cache.as_ref(), &name) => {
+                return Ok(meanwhile);
+            }
             Some(compiler) => compiler.run(self.layout, wasm)?,
             None => engine.precompile_component(wasm)?,
         };
@@ -93,6 +102,8 @@ impl Sandbox {
         }
         #[expect(unsafe_code, reason = "wasmtime cannot check precompiled code")]
         // SAFETY: this program has just made these bytes.
-        unsafe { Component::deserialize(engine, code) }
+        unsafe {
+            Component::deserialize(engine, code)
+        }
     }
 }

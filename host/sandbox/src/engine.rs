@@ -33,8 +33,8 @@ pub enum SandboxError {
     Start(String),
     #[error("'{name}' is not a plugin that hostctl can load: {cause}")]
     Plugin { name: String, cause: String },
-#[error("{0}")]
-Compile(String),
+    #[error("{0}")]
+    Compile(String),
 }
 
 /// Holds no tree's data, so any number of roots and threads can share one.

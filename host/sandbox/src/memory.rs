@@ -18,18 +18,20 @@ pub const MAX_TABLE_ELEMENTS: usize = 20_000;
 pub struct Memory {
     limit: usize,
     used: Arc<AtomicUsize>,
-pub supervisor: Option<Arc<dyn Supervisor>>,
+    pub supervisor: Option<Arc<dyn Supervisor>>,
 }
 
 impl Memory {
     pub fn new(limit: usize, supervisor: Option<Arc<dyn Supervisor>>) -> Memory {
- Memory { limit, used: Arc::default(), supervisor }
+        Memory { limit, used: Arc::default(), supervisor }
     }
 
     pub fn take(&self, bytes: usize) -> Result<(), Failure> {
         let within = |used: usize| used.checked_add(bytes).filter(|total| *total <= self.limit);
         let taken = self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within);
-        taken.map_err(|_| exceeded(format!("{} MiB of memory", mebibytes(self.limit)), "memory_mb"))?;
+        taken.map_err(|_| {
+            exceeded(format!("{} MiB of memory", mebibytes(self.limit)), "memory_mb")
+        })?;
         self.supervisor.iter().try_for_each(|each| each.take_memory(bytes)).map_err(Failure::Fatal)
     }
 }
@@ -88,6 +90,6 @@ impl ResourceLimiter for Limiter {
 impl Drop for Limiter {
     fn drop(&mut self) {
         self.memory.used.fetch_sub(self.held, Ordering::Relaxed);
-self.memory.supervisor.iter().for_each(|each| each.return_memory(self.held));
+        self.memory.supervisor.iter().for_each(|each| each.return_memory(self.held));
     }
 }

@@ -87,7 +87,13 @@ impl Sandbox {
         self.installed_as(name, kind, wasm, sha256).map(drop)
     }
 
-    fn installed_as(&self, name: &str, kind: Kind, wasm: &[u8], sha256: Option<&str>) -> Result<Plugin, SandboxError> {
+    fn installed_as(
+        &self,
+        name: &str,
+        kind: Kind,
+        wasm: &[u8],
+        sha256: Option<&str>,
+    ) -> Result<Plugin, SandboxError> {
         let link = || self.link(name, kind, name == PYTHON, self.component(wasm, sha256));
         self.loaded.slot(kind, name).get_or_init(link).clone()
     }
@@ -114,6 +120,11 @@ impl Sandbox {
             cause: format!("{cause:#}"),
         })?;
         Ok(Plugin { linked, is_ours })
+    }
+
+    /// The error says why it does not.
+    pub fn offers(&self, kind: Kind, name: &str) -> Result<(), Problem> {
+        self.load(kind, name).map(drop)
     }
 
     pub(crate) fn loaded(&self, kind: Kind, name: &str) -> Option<Plugin> {

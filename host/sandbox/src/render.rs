@@ -63,7 +63,7 @@ pub struct Extras<'a> {
     pub reuse: Option<(&'a Memos, &'a str)>,
     /// Give landmarks for the nested keys of YAML too.
     pub outlines: bool,
-pub supervisor: Option<&'a Arc<dyn Supervisor>>,
+    pub supervisor: Option<&'a Arc<dyn Supervisor>>,
 }
 
 pub struct Render<'a> {

@@ -51,10 +51,15 @@ impl FromRequestParts<Arc<App>> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Caller, Refused> {
         let unknown = |why| Refused::new(StatusCode::UNAUTHORIZED, why);
-        let given = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let given = parts
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
         let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let (_, token) = given.ok_or_else(|| unknown("the request needs `Authorization: Bearer TOKEN`"))?;
-        let holder = app.records.holder(token.trim()).await.map_err(|cause| app.without_database(cause))?;
+        let (_, token) =
+            given.ok_or_else(|| unknown("the request needs `Authorization: Bearer TOKEN`"))?;
+        let holder =
+            app.records.holder(token.trim()).await.map_err(|cause| app.without_database(cause))?;
         let identity = holder.ok_or_else(|| unknown("the token is unknown, revoked or expired"))?;
         let notes = parts.extensions.get::<Notes>().cloned().unwrap_or_default();
         notes.edit().caller = Some(identity.clone());
@@ -73,16 +78,23 @@ impl Caller {
     }
 
     /// Waits for the tenant's turn at a worker.
-    pub async fn in_turn(&self, work: impl FnOnce(&Arc<Job>) -> Result<Vec<u8>, Refused> + Send + 'static) -> Result<Bytes, Refused> {
+    pub async fn in_turn(
+        &self,
+        work: impl FnOnce(&Arc<Job>) -> Result<Vec<u8>, Refused> + Send + 'static,
+    ) -> Result<Bytes, Refused> {
         let Caller { app, tenant, identity, .. } = self;
         let room = tenant.room(&app.room).clone();
         let work = move |job: &Arc<Job>| match work(job) {
-            Err(_) if job.is_evicted() => Err(Refused::busy("the server is short of memory (serve.memory_mb), and this request had the most")),
+            Err(_) if job.is_evicted() => Err(Refused::busy(
+                "the server is short of memory (serve.memory_mb), and this request had the most",
+            )),
             answer => room.hold(answer?),
         };
         let (answer, cpu_time) = app.scheduler.run(&tenant.name, tenant.share, work).await?;
         app.metrics.note_cpu(&tenant.name, cpu_time);
-        answer.map_err(|refused| if identity.minion.is_some() { refused.told_to_minion() } else { refused })
+        answer.map_err(
+            |refused| if identity.minion.is_some() { refused.told_to_minion() } else { refused },
+        )
     }
 }
 
@@ -92,7 +104,9 @@ impl FromRequest<Arc<App>> for ForMinion {
     async fn from_request(request: Request, app: &Arc<App>) -> Result<ForMinion, Refused> {
         let (mut parts, body) = request.into_parts();
         let caller = Caller::from_request_parts(&mut parts, app).await?;
-        let Path(minion) = Path::<String>::from_request_parts(&mut parts, app).await.map_err(Refused::malformed)?;
+        let Path(minion) = Path::<String>::from_request_parts(&mut parts, app)
+            .await
+            .map_err(Refused::malformed)?;
         check_minion_id(&minion).map_err(Refused::malformed)?;
         caller.notes.edit().subject = Some(minion.clone());
         if caller.identity.minion.as_ref().is_some_and(|own| *own != minion) {
@@ -103,18 +117,33 @@ impl FromRequest<Arc<App>> for ForMinion {
             (settings.request_mb, settings.request_seconds)
         };
         let limit = usize::from(megabytes.get()) << 20;
-        let too_large = || Refused::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than {megabytes} MiB (serve.request_mb)"));
+        let too_large = || {
+            Refused::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the body is larger than {megabytes} MiB (serve.request_mb)"),
+            )
+        };
         let size = body.size_hint().exact().map_or(limit, |size| size as usize);
         if size > limit {
             return Err(too_large());
         }
         let lease = caller.tenant.room(&app.room).lease(size + OVERHEAD)?;
-        let read = tokio::time::timeout(Duration::from_secs(seconds.get().into()), axum::body::to_bytes(body, limit)).await;
-        let late = |_| Refused::new(StatusCode::REQUEST_TIMEOUT, format!("the body took more than {seconds} s (serve.request_seconds)"));
-        let body = read.map_err(late)?.map_err(|cause| match cause.into_inner().is::<hyper::Error>() {
-            true => Refused::malformed("its body is broken"),
-            false => too_large(),
-        })?;
+        let read = tokio::time::timeout(
+            Duration::from_secs(seconds.get().into()),
+            axum::body::to_bytes(body, limit),
+        )
+        .await;
+        let late = |_| {
+            Refused::new(
+                StatusCode::REQUEST_TIMEOUT,
+                format!("the body took more than {seconds} s (serve.request_seconds)"),
+            )
+        };
+        let body =
+            read.map_err(late)?.map_err(|cause| match cause.into_inner().is::<hyper::Error>() {
+                true => Refused::malformed("its body is broken"),
+                false => too_large(),
+            })?;
         Ok(ForMinion { caller, minion, body, _lease: lease })
     }
 }

@@ -62,9 +62,13 @@ fn compile(request: &ForMinion, wanted: Wanted, job: &Arc<Job>) -> Result<Vec<u8
     let ForMinion { caller, minion, .. } = request;
     let Question { mut grains, pillar, saltenv, pillarenv, sls, stage: named } = request.parse()?;
     for (key, chosen) in [("saltenv", &saltenv), ("pillarenv", &pillarenv)] {
-        let fixed = caller.tenant.setup().config().name(key).filter(|_| caller.identity.minion.is_some());
+        let fixed =
+            caller.tenant.setup().config().name(key).filter(|_| caller.identity.minion.is_some());
         if fixed.zip(chosen.as_ref()).is_some_and(|(fixed, chosen)| fixed != chosen) {
-            return Err(Refused::new(StatusCode::FORBIDDEN, format!("the tenant's config sets {key}, and a minion cannot choose another")));
+            return Err(Refused::new(
+                StatusCode::FORBIDDEN,
+                format!("the tenant's config sets {key}, and a minion cannot choose another"),
+            ));
         }
     }
     let site = caller.tenant.site(&[saltenv, pillarenv], caller.asked)?;
@@ -75,7 +79,8 @@ fn compile(request: &ForMinion, wanted: Wanted, job: &Arc<Job>) -> Result<Vec<u8
     let answer = match wanted {
         Wanted::Pillar => as_json(compile.pillar(&[]).map_err(failed)?.into()),
         Wanted::PillarAsYaml => {
-            let style = hostctl_yaml::Style { flow: Some(true), width: Some(-1), ..Default::default() };
+            let style =
+                hostctl_yaml::Style { flow: Some(true), width: Some(-1), ..Default::default() };
             let text = hostctl_yaml::dump(&compile.pillar(&[]).map_err(failed)?.into(), &style);
             text.map(String::into_bytes).map_err(unwritable)
         }
@@ -87,37 +92,59 @@ fn compile(request: &ForMinion, wanted: Wanted, job: &Arc<Job>) -> Result<Vec<u8
 }
 
 fn bundle(caller: &Caller, site: &Site, compile: &Compile) -> Result<Vec<u8>, Refused> {
-    let allotment = compile.allotment().map_err(|report| Refused::of_compile(&report, site.config()))?;
+    let allotment =
+        compile.allotment().map_err(|report| Refused::of_compile(&report, site.config()))?;
     let view = site.state_root();
     let listed = |name: &str| Ok((name.into(), view.summary(name, &caller.tenant.digests)?));
     let files = view.environments().map(listed).collect::<Result<_, ReadError>>();
-    let files = files.map_err(|cause| Refused::of_tree("the state root cannot be listed", cause))?;
-    let set = |key| Some((key, site.config().opts.get(key).filter(|value| !value.is_null())?.clone()));
-    Ok(Bundle { allotment, settings: SHARED_SETTINGS.into_iter().filter_map(set).collect(), files }.encode())
+    let files =
+        files.map_err(|cause| Refused::of_tree("the state root cannot be listed", cause))?;
+    let set =
+        |key| Some((key, site.config().opts.get(key).filter(|value| !value.is_null())?.clone()));
+    Ok(Bundle { allotment, settings: SHARED_SETTINGS.into_iter().filter_map(set).collect(), files }
+        .encode())
 }
 
 pub async fn file(caller: Caller, name: FileName) -> Result<Bytes, Refused> {
     let environment = name.environment.clone().unwrap_or("base".into());
     caller.notes.edit().subject = Some(format!("{environment}:{}", name.path));
-    caller.clone().in_turn(move |_| {
-        let found = state_file(&caller, environment, &name.path)?;
-        match (found, name.sha256) {
-            (found, Some(wanted)) if found.as_ref().is_none_or(|file| hex::encode(file.digest()) != wanted) => {
-                Err(Refused::new(StatusCode::CONFLICT, "the state root has no such content at that path any more"))
+    caller
+        .clone()
+        .in_turn(move |_| {
+            let found = state_file(&caller, environment, &name.path)?;
+            match (found, name.sha256) {
+                (found, Some(wanted))
+                    if found.as_ref().is_none_or(|file| hex::encode(file.digest()) != wanted) =>
+                {
+                    Err(Refused::new(
+                        StatusCode::CONFLICT,
+                        "the state root has no such content at that path any more",
+                    ))
+                }
+                (Some(file), _) => {
+                    Ok(Arc::into_inner(file).map(|file| file.content).unwrap_or_default())
+                }
+                (None, _) => {
+                    Err(Refused::new(StatusCode::NOT_FOUND, "the state root has no such file"))
+                }
             }
-            (Some(file), _) => Ok(Arc::into_inner(file).map(|file| file.content).unwrap_or_default()),
-            (None, _) => Err(Refused::new(StatusCode::NOT_FOUND, "the state root has no such file")),
-        }
-    })
-    .await
+        })
+        .await
 }
 
 /// What cannot be read looks missing, so that nothing is learnt of what is outside the root.
-fn state_file(caller: &Caller, environment: String, path: &str) -> Result<Option<Arc<File>>, Refused> {
+fn state_file(
+    caller: &Caller,
+    environment: String,
+    path: &str,
+) -> Result<Option<Arc<File>>, Refused> {
     let mut site = caller.tenant.site(&[None, None], caller.asked)?;
     if !site.state_root().has_environment(&environment) {
         // It may be one that exists only when it is asked for.
-        let Ok(chosen) = caller.tenant.site(&[Some(environment.clone()), None], caller.asked) else { return Ok(None) };
+        let Ok(chosen) = caller.tenant.site(&[Some(environment.clone()), None], caller.asked)
+        else {
+            return Ok(None);
+        };
         site = chosen;
     }
     Ok(site.state_root().read_once(&environment, path).ok().flatten().filter(|_| !is_history(path)))

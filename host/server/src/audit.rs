@@ -56,7 +56,9 @@ impl Notes {
 fn output(path: Option<PathBuf>) -> Result<Output, ServerError> {
     let Some(path) = path else { return Ok(BufWriter::new(Box::new(io::stdout()))) };
     let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
-    Ok(BufWriter::new(Box::new(file.map_err(|cause| ServerError::File { path, cause: cause.to_string() })?)))
+    Ok(BufWriter::new(Box::new(
+        file.map_err(|cause| ServerError::File { path, cause: cause.to_string() })?,
+    )))
 }
 
 impl Audit {
@@ -70,8 +72,11 @@ impl Audit {
                     Message::Output(next) => std::mem::replace(&mut out, next).flush(),
                     Message::Flush(done) => (out.flush(), done.send(())).0,
                 };
-                let written = written.and_then(|()| if receiver.is_empty() { out.flush() } else { Ok(()) });
-                if let (false, Err(cause)) = (std::mem::replace(&mut is_failing, written.is_err()), written) {
+                let written =
+                    written.and_then(|()| if receiver.is_empty() { out.flush() } else { Ok(()) });
+                if let (false, Err(cause)) =
+                    (std::mem::replace(&mut is_failing, written.is_err()), written)
+                {
                     say("error", format!("cannot write the audit log: {cause}"));
                 }
             }
@@ -113,7 +118,12 @@ impl Drop for Entry {
         let Learnt { caller, subject, warnings } = std::mem::take(&mut *self.notes.edit());
         let (caller, elapsed) = (caller.as_ref(), self.start.elapsed());
         let tenant = caller.map(|caller| &*caller.tenant);
-        self.app.metrics.note_request(tenant.unwrap_or_default(), &self.route, self.status, elapsed);
+        self.app.metrics.note_request(
+            tenant.unwrap_or_default(),
+            &self.route,
+            self.status,
+            elapsed,
+        );
         let line = json!({
             "time": format!("{:.3}", jiff::Timestamp::now()),
             "peer": self.peer,

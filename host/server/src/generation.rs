@@ -24,7 +24,12 @@ pub struct Generation {
 }
 
 impl Generation {
-    pub fn new(config: &Config, options: &Options, sandbox: &Sandbox, last: Option<&Generation>) -> Result<Generation, ServerError> {
+    pub fn new(
+        config: &Config,
+        options: &Options,
+        sandbox: &Sandbox,
+        last: Option<&Generation>,
+    ) -> Result<Generation, ServerError> {
         let settings = config.serve(options.flags.clone())?;
         let fixed = [
             ("serve:listen", settings.listen.clone()),
@@ -44,7 +49,8 @@ impl Generation {
         for key in config.misplaced() {
             (options.say)("warning", format!("'{key}' is outside 'tenants', so no tenant gets it"));
         }
-        let mut next = Generation { tls: listener::tls(&settings)?, settings, tenants: HashMap::new(), fixed };
+        let mut next =
+            Generation { tls: listener::tls(&settings)?, settings, tenants: HashMap::new(), fixed };
         next.add_tenants(config, sandbox)?;
         next.open_trees(options, last)?;
         Ok(next)
@@ -56,7 +62,8 @@ impl Generation {
 
     fn add_tenants(&mut self, config: &Config, sandbox: &Sandbox) -> Result<(), ServerError> {
         let named = |name: String| config.tenant(&name).map(|own| (name, own));
-        let configs = config.tenant_names()?.into_iter().map(named).collect::<Result<Vec<_>, _>>()?;
+        let configs =
+            config.tenant_names()?.into_iter().map(named).collect::<Result<Vec<_>, _>>()?;
         let mut places = Places::of_server(config, &self.settings);
         for (name, own) in &configs {
             places.add(name, own).map_err(ServerError::Setting)?;
@@ -64,7 +71,9 @@ impl Generation {
         // A quarter of the memory is for reuse, in three kinds of root.
         let (places, reuse) = (Arc::new(places), self.memory() / 12 / configs.len().max(1));
         for (name, own) in configs {
-            if own.limits.nesting > config.limits.nesting || own.limits.include_depth > config.limits.include_depth {
+            if own.limits.nesting > config.limits.nesting
+                || own.limits.include_depth > config.limits.include_depth
+            {
                 return Err(ServerError::Setting(format!(
                     "in the tenant '{name}': limits.nesting and limits.include_depth cannot be above the server's"
                 )));
@@ -81,15 +90,25 @@ impl Generation {
         let all: Vec<_> = self.tenants.values().collect();
         for some in all.chunks(OPENED_AT_ONCE) {
             let opened: Vec<_> = std::thread::scope(|scope| {
-                let threads: Vec<_> = some.iter().map(|tenant| scope.spawn(|| tenant.setup().open(None).map(drop))).collect();
-                threads.into_iter().map(|thread| thread.join().expect("opening does not panic")).collect()
+                let threads: Vec<_> = some
+                    .iter()
+                    .map(|tenant| scope.spawn(|| tenant.setup().open(None).map(drop)))
+                    .collect();
+                threads
+                    .into_iter()
+                    .map(|thread| thread.join().expect("opening does not panic"))
+                    .collect()
             });
             for (tenant, opened) in some.iter().zip(opened) {
                 let about = |cause| format!("in the tenant '{}': {cause}", tenant.name);
                 let digest = |tenant: &Arc<Tenant>| tenant.setup().config().digest.clone();
-                let has_changed = last.is_some_and(|last| last.tenants.get(&tenant.name).map(digest) != Some(digest(tenant)));
+                let has_changed = last.is_some_and(|last| {
+                    last.tenants.get(&tenant.name).map(digest) != Some(digest(tenant))
+                });
                 let warnings = match opened {
-                    Err(cause) if has_changed => return Err(ServerError::Setting(about(cause.to_string()))),
+                    Err(cause) if has_changed => {
+                        return Err(ServerError::Setting(about(cause.to_string())));
+                    }
                     Err(cause) => vec![cause.to_string()],
                     Ok(()) => tenant.setup().take_warnings(),
                 };

@@ -48,7 +48,16 @@ pub fn process_memory() -> Option<usize> {
 impl Job {
     pub fn new(scheduler: Arc<Scheduler>, tenant: &str, share: Share) -> Job {
         let (began, memory, is_lowered, is_abandoned, is_evicted) = Default::default();
-        Job { tenant: tenant.into(), scheduler, share, began, memory, is_lowered, is_abandoned, is_evicted }
+        Job {
+            tenant: tenant.into(),
+            scheduler,
+            share,
+            began,
+            memory,
+            is_lowered,
+            is_abandoned,
+            is_evicted,
+        }
     }
 
     pub fn begin(&self, is_of_slow_tenant: bool) {
@@ -89,16 +98,22 @@ impl Job {
     fn make_room(&self, more: usize) -> Result<(), Problem> {
         let is_large = |job: &Job| job.memory.load(Relaxed) > MODEST_MEMORY;
         let used = is_large(self).then(process_memory).flatten();
-        if let Some(mut excess) = used.and_then(|used| (used + more).checked_sub(self.scheduler.memory_limit)) {
+        if let Some(mut excess) =
+            used.and_then(|used| (used + more).checked_sub(self.scheduler.memory_limit))
+        {
             let mut jobs = self.scheduler.running();
-            jobs.sort_by_cached_key(|job| std::cmp::Reverse((job.is_evicted(), job.memory.load(Relaxed))));
+            jobs.sort_by_cached_key(|job| {
+                std::cmp::Reverse((job.is_evicted(), job.memory.load(Relaxed)))
+            });
             for job in jobs.iter().filter(|job| is_large(job)) {
                 job.is_evicted.fetch_or(excess > 0, Relaxed);
                 excess = excess.saturating_sub(job.memory.load(Relaxed));
             }
         }
         if self.is_evicted() {
-            return Err(Problem::new("the server is short of memory (serve.memory_mb), and this compile had the most"));
+            return Err(Problem::new(
+                "the server is short of memory (serve.memory_mb), and this compile had the most",
+            ));
         }
         Ok(())
     }
@@ -112,7 +127,9 @@ impl Supervisor for Job {
             self.lower();
         }
         if spent.as_secs() >= limit.get().into() {
-            return Err(Problem::new(format!("the compile passed its limit of {limit} s of CPU time (share.compile_seconds)")));
+            return Err(Problem::new(format!(
+                "the compile passed its limit of {limit} s of CPU time (share.compile_seconds)"
+            )));
         }
         if self.is_abandoned() {
             return Err(Problem::new("the caller has gone"));

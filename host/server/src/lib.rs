@@ -82,7 +82,8 @@ pub fn serve(options: Options, compiler: Compiler) -> Result<(), ServerError> {
 }
 
 async fn run(options: Options, compiler: Compiler) -> Result<(), ServerError> {
-    let [hang_up, terminate, interrupt] = [SignalKind::hangup(), SignalKind::terminate(), SignalKind::interrupt()].map(signal);
+    let [hang_up, terminate, interrupt] =
+        [SignalKind::hangup(), SignalKind::terminate(), SignalKind::interrupt()].map(signal);
     let (mut hang_up, mut terminate, mut interrupt) = (hang_up?, terminate?, interrupt?);
     listener::allow_many_files();
     let config = (options.load)()?;
@@ -92,7 +93,11 @@ async fn run(options: Options, compiler: Compiler) -> Result<(), ServerError> {
     let first = Generation::new(&config, &options, &sandbox, None)?;
     let app = Arc::new(App {
         records: Records::open(&settings.database).await?,
-        scheduler: Scheduler::start(workers, hostctl_compiler::Site::stack_size(&config), first.memory())?,
+        scheduler: Scheduler::start(
+            workers,
+            hostctl_compiler::Site::stack_size(&config),
+            first.memory(),
+        )?,
         room: Room::new(first.memory() / 4, None),
         audit: Audit::open(settings.audit_log.clone(), options.say)?,
         current: Arc::new(first).into(),
@@ -131,7 +136,8 @@ impl App {
     fn reload(&self) {
         let read = || {
             let config = (self.options.load)()?;
-            let next = Generation::new(&config, &self.options, &self.sandbox, Some(&self.current()))?;
+            let next =
+                Generation::new(&config, &self.options, &self.sandbox, Some(&self.current()))?;
             self.audit.reopen(next.settings.audit_log.clone()).map(|()| next)
         };
         match read() {
@@ -141,7 +147,10 @@ impl App {
             }
             Err(cause) => {
                 self.metrics.failed_reloads.inc();
-                self.say("error", format!("the old config stays, because the new one is wrong: {cause}"));
+                self.say(
+                    "error",
+                    format!("the old config stays, because the new one is wrong: {cause}"),
+                );
             }
         }
     }

@@ -57,7 +57,8 @@ pub fn tls(settings: &Serve) -> Result<Option<TlsAcceptor>, ServerError> {
 
 async fn bind(address: &str) -> Result<TcpListener, ServerError> {
     let bound = async {
-        let found = tokio::net::lookup_host(address).await?.next().ok_or(std::io::ErrorKind::NotFound)?;
+        let found =
+            tokio::net::lookup_host(address).await?.next().ok_or(std::io::ErrorKind::NotFound)?;
         let socket = if found.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         socket.bind(found)?;
@@ -82,7 +83,10 @@ pub async fn start(app: &Arc<App>, settings: &Serve) -> Result<JoinSet<()>, Serv
         tasks.spawn(accept(app.clone(), listener, routes::for_operator(app), false));
     }
     tasks.spawn(accept(app.clone(), listener, routes::public(app), is_encrypted));
-    app.say("info", format!("listening on http{}://{address}", if is_encrypted { "s" } else { "" }));
+    app.say(
+        "info",
+        format!("listening on http{}://{address}", if is_encrypted { "s" } else { "" }),
+    );
     Ok(tasks)
 }
 
@@ -105,7 +109,8 @@ async fn accept(app: Arc<App>, listener: TcpListener, router: Router, is_encrypt
         };
         let current = app.current();
         let patience = Duration::from_secs(current.settings.request_seconds.get().into());
-        let connection = Connection { router: router.clone(), peer, patience, watcher: open.watcher() };
+        let connection =
+            Connection { router: router.clone(), peer, patience, watcher: open.watcher() };
         let tls = current.tls.clone().filter(|_| is_encrypted);
         tokio::spawn(async move { (connection.open(stream, tls).await, place) });
     }

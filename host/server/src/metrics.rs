@@ -33,20 +33,47 @@ impl Metrics {
     pub fn new() -> Metrics {
         let (requests, cpu, waiting, failed_fetches, memory, failed_reloads) = Default::default();
         let buckets: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 2.0, 16));
-        let (registry, durations) = (Registry::with_prefix("hostctl"), Family::new_with_constructor(buckets));
-        let mut all = Metrics { registry, requests, durations, cpu, waiting, failed_fetches, memory, failed_reloads };
+        let (registry, durations) =
+            (Registry::with_prefix("hostctl"), Family::new_with_constructor(buckets));
+        let mut all = Metrics {
+            registry,
+            requests,
+            durations,
+            cpu,
+            waiting,
+            failed_fetches,
+            memory,
+            failed_reloads,
+        };
         all.registry.register("requests", "Requests that have ended", all.requests.clone());
-        all.registry.register("request_seconds", "From a request's head to its answer", all.durations.clone());
+        all.registry.register(
+            "request_seconds",
+            "From a request's head to its answer",
+            all.durations.clone(),
+        );
         all.registry.register("cpu_seconds", "CPU time on the workers", all.cpu.clone());
-        all.registry.register("waiting_requests", "Requests that wait for a worker", all.waiting.clone());
-        all.registry.register("failed_fetches", "Fetches of a git remote that failed", all.failed_fetches.clone());
+        all.registry.register(
+            "waiting_requests",
+            "Requests that wait for a worker",
+            all.waiting.clone(),
+        );
+        all.registry.register(
+            "failed_fetches",
+            "Fetches of a git remote that failed",
+            all.failed_fetches.clone(),
+        );
         all.registry.register("memory_bytes", "What serve.memory_mb bounds", all.memory.clone());
-        all.registry.register("failed_reloads", "New configs that were refused", all.failed_reloads.clone());
+        all.registry.register(
+            "failed_reloads",
+            "New configs that were refused",
+            all.failed_reloads.clone(),
+        );
         all
     }
 
     pub fn note_request(&self, tenant: &str, route: &str, status: u16, elapsed: Duration) {
-        let labels = [("tenant", tenant.into()), ("route", route.into()), ("status", status.to_string())];
+        let labels =
+            [("tenant", tenant.into()), ("route", route.into()), ("status", status.to_string())];
         self.requests.get_or_create(&labels).inc();
         self.durations.get_or_create(&of(tenant)).observe(elapsed.as_secs_f64());
     }
@@ -66,8 +93,11 @@ impl Metrics {
         }
         self.memory.set(process_memory().unwrap_or_default() as i64);
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a String takes any text");
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+            .expect("a String takes any text");
         let Some(label) = tenant.map(|name| format!("tenant=\"{name}\"")) else { return text };
-        text.split_inclusive('\n').filter(|line| line.starts_with('#') || line.contains(&label)).collect()
+        text.split_inclusive('\n')
+            .filter(|line| line.starts_with('#') || line.contains(&label))
+            .collect()
     }
 }

@@ -28,7 +28,8 @@ pub struct Places(Vec<Place>);
 fn place(tenant: Option<&str>, holds: Holds, path: &Path) -> Place {
     let given = std::path::absolute(path).unwrap_or(path.into());
     let resolved = |top: &Path| {
-        let real = if holds == Holds::Private { top.canonicalize() } else { hostctl_roots::confined(top) };
+        let real =
+            if holds == Holds::Private { top.canonicalize() } else { hostctl_roots::confined(top) };
         Some(real.ok()?.join(given.strip_prefix(top).ok()?).components().collect())
     };
     let real = given.ancestors().find_map(resolved).unwrap_or(given.clone());
@@ -40,15 +41,23 @@ fn in_git(tenant: &str, holds: Holds, Revision { remote, root, .. }: &Revision) 
     if let Some(path) = remote.local_path() {
         return place(Some(tenant), holds, &path.join(root));
     }
-    let address = remote.url.rsplit_once('@').or(remote.url.split_once("://")).map_or(&*remote.url, |(_, rest)| rest);
-    let given = Path::new(&address.trim_end_matches('/').trim_end_matches(".git").replace(':', "/")).join(root);
+    let address = remote
+        .url
+        .rsplit_once('@')
+        .or(remote.url.split_once("://"))
+        .map_or(&*remote.url, |(_, rest)| rest);
+    let given =
+        Path::new(&address.trim_end_matches('/').trim_end_matches(".git").replace(':', "/"))
+            .join(root);
     Place { tenant: Some(tenant.into()), holds, real: given.clone(), given }
 }
 
 fn places_of(tenant: &str, config: &Config) -> Vec<Place> {
     let on_disk = |holds, path: &Path| place(Some(tenant), holds, path);
     let mut all = Vec::new();
-    for (holds, environments) in [(Holds::States, &config.file_roots), (Holds::Pillar, &config.pillar_roots)] {
+    for (holds, environments) in
+        [(Holds::States, &config.file_roots), (Holds::Pillar, &config.pillar_roots)]
+    {
         all.extend(environments.iter().flat_map(|(_, layers)| layers).map(|layer| match layer {
             Layer::Directory(path) => on_disk(holds, path),
             Layer::Git(revision) => in_git(tenant, holds, revision),
@@ -56,11 +65,14 @@ fn places_of(tenant: &str, config: &Config) -> Vec<Place> {
     }
     let folders = config.gitfs.iter().flat_map(|gitfs| gitfs.folders());
     all.extend(folders.map(|revision| in_git(tenant, Holds::States, &revision)));
-    all.extend(config.list("follow_links_into").iter().map(|path| on_disk(Holds::States, Path::new(path))));
+    all.extend(
+        config.list("follow_links_into").iter().map(|path| on_disk(Holds::States, Path::new(path))),
+    );
     for source in config.external_pillars.iter().chain(&config.master_tops) {
         all.extend(source.git.iter().map(|each| in_git(tenant, Holds::Pillar, &each.revision)));
         all.extend(source.grants.files.iter().map(|path| on_disk(Holds::Pillar, path)));
-        let files = source.grants.sql.values().filter(|database| database.driver == Driver::Sqlite3);
+        let files =
+            source.grants.sql.values().filter(|database| database.driver == Driver::Sqlite3);
         all.extend(files.map(|database| on_disk(Holds::Private, Path::new(&database.database))));
     }
     all.extend(config.gpg_keydir.iter().map(|path| on_disk(Holds::Private, path)));
@@ -81,7 +93,8 @@ impl Place {
     }
 
     fn describe(&self) -> String {
-        let owner = self.tenant.as_ref().map_or("the server".into(), |name| format!("the tenant '{name}'"));
+        let owner =
+            self.tenant.as_ref().map_or("the server".into(), |name| format!("the tenant '{name}'"));
         let what = match self.holds {
             Holds::States => "states",
             Holds::Pillar => "pillar",
@@ -93,9 +106,14 @@ impl Place {
 
 impl Places {
     pub fn of_server(config: &Config, settings: &Serve) -> Places {
-        let database = (settings.database.driver == Driver::Sqlite3).then(|| settings.database.database.clone().into());
+        let database = (settings.database.driver == Driver::Sqlite3)
+            .then(|| settings.database.database.clone().into());
         let files = ["master", "master.d"].map(|name| Some(config.directory().join(name)));
-        let files = files.into_iter().chain([database, settings.tls_key.clone(), settings.audit_log.clone()]);
+        let files = files.into_iter().chain([
+            database,
+            settings.tls_key.clone(),
+            settings.audit_log.clone(),
+        ]);
         Places(files.flatten().map(|path| place(None, Holds::Private, &path)).collect())
     }
 
@@ -109,7 +127,11 @@ impl Places {
         let own = places_of(tenant, config);
         for place in &own {
             if let Some(other) = self.0.iter().chain(&own).find(|other| place.clashes_with(other)) {
-                return Err(format!("{} and {} overlap; give each its own place", place.describe(), other.describe()));
+                return Err(format!(
+                    "{} and {} overlap; give each its own place",
+                    place.describe(),
+                    other.describe()
+                ));
             }
         }
         Ok(())
@@ -119,8 +141,11 @@ impl Places {
 /// The text with each path made relative to the root that it is in.
 pub fn without_roots(text: &str, config: &Config) -> String {
     let places = places_of("", config).into_iter().flat_map(|place| [place.given, place.real]);
-    let mut roots: Vec<_> = places.chain([config.plugins.0.clone()]).map(|path| path.display().to_string()).collect();
+    let mut roots: Vec<_> =
+        places.chain([config.plugins.0.clone()]).map(|path| path.display().to_string()).collect();
     roots.retain(|root| root.len() > 1);
     roots.sort_by_key(|root| std::cmp::Reverse(root.len()));
-    roots.iter().fold(text.into(), |text: String, root| text.replace(&format!("{root}/"), "").replace(root, "."))
+    roots.iter().fold(text.into(), |text: String, root| {
+        text.replace(&format!("{root}/"), "").replace(root, ".")
+    })
 }

@@ -33,11 +33,18 @@ impl Refused {
     }
 
     pub fn of_tree(what: &'static str, cause: impl Display) -> Refused {
-        Refused { for_minion: Some(what), ..Refused::new(StatusCode::UNPROCESSABLE_ENTITY, format!("{what}: {cause}")) }
+        Refused {
+            for_minion: Some(what),
+            ..Refused::new(StatusCode::UNPROCESSABLE_ENTITY, format!("{what}: {cause}"))
+        }
     }
 
     pub fn of_compile(report: &Report, config: &Config) -> Refused {
-        let place = |(file, line, text): (&str, u32, Option<&str>)| Place { file: without_roots(file, config), line, text: text.map(String::from) };
+        let place = |(file, line, text): (&str, u32, Option<&str>)| Place {
+            file: without_roots(file, config),
+            line,
+            text: text.map(String::from),
+        };
         let refusal = Refusal {
             error: without_roots(report.message(), config),
             help: report.help().map(|help| without_roots(help, config)),
@@ -50,7 +57,8 @@ impl Refused {
     pub fn told_to_minion(mut self) -> Refused {
         if let Some(error) = self.for_minion {
             self.refusal.error = error.into();
-            self.refusal.help = Some("the same request with the tenant's token gives the cause".into());
+            self.refusal.help =
+                Some("the same request with the tenant's token gives the cause".into());
             self.refusal.places.iter_mut().for_each(|place| place.text = None);
         }
         self
@@ -61,11 +69,15 @@ impl IntoResponse for Refused {
     fn into_response(self) -> Response {
         let advice = match self.status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                Some((header::RETRY_AFTER, "1"))
+            }
             _ => None,
         };
         let mut response = (self.status, Json(self.refusal)).into_response();
-        response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+            .headers_mut()
+            .extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
 }

@@ -40,7 +40,9 @@ impl Room {
         let is_full = self.used.fetch_add(bytes, Ordering::Relaxed) >= self.size;
         let lease = Lease { room: self.clone(), bytes, _outer: outer.map(Box::new) };
         if is_full {
-            return Err(Refused::busy("too many bytes are waiting to be read or sent (serve.memory_mb)"));
+            return Err(Refused::busy(
+                "too many bytes are waiting to be read or sent (serve.memory_mb)",
+            ));
         }
         Ok(lease)
     }

@@ -66,7 +66,12 @@ enum Refusals {
 #[expect(dead_code, reason = "it is only for the document")]
 struct MinionId {
     /// At most 255 bytes. With a minion's token, it must be that minion's.
-    #[param(min_length = 1, max_length = 255, pattern = r"^[^/\\\x00-\x1f\x7f-\x9f]+$", example = "web1")]
+    #[param(
+        min_length = 1,
+        max_length = 255,
+        pattern = r"^[^/\\\x00-\x1f\x7f-\x9f]+$",
+        example = "web1"
+    )]
     id: String,
 }
 
@@ -89,7 +94,8 @@ fn typed(kind: &'static str, body: impl IntoResponse) -> Response {
 ))]
 async fn pillar(headers: HeaderMap, request: ForMinion) -> Answer {
     let is_yaml = headers.get(header::ACCEPT).is_some_and(|accepted| accepted == YAML);
-    let (kind, wanted) = if is_yaml { (YAML, Wanted::PillarAsYaml) } else { (JSON, Wanted::Pillar) };
+    let (kind, wanted) =
+        if is_yaml { (YAML, Wanted::PillarAsYaml) } else { (JSON, Wanted::Pillar) };
     Ok(typed(kind, answers::compiled(request, wanted).await?))
 }
 
@@ -140,9 +146,16 @@ async fn report(request: ForMinion) -> Answer {
     (status = 200, description = "Its report", body = LastRun),
     Refusals,
 ))]
-async fn last_run(ForMinion { caller: Caller { app, tenant, .. }, minion, .. }: ForMinion) -> Answer {
-    let found = app.records.run_of(&tenant.name, &minion).await.map_err(|cause| app.without_database(cause))?;
-    let found = found.ok_or_else(|| Refused::new(StatusCode::NOT_FOUND, "the minion has reported no run"))?;
+async fn last_run(
+    ForMinion { caller: Caller { app, tenant, .. }, minion, .. }: ForMinion,
+) -> Answer {
+    let found = app
+        .records
+        .run_of(&tenant.name, &minion)
+        .await
+        .map_err(|cause| app.without_database(cause))?;
+    let found = found
+        .ok_or_else(|| Refused::new(StatusCode::NOT_FOUND, "the minion has reported no run"))?;
     Ok(Json(found).into_response())
 }
 
@@ -170,7 +183,12 @@ async fn runs(caller: Caller, page: Result<Query<Page>, QueryRejection>) -> Answ
 async fn fetch(caller: Caller) -> Answer {
     caller.require_tenant()?;
     let Caller { app, tenant, .. } = caller.clone();
-    let failed = || Refused::new(StatusCode::BAD_GATEWAY, "a remote could not be fetched; the server's log says why");
+    let failed = || {
+        Refused::new(
+            StatusCode::BAD_GATEWAY,
+            "a remote could not be fetched; the server's log says why",
+        )
+    };
     caller.in_turn(move |_| app.fetch(&tenant).then(Vec::new).ok_or_else(failed)).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
@@ -195,7 +213,10 @@ async fn own_metrics(caller: Caller) -> Answer {
 }
 
 fn metrics(app: &App, tenant: Option<&str>) -> Response {
-    typed("application/openmetrics-text; version=1.0.0; charset=utf-8", app.metrics.text(&app.scheduler, tenant))
+    typed(
+        "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        app.metrics.text(&app.scheduler, tenant),
+    )
 }
 
 /// Say that the process is alive
@@ -235,10 +256,13 @@ pub fn public(app: &Arc<App>) -> Router {
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
-    let document = axum::body::Bytes::from(document.to_pretty_json().expect("the document is plain data"));
+    let document =
+        axum::body::Bytes::from(document.to_pretty_json().expect("the document is plain data"));
     router
         .route("/v1/openapi.json", get(async move || typed(JSON, document)))
-        .fallback(async || Refused::new(StatusCode::NOT_FOUND, "there is no such route; see /v1/openapi.json"))
+        .fallback(async || {
+            Refused::new(StatusCode::NOT_FOUND, "there is no such route; see /v1/openapi.json")
+        })
         .layer(middleware::from_fn_with_state(app.clone(), audit::observe))
         .with_state(app.clone())
 }

@@ -58,7 +58,11 @@ impl Lane {
 }
 
 impl Scheduler {
-    pub fn start(workers: usize, stack_size: usize, memory_limit: usize) -> io::Result<Arc<Scheduler>> {
+    pub fn start(
+        workers: usize,
+        stack_size: usize,
+        memory_limit: usize,
+    ) -> io::Result<Arc<Scheduler>> {
         let (state, has_work) = Default::default();
         let scheduler = Arc::new(Scheduler { state, has_work, workers, stack_size, memory_limit });
         let (vacancy, vacancies) = std::sync::mpsc::channel();
@@ -94,14 +98,19 @@ impl Scheduler {
         let work = Box::new(move |job: &Arc<Job>| _ = sender.send((work(job), job.cpu_time())));
         let _abandon = Abandon(job.clone());
         self.enqueue(Task { job, work }, share)?;
-        receiver.await.map_err(|_| Refused::new(StatusCode::INTERNAL_SERVER_ERROR, "the compile crashed"))
+        receiver
+            .await
+            .map_err(|_| Refused::new(StatusCode::INTERNAL_SERVER_ERROR, "the compile crashed"))
     }
 
     fn enqueue(&self, task: Task, share: Share) -> Result<(), Refused> {
         let State { lanes, clock, .. } = &mut *locked(&self.state);
         let lane = lanes.entry(task.job.tenant.clone()).or_default();
         if lane.waiting.len() >= share.queue.get() as usize {
-            return Err(Refused::busy(format!("{} of this tenant's requests are waiting (share.queue)", share.queue)));
+            return Err(Refused::busy(format!(
+                "{} of this tenant's requests are waiting (share.queue)",
+                share.queue
+            )));
         }
         lane.workers = share.workers.get().into();
         lane.spent = lane.spent.max(*clock);
@@ -146,9 +155,11 @@ impl Scheduler {
 
     fn next(&self, state: &mut State, only_slow: bool) -> Option<(Task, bool)> {
         let now = Instant::now();
-        let slow_jobs: usize = state.lanes.values().filter(|lane| lane.is_slow(now)).map(|lane| lane.running).sum();
+        let slow_jobs: usize =
+            state.lanes.values().filter(|lane| lane.is_slow(now)).map(|lane| lane.running).sum();
         let may_run = |lane: &&mut Lane| {
-            let has_room = if lane.is_slow(now) { slow_jobs < self.workers.div_ceil(2) } else { !only_slow };
+            let has_room =
+                if lane.is_slow(now) { slow_jobs < self.workers.div_ceil(2) } else { !only_slow };
             !lane.waiting.is_empty() && lane.running < lane.workers && has_room
         };
         let lane = state.lanes.values_mut().filter(may_run).min_by_key(|lane| lane.spent)?;
@@ -162,7 +173,8 @@ impl Scheduler {
     }
 
     pub fn note_long_job(&self, tenant: &str) {
-        locked(&self.state).lanes.entry(tenant.into()).or_default().slow_until = Some(Instant::now() + PROBATION);
+        locked(&self.state).lanes.entry(tenant.into()).or_default().slow_until =
+            Some(Instant::now() + PROBATION);
     }
 
     pub fn running(&self) -> Vec<Arc<Job>> {
@@ -171,6 +183,10 @@ impl Scheduler {
 
     /// How many requests of each tenant wait.
     pub fn waiting(&self) -> Vec<(String, usize)> {
-        locked(&self.state).lanes.iter().map(|(name, lane)| (name.clone(), lane.waiting.len())).collect()
+        locked(&self.state)
+            .lanes
+            .iter()
+            .map(|(name, lane)| (name.clone(), lane.waiting.len()))
+            .collect()
     }
 }

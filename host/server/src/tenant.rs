@@ -42,7 +42,10 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Tenant {
     pub fn new(name: &str, setup: Setup, places: Arc<Places>) -> Result<Tenant, ConfigError> {
-        let wrong = |cause: ConfigError| ConfigError::Tenant { name: name.into(), problem: cause.to_string() };
+        let wrong = |cause: ConfigError| ConfigError::Tenant {
+            name: name.into(),
+            problem: cause.to_string(),
+        };
         Ok(Tenant {
             name: name.into(),
             share: setup.config().share().map_err(wrong)?,
@@ -87,11 +90,17 @@ impl Tenant {
             return Ok(known.clone());
         }
         let [saltenv, pillarenv] = environments.each_ref().map(Option::as_deref);
-        let config = self.setup().config().in_environments(saltenv, pillarenv).map_err(Refused::malformed)?;
+        let config = self
+            .setup()
+            .config()
+            .in_environments(saltenv, pillarenv)
+            .map_err(Refused::malformed)?;
         // The reason would name another tenant.
-        let foreign = |_| Refused::new(StatusCode::FORBIDDEN, "that environment is not this tenant's");
+        let foreign =
+            |_| Refused::new(StatusCode::FORBIDDEN, "that environment is not this tenant's");
         self.places.check(&self.name, &config).map_err(foreign)?;
-        let variant = Arc::new(Variant { setup: self.setup().with(config), latest: Mutex::default() });
+        let variant =
+            Arc::new(Variant { setup: self.setup().with(config), latest: Mutex::default() });
         let mut chosen = locked(&self.chosen);
         if chosen.len() >= MAX_VARIANTS {
             chosen.clear();

@@ -1,12 +1,12 @@
-//! Code generated from the WIT contract.
+//! Code generated from the WIT contract. `wit` is a link, so that a package has its own copy.
 
 #![allow(unsafe_code, reason = "the canonical ABI passes raw pointers")]
 
-wit_bindgen::generate!({ path: "../wit", world: "guest" });
+wit_bindgen::generate!({ path: "wit", world: "guest" });
 
 pub mod renderer {
     wit_bindgen::generate!({
-        path: "../wit",
+        path: "wit",
         world: "renderer-plugin",
         with: {
             "hostctl:plugin/types@1.1.0": super::hostctl::plugin::types,
@@ -27,7 +27,7 @@ pub mod renderer {
 
 pub mod pillar {
     wit_bindgen::generate!({
-        path: "../wit",
+        path: "wit",
         world: "pillar-plugin",
         with: {
             "hostctl:plugin/types@1.1.0": super::hostctl::plugin::types,

@@ -20,7 +20,7 @@ const UNUSABLE: &str = "(ElGamal and Brainpool keys, and keys with a passphrase,
 #[derive(Default)]
 pub struct Keyring {
     directory: Option<PathBuf>,
-is_withheld: bool,
+    is_withheld: bool,
     keys: OnceLock<std::result::Result<Keys, String>>,
 }
 
@@ -41,7 +41,9 @@ impl Keyring {
 
     pub(crate) fn decrypt(&self, plugin: &str, message: &[u8], bounds: Bounds) -> Result<Vec<u8>> {
         if self.is_withheld {
-            return Err(Error::Failed("a server decrypts only pillar; put the secret there".into()));
+            return Err(Error::Failed(
+                "a server decrypts only pillar; put the secret there".into(),
+            ));
         }
         let directory = self.directory.as_ref().ok_or_else(|| Error::Refused {
             plugin: plugin.into(),

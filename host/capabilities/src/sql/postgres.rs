@@ -14,7 +14,6 @@ use tokio_postgres::types::private::BytesMut;
 use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Column, NoTls};
 
-
 use super::metered::{Meter, Metered, Socket};
 use super::{Collector, Connection, Driving, Query};
 use crate::{Bounds, Error, Result, tls};
@@ -60,7 +59,10 @@ impl Session {
                     }
                 }
             }
-            let tls = MakeTlsConnect::<Metered>::make_tls_connect(&mut tls::for_postgres(database.ca_file.as_deref())?, host);
+            let tls = MakeTlsConnect::<Metered>::make_tls_connect(
+                &mut tls::for_postgres(database.ca_file.as_deref())?,
+                host,
+            );
             let tls = tls.map_err(|cause| Error::failed("PostgreSQL", cause))?;
             let encrypted = config.ssl_mode(SslMode::Require).connect_raw(socket().await?, tls);
             let (client, connection) = encrypted.await.map_err(failed)?;

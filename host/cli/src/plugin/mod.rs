@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 use component::Component;
-use hostctl_config::{Role, Config, Limits, sources};
+use hostctl_config::{Config, Limits, Role, sources};
 use hostctl_sandbox::{PYTHON, Sandbox};
 use hostctl_store::{Kind, PluginDirectory};
 use hostctl_value::{Map, Value, map};

@@ -14,7 +14,7 @@ static SCAFFOLD: Dir = include_dir!("$CARGO_MANIFEST_DIR/scaffold");
 const WORKSPACE: &str = include_str!("../../../../Cargo.toml");
 
 /// The folders of the SDK that a plugin in Rust needs.
-const RUST_SDK: [&str; 3] = ["rust", "value", "wit"];
+const RUST_SDK: [&str; 2] = ["rust", "value"];
 
 pub fn write(folder: &Path, language: Language, kind: Kind) -> Result<()> {
     let name = super::name_of(folder)?;

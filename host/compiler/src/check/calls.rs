@@ -39,7 +39,7 @@ const SALT_RENDERERS: [&str; 14] = [
 const WIDER_IN_SALT: [&str; 6] =
     ["archive_format", "encoding", "formatter", "serializer", "source", "template"];
 
-fn salt_lists(heading: &str, word: &str) -> bool {
+pub fn salt_lists(heading: &str, word: &str) -> bool {
     SALT.get(heading).is_some_and(|words| words.split(' ').any(|known| known == word))
 }
 

@@ -8,6 +8,7 @@ mod unused;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+pub(crate) use calls::salt_lists;
 use hostctl_roots::{Kind, States};
 use hostctl_sandbox::{Problem, Read};
 pub(crate) use targeting::survey_pillar_top;

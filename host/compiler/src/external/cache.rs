@@ -29,8 +29,8 @@ impl<'a> Entry<'a> {
     /// A site is told from another by where its config and its pillar are.
     pub fn open(run: &'a Run, lifetime: Duration) -> Result<Entry<'a>, Problem> {
         let opts = &run.renderer.minion.opts;
-        let owner =
-            ["config_dir", "tenant", "pillar_roots", "pillarenv", "id"].map(|key| opts.get(key).cloned());
+        let owner = ["config_dir", "tenant", "pillar_roots", "pillarenv", "id"]
+            .map(|key| opts.get(key).cloned());
         let name =
             sha256(&cbor::encode(&vec![Value::from(owner.to_vec()), run.index.into()].into()));
         Ok(Entry { run, lifetime, cache: Cache::open("pillar").map_err(failed)?, name })

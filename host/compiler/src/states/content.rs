@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use hostctl_data::path;
+use hostctl_minion::matcher::follow;
 use hostctl_sandbox::{Extent, Location, Outcome, Problem, Render};
 use hostctl_value::{Map, Value, map};
 
 use super::{Chunk, StateRenderer};
-use crate::matcher::follow;
 
 /// The arguments of `file.managed` and of every state. Any other is a variable of the template.
 const OWN_ARGUMENTS: &str = "\

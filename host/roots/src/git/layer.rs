@@ -100,7 +100,7 @@ impl GitLayer {
         let (commit, repository) = (&subtree.commit, &subtree.commit.repository);
         let folder = |layer: &&Layer| match layer {
             Layer::Directory(path) => repository.path_of(path),
-Layer::Mirror(_) => None,
+            Layer::Mirror(_) => None,
             Layer::Git(other) => {
                 commit.shares_repository(&other.commit).then(|| other.root.clone())
             }

@@ -7,10 +7,11 @@ use std::net::IpAddr;
 
 use hostctl_data::regex::{Flags, Regex};
 use hostctl_data::{glob, network};
-use hostctl_sandbox::Minion;
 use hostctl_value::{Map, Value};
 use nested::Comparison;
 pub use nested::follow;
+
+use crate::Minion;
 
 /// The matchers that a top file can name.
 pub const KINDS: [&str; 12] = [

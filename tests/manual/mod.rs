@@ -1,13 +1,17 @@
 //! The manual says what the code does.
 
+mod commands;
+mod references;
+
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use hostctl_compiler::check::Rule;
 use hostctl_config::Grant;
 use hostctl_renderer_jinja::{Family, TAGS};
 
-use crate::support::{HOSTCTL, Reply, repository};
+use crate::support::{HOSTCTL, Reply, files_in, repository};
 
 const MARK: &str = "<!-- The rest of this page is generated; see development.md. -->\n";
 
@@ -42,17 +46,27 @@ fn names_tables() -> String {
     format!("\n| Kind | Names |\n|---|---|\n{}", rows.map(row).concat())
 }
 
-fn ends_with_generated(page: &str, generated: &str) {
-    let path = repository().join(page);
-    let expected =
-        [fs::read_to_string(&path).unwrap().split_once(MARK).unwrap().0, MARK, generated].concat();
-    if std::env::var_os("HOSTCTL_WRITE_DOCS").is_some() {
-        fs::write(&path, &expected).unwrap();
+fn pages() -> Vec<PathBuf> {
+    [files_in(".", "md"), files_in("docs", "md")].concat()
+}
+
+fn is_up_to_date(page: &Path, expected: &str) {
+    if std::env::var_os("HOSTCTL_WRITE_DOCS").is_some()
+        && fs::read_to_string(page).unwrap() != expected
+    {
+        fs::write(page, expected).unwrap();
     }
     assert!(
-        fs::read_to_string(&path).unwrap() == expected,
-        "{page} is stale; run this test with HOSTCTL_WRITE_DOCS=1"
+        fs::read_to_string(page).unwrap() == expected,
+        "{} is stale; run this test with HOSTCTL_WRITE_DOCS=1",
+        page.display()
     );
+}
+
+fn ends_with_generated(page: &str, generated: &str) {
+    let path = repository().join(page);
+    let text = fs::read_to_string(&path).unwrap();
+    is_up_to_date(&path, &[text.split_once(MARK).unwrap().0, MARK, generated].concat());
 }
 
 #[test]
@@ -77,9 +91,9 @@ fn the_page_of_state_functions_lists_each_with_its_arguments() {
 
 #[test]
 fn every_limit_is_documented_with_its_default() {
-    let page = fs::read_to_string(repository().join("docs/configuration.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/limits.md")).unwrap();
     for (name, default, _) in hostctl_config::limits::SETTINGS {
-        assert!(page.contains(&format!("| `{name}` | {default} |")), "{name}");
+        assert!(page.contains(&format!("| `limits.{name}` | {default} |")), "{name}");
     }
 }
 
@@ -120,7 +134,11 @@ fn every_built_in_external_pillar_is_documented() {
 
 #[test]
 fn the_page_of_checks_lists_each_rule() {
-    let row = |Rule { name, severity, about }: &Rule| format!("| `{name}` | {severity:?} | {about} |\n");
+    let row =
+        |Rule { name, severity, about }: &Rule| format!("| `{name}` | {severity:?} | {about} |\n");
     let rows: String = Rule::ALL.iter().map(row).collect();
-    ends_with_generated("docs/fleet.md", &format!("\n| Rule | Level | Means |\n|---|---|---|\n{rows}"));
+    ends_with_generated(
+        "docs/fleet.md",
+        &format!("\n| Rule | Level | Means |\n|---|---|---|\n{rows}"),
+    );
 }

@@ -1,5 +1,7 @@
 //! All that a render may know about its minion.
 
+pub mod matcher;
+
 use std::sync::{Arc, LazyLock};
 
 use hostctl_sdk::Table;
@@ -75,7 +77,7 @@ impl Default for Grains {
 
 impl Minion {
     /// The value under a path, as a guest is given it.
-    pub(crate) fn encode_at(&self, table: Table, path: &[String]) -> Option<Vec<u8>> {
+    pub fn encode_at(&self, table: Table, path: &[String]) -> Option<Vec<u8>> {
         let map = match table {
             Table::Grains => self.grains.enough_for(path.first().map_or("*", String::as_str)),
             Table::Pillar => &self.pillar,

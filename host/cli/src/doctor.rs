@@ -1,0 +1,124 @@
+//! `hostctl doctor`.
+
+use anstyle::AnsiColor;
+use anyhow::Result;
+use clap::Args;
+use hostctl_compiler::check::{Rule, Severity};
+use hostctl_compiler::doctor::{Diagnosis, Usage, Verdict};
+use hostctl_config::{Role, Survey};
+use hostctl_fleet::{Fault, Faults};
+use hostctl_value::{Map, Value, map};
+
+use crate::fleet::{FleetOptions, counted};
+use crate::minion::MinionOptions;
+use crate::output::{Format, Reply, coloured, harmless};
+use crate::site::SiteOptions;
+
+/// The text shows this many places of what does not work, and one of what does.
+const PLACES_SHOWN: usize = 10;
+
+#[derive(Args)]
+pub struct Options {
+    /// Output format, with every place [default: a summary]
+    #[arg(long, value_enum)]
+    out: Option<Format>,
+    #[command(flatten, next_help_heading = "Fleet")]
+    fleet: FleetOptions,
+    #[command(flatten, next_help_heading = "Site")]
+    site: SiteOptions,
+    #[command(flatten, next_help_heading = "Minion")]
+    minion: MinionOptions,
+}
+
+/// Each one's name in data, its heading and its colour.
+const VERDICTS: [(Verdict, &str, &str, AnsiColor); 4] = [
+    (Verdict::Works, "works", "Works", AnsiColor::Green),
+    (Verdict::NeedsGrant, "needs-grant", "Needs a grant or a step", AnsiColor::Yellow),
+    (Verdict::Unsupported, "unsupported", "Unsupported", AnsiColor::Red),
+    (Verdict::Fails, "fails", "Fails", AnsiColor::Red),
+];
+
+pub fn run(Options { out, fleet, site, minion }: Options) -> Result<Reply> {
+    let survey = Survey::of(site.config_dir.as_deref(), Role::Minion, site.overrides(Map::new())?)?;
+    let config = match site.tenant {
+        Some(_) => site.load_as(Role::Minion, Map::new())?,
+        None => site.with_grants(survey.config.clone()),
+    };
+    fleet.with_config(config, site.rev, &minion, move |site, fleet, bar| {
+        let mut diagnosis = site.diagnose(&survey);
+        add_compiles(&mut diagnosis, fleet.check(site, || bar.inc(1))?);
+        diagnosis.0.sort_keys();
+        let status = u8::from(diagnosis.0.keys().any(|usage| usage.verdict != Verdict::Works));
+        let text =
+            out.map_or_else(|| Ok(as_text(&diagnosis)), |out| out.write(as_data(&diagnosis)));
+        Ok(Reply { text: text?, status })
+    })
+}
+
+/// What only a compile shows, such as an argument that is not supported.
+fn add_compiles(diagnosis: &mut Diagnosis, Faults { all, checked }: Faults) {
+    let lacking = diagnosis.0.keys().filter(|usage| usage.verdict != Verdict::Works);
+    let names = lacking.flat_map(|usage| usage.name.rsplit(':').next());
+    let said: Vec<_> = names.map(|name| format!("'{name}'")).collect();
+    let mut failing = std::collections::HashSet::new();
+    for Fault { rule, message, help, place, minions, .. } in all {
+        let verdict = match rule {
+            Rule::UNSUPPORTED | Rule::UNCHECKED => Verdict::Unsupported,
+            Rule { severity: Severity::Error, .. } => Verdict::Fails,
+            _ => continue,
+        };
+        failing.extend(minions);
+        if !said.iter().any(|name| message.contains(name)) {
+            diagnosis.add("compile:", &message, (verdict, help), place);
+        }
+    }
+    if checked > failing.len() {
+        let name = format!("{} of {}", checked - failing.len(), counted(checked, "minion"));
+        diagnosis.add("compile:", &name, (Verdict::Works, None), None);
+    }
+}
+
+fn as_text(Diagnosis(all): &Diagnosis) -> String {
+    let mut text = String::new();
+    for (verdict, _, heading, colour) in VERDICTS {
+        let mut own = all.iter().filter(|(usage, _)| usage.verdict == verdict).peekable();
+        text.extend(own.peek().map(|_| coloured(colour, heading) + "\n"));
+        for (Usage { kind, name, help, .. }, places) in own {
+            let count = if verdict == Verdict::Works { 1 } else { PLACES_SHOWN };
+            let shown = places.iter().take(count).map(|(file, line)| match line {
+                0 => file.clone(),
+                _ => format!("{file}:{line}"),
+            });
+            let more = (places.len() > count).then(|| format!("and {} more", places.len() - count));
+            let places: Vec<_> = shown.chain(more).collect();
+            let lines = match verdict {
+                Verdict::Works => {
+                    vec![format!("  {:32} {}", format!("{kind} {name}"), places.join(" "))]
+                }
+                _ => [format!("  {kind} {name}")]
+                    .into_iter()
+                    .chain(places.iter().map(|place| format!("    {place}")))
+                    .chain(help.iter().map(|help| format!("    help: {help}")))
+                    .collect(),
+            };
+            text.extend(lines.iter().map(|line| harmless(line.trim_end()) + "\n"));
+        }
+    }
+    text
+}
+
+fn as_data(Diagnosis(all): &Diagnosis) -> Value {
+    let place = |(file, line): &(String, u32)| {
+        map! { "file" => file, "line" => Some(*line).filter(|line| *line > 0) }
+    };
+    let describe = |(Usage { verdict, kind, name, help }, places): (&Usage, &Vec<_>)| {
+        map! {
+            "verdict" => VERDICTS.iter().find(|(known, ..)| known == verdict).map(|known| known.1),
+            "kind" => kind.trim_end_matches(':'),
+            "name" => name,
+            "help" => help.clone(),
+            "places" => places.iter().map(place).collect::<Value>(),
+        }
+    };
+    all.iter().map(describe).collect()
+}

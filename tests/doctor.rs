@@ -1,0 +1,76 @@
+//! `hostctl doctor`.
+
+use crate::support::{Reply, Site, TOP_OF_A};
+
+/// A line for each thing: its verdict, kind, name and places.
+fn diagnosis(site: &Site, flags: &str) -> (Option<i32>, Vec<String>) {
+    let arguments = format!("doctor -c conf --grains grains.json --out json {flags}");
+    let reply = Reply::of(&mut site.hostctl(&arguments));
+    let all: Vec<serde_json::Value> = serde_json::from_str(&reply.stdout).expect(&reply.stderr);
+    let line = |usage: &serde_json::Value| {
+        let places = usage["places"].as_array().unwrap().iter();
+        let places = places.map(|place| format!(" {}:{}", place["file"], place["line"]));
+        let [verdict, kind, name] = ["verdict", "kind", "name"].map(|key| &usage[key]);
+        format!("{verdict} {kind} {name}{}", places.collect::<String>()).replace('"', "")
+    };
+    (reply.status, all.iter().map(line).collect())
+}
+
+#[test]
+fn each_thing_has_its_verdict_and_place_even_in_a_branch_that_is_not_taken() {
+    let site = Site::with(&[
+        ("states/top.sls", TOP_OF_A),
+        (
+            "states/a.sls",
+            "{# salt['mine.update']()\n#}\n{% if salt['pillar.get']('x') %}\n{{ salt.cmd.run('id') }}\n\
+             {{ salt['mine.get']('*', 'x') }}\n{{ 'x' | dns_check(80) }}\nx:\n  iptables.append: []\n\
+             {% endif %}\ny:\n  test.nop:\n    - data:\n        example.com:\n",
+        ),
+        ("states/old.sls", "#!mako|yaml\n"),
+        ("states/_grains/rack.py", "def rack(): pass\n"),
+        ("states/_modules/team.py", "def size(): pass\n"),
+        ("states/README.md", "salt['mine.send']"),
+        ("pillar/unused.sls", "#!yaml|gpg\n# {{ salt['user.info']('root') }}\n"),
+    ]);
+    site.configure(
+        "fileserver_backend: [roots, s3fs]\nreactor: [x]\next_pillar:\n  - mongo: {}\n  - reclass: \
+         {storage_type: yaml_git}\nnodegroups: {all: '*'}\n",
+    );
+    let (status, lines) = diagnosis(&site, "");
+    let wanted = [
+        "works function pillar.get states/a.sls:3",
+        "works renderer yaml states/old.sls:1 pillar/unused.sls:1",
+        "works setting file_roots conf/minion:1",
+        "works setting nodegroups conf/minion.d/test.conf:6",
+        "works setting pillar_roots conf/minion:2",
+        "works state test.nop states/a.sls:11",
+        "needs-grant folder _modules states/_modules/team.py:null",
+        "needs-grant function cmd.run states/a.sls:4",
+        "needs-grant function user.info pillar/unused.sls:2",
+        "needs-grant renderer gpg pillar/unused.sls:1",
+        "unsupported ext_pillar mongo conf/minion.d/test.conf:4",
+        "unsupported filter dns_check states/a.sls:6",
+        "unsupported folder _grains states/_grains/rack.py:null",
+        "unsupported function mine.get states/a.sls:5",
+        "unsupported renderer mako states/old.sls:1",
+        "unsupported setting ext_pillar:reclass conf/minion.d/test.conf:5",
+        "unsupported setting fileserver_backend conf/minion.d/test.conf:1",
+        "unsupported setting reactor conf/minion.d/test.conf:2",
+        "unsupported state iptables.append states/a.sls:8",
+    ];
+    assert_eq!((status, lines), (Some(1), wanted.map(String::from).into()));
+    let granted = diagnosis(&site, "--allow commands").1;
+    assert!(granted.contains(&"works function cmd.run states/a.sls:4".into()), "{granted:?}");
+}
+
+#[test]
+fn the_status_is_0_until_a_compile_finds_what_the_text_does_not_show() {
+    let site = Site::with(&[("states/top.sls", TOP_OF_A), ("states/a.sls", "x: test.nop\n")]);
+    let (status, lines) = diagnosis(&site, "");
+    assert_eq!((status, &*lines[0]), (Some(0), "works compile 1 of 1 minion"));
+    site.write("states/a.sls", "x:\n  test.nop:\n    - require: [y]\n");
+    let (status, lines) = diagnosis(&site, "");
+    let last = lines.last().unwrap();
+    assert!(last.starts_with("fails compile") && last.ends_with("states/a.sls:1"), "{last}");
+    assert_eq!(status, Some(1));
+}
