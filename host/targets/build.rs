@@ -21,7 +21,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     SOURCES.iter().for_each(|path| println!("cargo::rerun-if-changed=../../{path}"));
     let (output, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
     // A target is always Linux, so on any other system the operator supplies the helper.
-    let helper = if env::var("CARGO_CFG_TARGET_OS")? == "linux" { build(&output, &target)? } else { vec![] };
+    let helper =
+        if env::var("CARGO_CFG_TARGET_OS")? == "linux" { build(&output, &target)? } else { vec![] };
     println!("cargo::rustc-env=HELPER_SHA256={}", hostctl_store::sha256(&helper));
     Ok(fs::write(output.join("helper"), helper)?)
 }

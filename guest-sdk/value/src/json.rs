@@ -103,16 +103,8 @@ pub struct Style {
     pub separators: Option<(String, String)>,
     pub sort_keys: bool,
     pub ascii_only: bool,
-}
-
-/// JSON has no bytes. Salt prints Python's literal for them.
-pub fn spell_out_bytes(value: &mut Value) {
-    match value {
-        Value::Bytes(_) => *value = value.to_string().into(),
-        Value::List(items) => items.iter_mut().for_each(spell_out_bytes),
-        Value::Map(map) => map.iter_mut().for_each(|(_, value)| spell_out_bytes(value)),
-        _ => {}
-    }
+    /// JSON has no bytes. With this, Python's literal for them is written, as Salt prints it.
+    pub spell_out_bytes: bool,
 }
 
 pub fn write(value: &Value, style: &Style) -> Result<String, WriteError> {
@@ -148,6 +140,8 @@ impl Writer<'_> {
                 self.object(entries, depth)?;
             }
             Value::Map(map) => self.object(map, depth)?,
+            Value::Int(number) => _ = write!(self.out, "{number}"),
+            Value::Bytes(_) if self.style.spell_out_bytes => self.string(&value.to_string()),
             other => self.out.push_str(&literal(other)?),
         }
         Ok(())

@@ -1,13 +1,13 @@
 //! Gets a minion's pillar and a whole copy of the state root, before any state runs.
 
 use std::io::Read;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use hostctl_compiler::Delivery;
 use hostctl_roots::{Layer, Mirror};
 use hostctl_store::{Cache, sha256};
 use hostctl_value::Map;
+use parking_lot::Mutex;
 
 use crate::{Bundle, Client, ClientError, Data, Question};
 
@@ -43,7 +43,7 @@ impl Client {
         let (client, minion, first) =
             (self.clone(), minion.to_owned(), Mutex::new(Some(allotment)));
         let allot = move |grains: &Map| {
-            if let Some(first) = first.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            if let Some(first) = first.lock().take() {
                 return Ok(first);
             }
             let question = Question { grains: Data(grains.clone()), ..question.clone() };

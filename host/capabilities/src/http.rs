@@ -1,12 +1,13 @@
 //! HTTP to granted origins. Redirects are followed here, so that each one is checked and gets only
 //! its own origin's credentials.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostctl_config::{AppRole, Origin, OriginName};
 use hostctl_sdk::http::{Request, Response};
 use hostctl_value::{json, map};
+use parking_lot::Mutex;
 use ureq::Agent;
 use ureq::http::HeaderValue;
 
@@ -86,7 +87,7 @@ impl Server {
     fn send_logged_in(&self, request: &Request, bounds: Bounds) -> Result<Response> {
         let Some(role) = &self.grant.login else { return self.send(request, bounds) };
         let send = |token: &str| self.send(&request.clone().header("X-Vault-Token", token), bounds);
-        let kept = || self.vault_token.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = || self.vault_token.lock();
         let earlier = kept().clone();
         // A token that has expired or is used up is refused like any other.
         if let Some(response) = earlier.map(|token| send(&token)).transpose()?

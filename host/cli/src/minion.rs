@@ -1,9 +1,9 @@
 //! The flags that say which minion is rendered.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use hostctl_compiler::Grains;
 use hostctl_conductor::Local;
@@ -12,6 +12,7 @@ use hostctl_executor::Failure;
 use hostctl_machine::SLOW_GRAINS;
 use hostctl_targets::Host;
 use hostctl_value::{Map, Value};
+use parking_lot::Mutex;
 
 use crate::site::SiteOptions;
 
@@ -56,6 +57,10 @@ impl MinionOptions {
         if let Some((id, grains)) = self.described(config.id.clone())? {
             return Ok((id, grains.into()));
         }
+        ensure!(
+            cfg!(target_os = "linux"),
+            "only a Linux machine's grains can be detected; give --grains or --inventory"
+        );
         let suffix = if role == Role::Master { "_master" } else { "" };
         let id = self.id.clone().or(config.id.clone());
         let id = id.unwrap_or_else(|| hostctl_machine::fqdn() + suffix);
@@ -71,7 +76,7 @@ impl MinionOptions {
         let (first, site, minion) = (Mutex::new(Some(grains)), site.clone(), self.clone());
         let detect = move || {
             let again = || Ok(minion.resolve(&site.load_as(role, Map::new())?, role)?.1);
-            let first = first.lock().ok().and_then(|mut first| first.take());
+            let first = first.lock().take();
             first.map_or_else(again, anyhow::Ok).map_err(Failure::new)
         };
         Ok(Local { id, detect_grains: Arc::new(detect) })

@@ -33,22 +33,16 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn write(self, mut data: Value) -> Result<String> {
+    pub fn write(self, data: Value) -> Result<String> {
         Ok(match self {
             Format::Yaml => hostctl_yaml::dump(
                 &data,
                 &Style { flow: Some(false), width: Some(-1), blocks: true, ..Style::default() },
             )?,
-            Format::Json => {
-                json::spell_out_bytes(&mut data);
-                json::write(
-                    &data,
-                    &json::Style { indent: Some("    ".into()), ..json::Style::default() },
-                )? + "\n"
-            }
-            Format::Jsonl => {
-                json::spell_out_bytes(&mut data);
-                json::write(&data, &json::Style::default())? + "\n"
+            Format::Json | Format::Jsonl => {
+                let indent = (self == Format::Json).then(|| "    ".into());
+                let style = json::Style { indent, spell_out_bytes: true, ..json::Style::default() };
+                json::write(&data, &style)? + "\n"
             }
             Format::Dot => bail!("--out dot is for `render --stage low` of one minion"),
             Format::Nested | Format::Highstate => indented(&data, 0),

@@ -65,8 +65,10 @@ pub fn run(
     flags.retain(|_, value| value.is_truthy());
     let say = |level: &str, message: String| output::say(level, output::harmless(&message));
     let options = hostctl_server::Options { load: Box::new(move || master.load()), flags, say };
-    // Unlike its path, this is still the same program after an upgrade.
-    hostctl_server::serve(options, Compiler::new("/proc/self/exe".into(), "precompile"))?;
+    // Unlike its path, the link is still the same program after an upgrade.
+    let is_linux = cfg!(target_os = "linux");
+    let program = if is_linux { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    hostctl_server::serve(options, Compiler::new(program, "precompile"))?;
     Ok(String::new().into())
 }
 

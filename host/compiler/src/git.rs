@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,6 +14,7 @@ use hostctl_executor::redact;
 use hostctl_machine::Run;
 use hostctl_roots::Repository;
 use hostctl_store::{Cache, sha256};
+use parking_lot::Mutex;
 
 use crate::SiteError;
 
@@ -28,10 +29,6 @@ pub struct Repositories {
 
 /// A remote that could not be fetched is not tried again for each use.
 type Opened = Result<Arc<Repository>, String>;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub fn failed(remote: &Remote, cause: impl std::fmt::Display) -> SiteError {
     let (url, cause) = (redact(&remote.url), redact(&cause.to_string()));
@@ -68,11 +65,11 @@ impl Repositories {
     }
 
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut locked(&self.warnings))
+        std::mem::take(&mut self.warnings.lock())
     }
 
     pub fn open(&self, remote: &Remote) -> Result<Arc<Repository>, SiteError> {
-        let mut opened = locked(&self.opened);
+        let mut opened = self.opened.lock();
         if let Some((_, known)) = opened.get(&remote.url) {
             return known.clone().map_err(SiteError::Git);
         }
@@ -87,13 +84,11 @@ impl Repositories {
     /// Nobody waits for it: a repository that is open sees its new commits once they are there.
     pub fn fetch_all(&self) {
         let remotes: Vec<_> =
-            locked(&self.opened).values().map(|(remote, _)| remote.clone()).collect();
+            self.opened.lock().values().map(|(remote, _)| remote.clone()).collect();
         for remote in remotes.into_iter().filter(|remote| remote.local_path().is_none()) {
             match self.mirror(&remote) {
-                Ok(fresh) => {
-                    _ = locked(&self.opened).insert(remote.url.clone(), (remote, Ok(fresh)))
-                }
-                Err(cause) => locked(&self.warnings).push(cause.to_string()),
+                Ok(fresh) => _ = self.opened.lock().insert(remote.url.clone(), (remote, Ok(fresh))),
+                Err(cause) => self.warnings.lock().push(cause.to_string()),
             }
         }
     }
@@ -112,7 +107,7 @@ impl Repositories {
             Err(cause) if repository.references("heads").is_empty() => {
                 return Err(failed(remote, cause));
             }
-            Err(cause) => locked(&self.warnings).push(redact(&format!(
+            Err(cause) => self.warnings.lock().push(redact(&format!(
                 "cannot fetch {} so its last fetched commits are used: {cause}",
                 remote.url
             ))),

@@ -1,13 +1,14 @@
 //! Chooses hosts from the roster, and works on many at once.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 use std::thread;
 
 use hostctl_compiler::Grains;
 use hostctl_config::Config;
 use hostctl_targets::{Host, Roster};
 use hostctl_value::{Map, Value, map};
+use parking_lot::{Condvar, Mutex};
 
 use crate::machines::Remote;
 use crate::reply::{JobError, Reply, Result, Verdict};
@@ -33,13 +34,12 @@ impl Gate {
     }
 
     fn pass<T>(&self, work: impl FnOnce() -> T) -> T {
-        let free = || self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        *self
-            .freed
-            .wait_while(free(), |free| *free == 0)
-            .unwrap_or_else(PoisonError::into_inner) -= 1;
+        let mut free = self.free.lock();
+        self.freed.wait_while(&mut free, |free| *free == 0);
+        *free -= 1;
+        drop(free);
         let result = work();
-        *free() += 1;
+        *self.free.lock() += 1;
         self.freed.notify_one();
         result
     }

@@ -1,7 +1,5 @@
 //! Answers one executor from one session.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use hostctl_compiler::Session;
 use hostctl_executor::errands::Errand;
 use hostctl_executor::{
@@ -9,6 +7,7 @@ use hostctl_executor::{
 };
 use hostctl_helper::Applied;
 use hostctl_value::{Map, Value};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::machines::Remote;
 use crate::reply::{Finished, JobError, Reply, Result};
@@ -44,7 +43,7 @@ impl<'a, 'b> Link<'a, 'b> {
     }
 
     fn session(&self) -> MutexGuard<'_, &'a mut Session<'b>> {
-        self.session.lock().unwrap_or_else(PoisonError::into_inner)
+        self.session.lock()
     }
 
     fn host(&self) -> Option<&str> {

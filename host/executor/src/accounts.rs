@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use hostctl_machine::{AccountEntry, account_entries};
+use parking_lot::Mutex;
 
-use crate::context::locked;
 use crate::failure::{Result, failure};
 
 /// Enough for a slow directory server.
@@ -48,16 +47,16 @@ pub fn home_of(user: &str) -> Option<PathBuf> {
 
 impl Accounts {
     pub fn forget(&self) {
-        locked(&self.0).clear();
+        self.0.lock().clear();
     }
 
     /// `key` is a name or a number.
     pub fn entry(&self, database: &'static str, key: &str) -> Result<Option<AccountEntry>> {
-        if let Some(known) = locked(&self.0).get(&(database, key.into())) {
+        if let Some(known) = self.0.lock().get(&(database, key.into())) {
             return Ok(Some(known.clone()));
         }
         let found = account_entries(database, &[key], LOOKUP_TIME)?.into_iter().next();
-        locked(&self.0).extend(found.clone().map(|found| ((database, key.into()), found)));
+        self.0.lock().extend(found.clone().map(|found| ((database, key.into()), found)));
         Ok(found)
     }
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::LazyLock;
 
 use hostctl_value::{Map, Value};
+use parking_lot::Mutex;
 
 use crate::accounts::Accounts;
 use crate::failure::Result;
@@ -34,7 +35,7 @@ impl Settings {
 static UMASK: LazyLock<u32> = LazyLock::new(|| {
     let umask = rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
     rustix::process::umask(umask);
-    umask.as_raw_mode()
+    umask.as_raw_mode() as _
 });
 
 pub struct Machine<'a> {
@@ -124,9 +125,4 @@ impl Context<'_> {
     pub fn given(&self, key: &str) -> Option<&Value> {
         self.machine.chunks[self.chunk?].get(key)
     }
-}
-
-/// What the locks here guard stays whole even if a holder panics.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -221,12 +221,12 @@ impl Confinement {
         // SAFETY: between fork and exec this only makes system calls, on memory that it owns.
         unsafe {
             command.pre_exec(move || {
-                libc::umask(self.umask);
+                libc::umask(self.umask as _);
                 if let Some(root) = &self.root {
                     checked(libc::chroot(root.as_ptr()))?;
                 }
                 if let Some((uid, gid, groups)) = &self.identity {
-                    checked(libc::setgroups(groups.len(), groups.as_ptr()))?;
+                    checked(libc::setgroups(groups.len() as _, groups.as_ptr()))?;
                     checked(libc::setgid(*gid))?;
                     checked(libc::setuid(*uid))?;
                 }

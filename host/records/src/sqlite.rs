@@ -2,8 +2,9 @@
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, TransactionBehavior, params_from_iter};
 
 use crate::{Result, Row, failed, schema};
@@ -49,7 +50,7 @@ impl Sqlite {
     }
 
     pub fn read(&self, statement: &str, parameters: &[&str]) -> Result<Vec<Row>> {
-        query(&self.reader.lock().unwrap_or_else(PoisonError::into_inner), statement, parameters)
+        query(&self.reader.lock(), statement, parameters)
     }
 
     pub async fn write(&self, statement: &'static str, parameters: &[&str]) -> Result<Vec<Row>> {

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use cap_std::fs::MetadataExt;
 use hostctl_sdk::EntryKind;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::git::Found;
 use crate::resolve::{Entry, Opened};
@@ -29,7 +29,7 @@ pub struct Digests(Mutex<HashMap<Version, (String, u32)>>);
 
 impl Digests {
     fn known(&self) -> MutexGuard<'_, HashMap<Version, (String, u32)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

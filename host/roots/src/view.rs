@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock};
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, MetadataExt, OpenOptions};
 use hostctl_sdk::EntryKind;
+use parking_lot::RwLock;
 
 use sha2::{Digest, Sha256};
 
@@ -58,7 +59,7 @@ struct Memo<T>(RwLock<HashMap<String, HashMap<String, T>>>);
 
 impl<T: Clone> Memo<T> {
     fn forget(&self) {
-        self.0.write().unwrap_or_else(PoisonError::into_inner).clear();
+        self.0.write().clear();
     }
 
     fn get(
@@ -71,7 +72,7 @@ impl<T: Clone> Memo<T> {
             return Ok(known);
         }
         let found = find()?;
-        let mut answers = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut answers = self.0.write();
         Ok(answers
             .entry(environment.into())
             .or_default()
@@ -81,7 +82,7 @@ impl<T: Clone> Memo<T> {
     }
 
     fn known(&self, environment: &str, path: &str) -> Option<T> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).get(environment)?.get(path).cloned()
+        self.0.read().get(environment)?.get(path).cloned()
     }
 }
 

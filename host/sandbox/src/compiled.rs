@@ -4,12 +4,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use hostctl_engine::Layout;
 use hostctl_machine::Run;
 use hostctl_store::Cache;
+use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Result, ensure};
@@ -88,7 +88,7 @@ impl Sandbox {
             return Ok(component);
         }
         let compiler = self.compiler.as_ref();
-        let _turn = compiler.map(|own| own.turn.lock().unwrap_or_else(PoisonError::into_inner));
+        let _turn = compiler.map(|own| own.turn.lock());
         let code = match compiler {
             Some(_) if let Some(meanwhile) = cached(engine, cache.as_ref(), &name) => {
                 return Ok(meanwhile);

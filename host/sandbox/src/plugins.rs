@@ -1,11 +1,12 @@
 //! Finds a plugin by name, built in or installed, and says what it may do.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use hostctl_capabilities::Capabilities;
 use hostctl_config::Grants;
 use hostctl_store::{Kind, StoreError};
+use parking_lot::Mutex;
 use wasmtime::component::{Component, InstancePre};
 
 use crate::bindings::RendererPluginPre;
@@ -32,12 +33,12 @@ type Slot = Arc<OnceLock<Result<Plugin, SandboxError>>>;
 
 impl Loaded {
     fn get(&self, kind: Kind, name: &str) -> Option<Plugin> {
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = self.0.lock();
         all.get(&(name.into(), kind))?.get()?.clone().ok()
     }
 
     fn slot(&self, kind: Kind, name: &str) -> Slot {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.0.lock();
         all.entry((name.into(), kind)).or_default().clone()
     }
 }

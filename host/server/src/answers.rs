@@ -49,9 +49,9 @@ fn unwritable(cause: impl std::fmt::Display) -> Refused {
     Refused::of_tree("the answer cannot be written", cause)
 }
 
-fn as_json(mut data: Value) -> Result<Vec<u8>, Refused> {
-    json::spell_out_bytes(&mut data);
-    json::write(&data, &json::Style::default()).map(String::into_bytes).map_err(unwritable)
+fn as_json(data: Value) -> Result<Vec<u8>, Refused> {
+    let style = json::Style { spell_out_bytes: true, ..json::Style::default() };
+    json::write(&data, &style).map(String::into_bytes).map_err(unwritable)
 }
 
 pub async fn compiled(request: ForMinion, wanted: Wanted) -> Result<Bytes, Refused> {

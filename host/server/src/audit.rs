@@ -5,17 +5,17 @@ use std::io::{self, BufWriter, Write};
 use std::net::SocketAddr;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use hostctl_api::Identity;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::tenant::locked;
 use crate::{App, ServerError};
 
 /// Beyond this many lines that are not written yet, requests wait.
@@ -49,7 +49,7 @@ pub struct Notes(Arc<Mutex<Learnt>>);
 
 impl Notes {
     pub fn edit(&self) -> MutexGuard<'_, Learnt> {
-        locked(&self.0)
+        self.0.lock()
     }
 }
 

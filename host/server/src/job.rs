@@ -90,8 +90,10 @@ impl Job {
 
     fn lower(&self) {
         self.is_lowered.store(true, Relaxed);
-        // On Linux this is for the calling thread alone.
-        _ = rustix::process::setpriority_process(None, NICENESS);
+        // Only on Linux is this for the calling thread alone.
+        if cfg!(target_os = "linux") {
+            _ = rustix::process::setpriority_process(None, NICENESS);
+        }
     }
 
     /// Ends the largest jobs, until the process would be within its limit with `more`.

@@ -17,7 +17,7 @@ mod tenant;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use audit::Audit;
@@ -27,6 +27,7 @@ use hostctl_records::{Records, RecordsError};
 use hostctl_sandbox::{Compiler, Sandbox, SandboxError};
 use hostctl_value::Map;
 use metrics::Metrics;
+use parking_lot::RwLock;
 use room::Room;
 use scheduler::Scheduler;
 use tokio::signal::unix::{SignalKind, signal};
@@ -125,7 +126,7 @@ async fn run(options: Options, compiler: Compiler) -> Result<(), ServerError> {
 
 impl App {
     fn current(&self) -> Arc<Generation> {
-        self.current.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.current.read().clone()
     }
 
     fn say(&self, level: &str, message: String) {
@@ -142,7 +143,7 @@ impl App {
         };
         match read() {
             Ok(next) => {
-                *self.current.write().unwrap_or_else(PoisonError::into_inner) = next.into();
+                *self.current.write() = next.into();
                 self.say("info", "the config is reloaded".into());
             }
             Err(cause) => {

@@ -4,17 +4,17 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use axum::http::StatusCode;
 use hostctl_config::Share;
+use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use crate::job::{Abandon, Job};
 use crate::refusal::Refused;
-use crate::tenant::locked;
 
 /// A job that waits this long for a database or a server counts as long too.
 const LONG_WAIT: Duration = Duration::from_secs(1);
@@ -104,7 +104,7 @@ impl Scheduler {
     }
 
     fn enqueue(&self, task: Task, share: Share) -> Result<(), Refused> {
-        let State { lanes, clock, .. } = &mut *locked(&self.state);
+        let State { lanes, clock, .. } = &mut *self.state.lock();
         let lane = lanes.entry(task.job.tenant.clone()).or_default();
         if lane.waiting.len() >= share.queue.get() as usize {
             return Err(Refused::busy(format!(
@@ -123,13 +123,13 @@ impl Scheduler {
 
     /// It ends once its priority is low and no slow tenant has work for it.
     fn work(&self) {
-        let (mut state, mut is_lowered) = (locked(&self.state), false);
+        let (mut state, mut is_lowered) = (self.state.lock(), false);
         loop {
             let Some((Task { job, work }, is_slow)) = self.next(&mut state, is_lowered) else {
                 if is_lowered {
                     return;
                 }
-                state = self.has_work.wait(state).unwrap_or_else(PoisonError::into_inner);
+                self.has_work.wait(&mut state);
                 continue;
             };
             drop(state);
@@ -142,7 +142,7 @@ impl Scheduler {
             if start.elapsed() > LONG_WAIT || job.is_long() {
                 self.note_long_job(&job.tenant);
             }
-            state = locked(&self.state);
+            state = self.state.lock();
             state.running.retain(|other| !Arc::ptr_eq(other, &job));
             let lane = state.lanes.entry(job.tenant.clone()).or_default();
             lane.running -= 1;
@@ -173,17 +173,18 @@ impl Scheduler {
     }
 
     pub fn note_long_job(&self, tenant: &str) {
-        locked(&self.state).lanes.entry(tenant.into()).or_default().slow_until =
+        self.state.lock().lanes.entry(tenant.into()).or_default().slow_until =
             Some(Instant::now() + PROBATION);
     }
 
     pub fn running(&self) -> Vec<Arc<Job>> {
-        locked(&self.state).running.clone()
+        self.state.lock().running.clone()
     }
 
     /// How many requests of each tenant wait.
     pub fn waiting(&self) -> Vec<(String, usize)> {
-        locked(&self.state)
+        self.state
+            .lock()
             .lanes
             .iter()
             .map(|(name, lane)| (name.clone(), lane.waiting.len()))

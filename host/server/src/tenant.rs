@@ -1,13 +1,14 @@
 //! One tenant's trees, caches and share of the server.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use hostctl_compiler::{Setup, Site};
 use hostctl_config::{ConfigError, Share};
 use hostctl_roots::Digests;
+use parking_lot::Mutex;
 
 use crate::places::{Places, without_roots};
 use crate::refusal::Refused;
@@ -34,10 +35,6 @@ struct Variant {
     setup: Setup,
     /// With the time when it was opened.
     latest: Mutex<Option<(Instant, Arc<Site>)>>,
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Tenant {
@@ -70,7 +67,7 @@ impl Tenant {
     /// The trees, no older than the request. Those that came in one burst share a reading of them.
     pub fn site(&self, environments: &Environments, asked: Instant) -> Result<Arc<Site>, Refused> {
         let variant = self.variant(environments)?;
-        let mut latest = locked(&variant.latest);
+        let mut latest = variant.latest.lock();
         if let Some((_, site)) = latest.as_ref().filter(|(opened, _)| *opened > asked) {
             return Ok(site.clone());
         }
@@ -86,7 +83,7 @@ impl Tenant {
         if let [None, None] = environments {
             return Ok(self.usual.clone());
         }
-        if let Some(known) = locked(&self.chosen).get(environments) {
+        if let Some(known) = self.chosen.lock().get(environments) {
             return Ok(known.clone());
         }
         let [saltenv, pillarenv] = environments.each_ref().map(Option::as_deref);
@@ -101,7 +98,7 @@ impl Tenant {
         self.places.check(&self.name, &config).map_err(foreign)?;
         let variant =
             Arc::new(Variant { setup: self.setup().with(config), latest: Mutex::default() });
-        let mut chosen = locked(&self.chosen);
+        let mut chosen = self.chosen.lock();
         if chosen.len() >= MAX_VARIANTS {
             chosen.clear();
         }
@@ -111,13 +108,13 @@ impl Tenant {
     /// Whether a fetch is due, which the caller must then make.
     pub fn claim_fetch(&self) -> bool {
         let interval = Duration::from_secs(self.share.fetch_seconds.get().into());
-        locked(&self.fetched).take_if(|last| last.elapsed() >= interval).is_some()
+        self.fetched.lock().take_if(|last| last.elapsed() >= interval).is_some()
     }
 
     /// Gives what went wrong.
     pub fn fetch(&self) -> Vec<String> {
         self.setup().fetch();
-        *locked(&self.fetched) = Some(Instant::now());
+        *self.fetched.lock() = Some(Instant::now());
         self.setup().take_warnings()
     }
 }

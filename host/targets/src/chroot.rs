@@ -5,13 +5,12 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use hostctl_store::Cache;
-use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+use parking_lot::Mutex;
 
-use crate::line::{Line, locked};
+use crate::line::Line;
 use crate::{Helpers, Patience, Result, unreachable};
 
 const UNUSED: Duration = Duration::from_secs(30 * 86_400);
@@ -20,12 +19,22 @@ const UNUSED: Duration = Duration::from_secs(30 * 86_400);
 pub const PROXY_VARIABLES: [&str; 6] =
     ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
 
+#[cfg(target_os = "linux")]
+fn shell_in(root: &File) -> Option<File> {
+    use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    openat2(root, "/bin/sh", flags, Mode::empty(), ResolveFlags::IN_ROOT).ok().map(File::from)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn shell_in(_: &File) -> Option<File> {
+    None
+}
+
 /// That of its shell. A root with none has no programs to disagree with ours.
 fn architecture(root: &File) -> Option<&'static str> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let shell = openat2(root, "/bin/sh", flags, Mode::empty(), ResolveFlags::IN_ROOT).ok()?;
     let mut header = [0; 20];
-    File::from(shell).read_exact(&mut header).ok().filter(|()| header.starts_with(b"\x7fELF"))?;
+    shell_in(root)?.read_exact(&mut header).ok().filter(|()| header.starts_with(b"\x7fELF"))?;
     // Each of these numbers fits one byte, which is either of two by the file's byte order.
     Some(match header[18] | header[19] {
         3 => "i686",
@@ -45,7 +54,7 @@ pub fn start(root: &Path, helpers: &Helpers, patience: Patience) -> Result<Line>
     let failed = |cause| unreachable(format!("cannot open {}: {cause}", root.display()));
     let folder = File::open(root.join(".")).map_err(failed)?;
     let helper = helpers.get(architecture(&folder).unwrap_or(std::env::consts::ARCH))?;
-    let (cache, _turn) = (Cache::open("helper").map_err(unreachable)?, locked(&WRITING));
+    let (cache, _turn) = (Cache::open("helper").map_err(unreachable)?, WRITING.lock());
     let path = cache.path().join(&helper.name);
     if cache.get(&helper.name).is_none() {
         cache.drop_unused(UNUSED);

@@ -44,7 +44,8 @@ impl Helpers {
             let name = hostctl_store::sha256(&program)[..NAME_LENGTH].into();
             Some((architecture, Helper { name, program: program.into() }))
         });
-        let own = cfg!(target_os = "linux").then(|| (as_uname_says(std::env::consts::ARCH).into(), own));
+        let own =
+            cfg!(target_os = "linux").then(|| (as_uname_says(std::env::consts::ARCH).into(), own));
         Helpers { by_architecture: own.into_iter().chain(supplied).collect(), directory }
     }
 

@@ -3,12 +3,13 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use hostctl_helper::{Bounds, FrameError, GREETING, Message};
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{Patience, Result, TargetError, printable, unreachable};
@@ -34,10 +35,6 @@ pub struct Line {
     events: Mutex<Receiver<Event>>,
     errors: Arc<Mutex<Vec<u8>>>,
     error_reader: JoinHandle<()>,
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn read_events(output: impl Read, bounds: Bounds, events: &SyncSender<Event>) -> FrameError {
@@ -86,7 +83,7 @@ impl Line {
         let error_reader = thread::spawn(move || {
             let mut buffer = [0; KEPT_ERRORS];
             while let Ok(count @ 1..) = stderr.read(&mut buffer) {
-                let mut kept = locked(&kept);
+                let mut kept = kept.lock();
                 let excess = (kept.len() + count).saturating_sub(KEPT_ERRORS);
                 kept.drain(..excess);
                 kept.extend(&buffer[..count]);
@@ -97,12 +94,12 @@ impl Line {
     }
 
     pub fn send(&self, bytes: Vec<u8>) {
-        _ = locked(&self.input).as_ref().map(|input| input.send(bytes));
+        _ = self.input.lock().as_ref().map(|input| input.send(bytes));
     }
 
     /// Nothing, if none came in time.
     pub fn next(&self, wait: Duration) -> Option<Event> {
-        match locked(&self.events).recv_timeout(wait) {
+        match self.events.lock().recv_timeout(wait) {
             Err(RecvTimeoutError::Disconnected) => {
                 Some(Event::Broken(io::Error::from(io::ErrorKind::BrokenPipe).into()))
             }
@@ -142,18 +139,18 @@ impl Line {
     /// The end of its standard error, once it has closed its output.
     pub fn last_words(&self) -> String {
         wait_until(GRACE, || self.error_reader.is_finished());
-        printable(&String::from_utf8_lossy(&locked(&self.errors)))
+        printable(&String::from_utf8_lossy(&self.errors.lock()))
     }
 
     /// Closes its input, which lets the helper finish the state that it is in.
     pub fn hang_up(&self) {
-        locked(&self.input).take();
+        self.input.lock().take();
     }
 
     /// Hangs up, and waits a little for it to end.
     pub fn finish(&self, grace: Duration) {
         self.hang_up();
-        let mut child = locked(&self.child);
+        let mut child = self.child.lock();
         if !wait_until(grace, || !matches!(child.try_wait(), Ok(None))) {
             _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
             _ = child.wait();

@@ -6,11 +6,11 @@ mod postgres;
 mod sqlite;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 
 use hostctl_config::{Database, Driver};
 use hostctl_sdk::sql::Rows;
 use hostctl_value::Value;
+use parking_lot::Mutex;
 use tokio::runtime::Runtime;
 
 use crate::{Bounds, Error, Result};
@@ -36,7 +36,7 @@ impl Pool {
         if query.parameters.iter().any(|parameter| !parameter.is_scalar()) {
             return Err(Error::Failed("a parameter of a query cannot be a list or a map".into()));
         }
-        let idle = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || self.0.lock();
         let kept = idle().get_mut(name).and_then(Vec::pop);
         let kept = kept.and_then(|mut kept| kept.reset(query.bounds).is_ok().then_some(kept));
         let mut connection = match (kept, database.driver) {

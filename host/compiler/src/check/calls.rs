@@ -2,12 +2,13 @@
 //! Salt can run.
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 use hostctl_executor::{
     Failure, Fault, FaultKind, Lowstate, Progress, Request, Settings, Tree, function_of,
 };
 use hostctl_value::{Map, Value};
+use parking_lot::Mutex;
 
 use super::Rule;
 use crate::Report;
@@ -71,17 +72,14 @@ impl Tree for Bystander {
 
     fn answer(&self, chunk: Option<usize>, request: Request) -> Result<Value, Failure> {
         let Request::HasFunction { name } = request else { return Ok(Value::Null) };
-        self.functions
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .extend(chunk.map(|chunk| (chunk, name)));
+        self.functions.lock().extend(chunk.map(|chunk| (chunk, name)));
         Ok(true.into())
     }
 }
 
 impl Progress for Bystander {
     fn warn(&self, fault: Fault) {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(fault);
+        self.warnings.lock().push(fault);
     }
 
     fn starting(&self, _: usize, _: usize, _: &Map) {}
@@ -99,7 +97,7 @@ pub fn check(renderer: &StateRenderer, graph: &Graph) {
     };
     let bystander = Bystander::default();
     let faults = hostctl_executor::inspect(&lowstate, &bystander, &Settings::default(), &bystander);
-    let warnings = bystander.warnings.into_inner().unwrap_or_default().into_iter();
+    let warnings = bystander.warnings.into_inner().into_iter();
     let judged = faults
         .into_iter()
         .map(|fault| (rule_of(renderer, &graph.chunks[fault.chunk], &fault), fault));
@@ -113,7 +111,7 @@ pub fn check(renderer: &StateRenderer, graph: &Graph) {
         };
         renderer.find(rule, graph.chunks[chunk].fault(what).with_help(help));
     }
-    for (chunk, name) in bystander.functions.into_inner().unwrap_or_default() {
+    for (chunk, name) in bystander.functions.into_inner() {
         if !crate::session::has_function(renderer, &name).is_ok_and(|answer| answer.is_truthy()) {
             let what = format!("calls the function '{name}', which is not supported");
             renderer.find(Rule::UNSUPPORTED, graph.chunks[chunk].fault(what));

@@ -7,8 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use hostctl_value::Map;
 use rustix::fs::{self, AtFlags, Gid, Uid};
 
-use super::Place;
 use super::place::is_stranger;
+use super::{Place, kernel};
 use crate::arguments::{Mode, arguments};
 use crate::context::Context;
 use crate::failure::{Attempt, Result, fail, failure};
@@ -134,7 +134,7 @@ impl Place {
             if mode & old_mode != old_mode {
                 self.set_mode(mode & old_mode)?;
             }
-            let flags = AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW;
+            let flags = kernel::ON_HANDLE | AtFlags::SYMLINK_NOFOLLOW;
             fs::chownat(&node.handle, "", uid.map(Uid::from_raw), gid.map(Gid::from_raw), flags)
                 .to("change the owner of", &self.path)?;
         }
@@ -143,7 +143,7 @@ impl Place {
     }
 
     fn set_mode(&self, mode: u32) -> Result {
-        let mode = fs::Mode::from_raw_mode(mode);
+        let mode = kernel::mode(mode);
         match self.open() {
             Ok(file) => fs::fchmod(file, mode),
             Err(_) if self.is_link() => Ok(()),

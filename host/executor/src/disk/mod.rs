@@ -3,6 +3,7 @@
 
 mod access;
 mod content;
+pub mod kernel;
 mod place;
 mod staging;
 

@@ -7,10 +7,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
-use rustix::fs::{self, AtFlags, Mode, OFlags, ResolveFlags};
+use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::Attributes;
+use super::{Attributes, kernel};
 use crate::context::Context;
 use crate::failure::{Attempt, Result, fail, failure};
 
@@ -59,7 +59,7 @@ fn open_node(
     name: &OsStr,
     path: &Path,
 ) -> Result<Option<Rc<Node>>> {
-    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let flags = kernel::HANDLE_ONLY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let handle = match fs::openat(folder, name, flags, Mode::empty()) {
         Err(Errno::NOENT) => return Ok(None),
         opened => File::from(opened.to("look at", path)?),
@@ -72,10 +72,8 @@ fn open_node(
 fn linkless_folder(path: &Path) -> Option<Rc<Node>> {
     let is_plain = |folder: &&Path| folder.is_absolute() && folder.iter().all(|name| name != "..");
     let path = path.parent().filter(is_plain)?;
-    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let handle = File::from(
-        fs::openat2(fs::CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()?,
-    );
+    let flags = kernel::HANDLE_ONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let handle = kernel::open_without_links(path, flags)?;
     Some(Rc::new(Node { metadata: handle.metadata().ok()?, handle, path: path.into() }))
 }
 
@@ -241,7 +239,7 @@ impl Place {
     /// One that is already there is left as it is.
     pub fn make_folder(&self, context: &Context, attributes: Attributes) -> Result<Place> {
         let mode = attributes.mode.unwrap_or(0o777 & !context.umask);
-        let made = fs::mkdirat(&self.folder.handle, &self.name, Mode::from_raw_mode(mode & 0o777));
+        let made = fs::mkdirat(&self.folder.handle, &self.name, kernel::mode(mode & 0o777));
         let place = self.looked_up_again()?;
         if made == Err(Errno::EXIST) && place.is_folder() {
             return Ok(place);

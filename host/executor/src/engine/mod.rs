@@ -100,6 +100,9 @@ pub fn apply(
     if !faults.is_empty() {
         return Err(RunError::Faults(faults));
     }
+    if !cfg!(target_os = "linux") && !settings.is_orchestration {
+        return Err(crate::Failure::new("states can be applied only to Linux").into());
+    }
     if !settings.test && !settings.is_orchestration {
         machine.journal.begin(settings)?;
     }

@@ -4,10 +4,11 @@ mod layer;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use git2::{ErrorCode, Oid};
 pub(crate) use layer::{Found, GitLayer};
+use parking_lot::Mutex;
 
 use crate::OpenError;
 
@@ -35,10 +36,6 @@ pub struct Subtree {
     pub mountpoint: String,
     /// What its files' locations start with.
     pub shown: PathBuf,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn failed(path: &Path, cause: git2::Error) -> OpenError {
@@ -72,14 +69,14 @@ impl Repository {
 
     /// Nothing, if there is no such revision.
     pub fn commit(self: &Arc<Self>, revision: &str) -> Option<Commit> {
-        let handle = locked(&self.handle);
+        let handle = self.handle.lock();
         let tree = handle.revparse_single(revision).ok()?.peel_to_commit().ok()?.tree_id();
         Some(Commit { repository: self.clone(), tree })
     }
 
     /// `kind` is `heads` or `tags`.
     pub fn references(&self, kind: &str) -> Vec<String> {
-        let (handle, start) = (locked(&self.handle), format!("refs/{kind}/"));
+        let (handle, start) = (self.handle.lock(), format!("refs/{kind}/"));
         let all = handle.references().into_iter().flatten().flatten();
         all.filter_map(|each| {
             Some(str::from_utf8(each.name_bytes()).ok()?.strip_prefix(&start)?.into())
@@ -107,7 +104,7 @@ impl Repository {
             let stored = self.git_directory.join("modules").join(path);
             checkout.into_iter().chain([stored]).find_map(|path| Repository::open(&path).ok())
         };
-        locked(&self.submodules).entry(path.into()).or_insert_with(open).clone()
+        self.submodules.lock().entry(path.into()).or_insert_with(open).clone()
     }
 }
 
@@ -115,7 +112,7 @@ impl Commit {
     /// A directory of the working tree, as it is in this commit. Nothing, if git has no say in it.
     pub fn version_of(&self, directory: &Path) -> Option<Subtree> {
         let root = self.repository.path_of(directory)?;
-        let handle = locked(&self.repository.handle);
+        let handle = self.repository.handle.lock();
         let is_ignored = !root.is_empty()
             && handle.is_path_ignored(format!("{root}/")).unwrap_or(false)
             && handle

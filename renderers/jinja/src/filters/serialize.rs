@@ -120,6 +120,7 @@ pub fn json_style(args: Args, indent: &Obj, ascii_by_default: bool) -> Result<js
         separators: separators.given().map(|pair| pair.pair().and_then(texts)).transpose()?,
         sort_keys: sort_keys.truth()?,
         ascii_only: ascii_only.or(ascii_by_default).truth()?,
+        spell_out_bytes: false,
     })
 }
 

@@ -83,7 +83,7 @@ pub fn unpack(
         place.set(wanted)?;
         place.set_times(modified, modified)?;
     }
-    rustix::fs::syncfs(root.open()?).to("write", &root.path)
+    crate::disk::kernel::sync_file_system(root.open()?).to("write", &root.path)
 }
 
 /// Moves what is in `from` into `to`. A link in `to` is followed only to a folder under `bound`.

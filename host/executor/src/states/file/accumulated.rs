@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use hostctl_value::{Map, Value};
 
 use crate::arguments::arguments;
-use crate::context::{Context, locked};
+use crate::context::Context;
 use crate::failure::{Result, fail};
 use crate::plan::{Plan, State};
 
@@ -23,7 +23,7 @@ pub struct Accumulated {
 
 /// The `accumulator` variable of a file's template.
 pub fn accumulated_for(context: &Context, file: &Path) -> Option<Map> {
-    let all = locked(&context.machine.accumulated);
+    let all = context.machine.accumulated.lock();
     Some(all.get(file)?.iter().map(|block| (&block.name, block.texts.clone())).collect())
 }
 
@@ -41,7 +41,7 @@ impl State for Accumulate {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        let mut all = locked(&context.machine.accumulated);
+        let mut all = context.machine.accumulated.lock();
         let blocks = all.entry(self.filename.clone()).or_default();
         let index = blocks.iter().position(|block| block.name == self.name).unwrap_or_else(|| {
             blocks.push(Accumulated { name: self.name.clone(), texts: vec![], readers: vec![] });

@@ -7,7 +7,7 @@ use super::edit::{
 };
 use super::write::Backup;
 use crate::arguments::{arguments, at_most_one};
-use crate::context::{Context, locked};
+use crate::context::Context;
 use crate::failure::{Result, fail, failure};
 use crate::plan::{Plan, State};
 
@@ -28,7 +28,7 @@ impl BlockReplace {
     /// What goes between the markers: `content`, what has accumulated, and the sources.
     fn body(&self, context: &Context, line_break: &str) -> Result<String> {
         let blocks =
-            locked(&context.machine.accumulated).get(&self.file.name).cloned().unwrap_or_default();
+            context.machine.accumulated.lock().get(&self.file.name).cloned().unwrap_or_default();
         let is_ours =
             |readers: &[Value]| context.given("__id__").is_some_and(|id| readers.contains(id));
         let has_own = blocks.iter().any(|block| is_ours(&block.readers));

@@ -3,14 +3,15 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{self, AtomicBool};
-use std::sync::{Arc, Mutex};
 
 use hostctl_value::Map;
+use parking_lot::Mutex;
 
 use super::{apk, apt, dnf};
 use crate::arguments::{Word, arguments};
-use crate::context::{Context, locked};
+use crate::context::Context;
 use crate::failure::{Result, fail};
 use crate::program;
 
@@ -116,11 +117,11 @@ pub struct PackageCache {
 
 impl PackageCache {
     pub fn forget(&self) {
-        *locked(&self.database) = None;
+        *self.database.lock() = None;
     }
 
     pub fn database(&self, context: &Context) -> Result<Arc<Database>> {
-        let mut known = locked(&self.database);
+        let mut known = self.database.lock();
         let database = match known.take() {
             Some(database) => database,
             None => Family::of(context)?.manager().read(context)?.into(),
@@ -138,7 +139,7 @@ impl PackageCache {
         if !context.is_preview
             && wanted.unwrap_or(!self.is_refreshed.load(atomic::Ordering::Relaxed))
         {
-            let _busy = locked(&self.busy);
+            let _busy = self.busy.lock();
             Family::of(context)?.manager().refresh(context, options)?;
             self.is_refreshed.store(true, atomic::Ordering::Relaxed);
         }

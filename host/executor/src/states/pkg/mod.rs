@@ -16,7 +16,7 @@ use wanted::Packages;
 
 use super::same_arguments;
 use crate::arguments::{Word, arguments};
-use crate::context::{Context, locked};
+use crate::context::Context;
 use crate::failure::Result;
 use crate::plan::{Outcome, Plan, State, old_and_new};
 
@@ -27,7 +27,7 @@ fn transaction(
     work: impl FnOnce(&dyn Manager) -> Result,
 ) -> Result {
     let (cache, manager) = (&context.machine.packages, Family::of(context)?.manager());
-    let _busy = locked(&cache.busy);
+    let _busy = cache.busy.lock();
     let before = cache.database(context)?;
     work(manager).unwrap_or_else(|failure| outcome.spoil(failure));
     cache.forget();

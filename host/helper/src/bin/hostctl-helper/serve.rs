@@ -1,9 +1,9 @@
 //! Carries out hostctl's orders.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use hostctl_executor::{Call, Failure, Fault, Progress, Request, RunError, Tree};
 use hostctl_helper::{Applied, Bounds, GREETING, Message, Order, Wire};
 use hostctl_machine::Arguments;
 use hostctl_value::{Map, Value};
+use parking_lot::Mutex;
 
 /// hostctl is trusted, and has its own limits.
 const UNBOUNDED: Bounds = Bounds { bytes: usize::MAX, depth: 2000, values: usize::MAX };
@@ -24,18 +25,14 @@ const STACK_SIZE: usize = 8 << 20;
 #[derive(Default)]
 struct Outbox(Mutex<Vec<u8>>);
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Outbox {
     fn hold(&self, message: Message) {
-        locked(&self.0).extend(hostctl_helper::encode(message));
+        self.0.lock().extend(hostctl_helper::encode(message));
     }
 
     /// If hostctl has gone, the input says so too.
     fn flush(&self) {
-        let mut held = locked(&self.0);
+        let mut held = self.0.lock();
         while let Ok(count @ 1..) = rustix::io::write(io::stdout(), &held) {
             held.drain(..count);
         }
@@ -79,7 +76,7 @@ pub fn until_closed() -> io::Result<()> {
         }
     });
     loop {
-        let Ok(order) = locked(&server.orders).recv() else { return Ok(()) };
+        let Ok(order) = server.orders.lock().recv() else { return Ok(()) };
         server.carry_out(order);
     }
 }
@@ -136,7 +133,7 @@ impl Tree for Server {
     }
 
     fn answer(&self, chunk: Option<usize>, request: Request) -> Result<Value, Failure> {
-        let orders = locked(&self.orders);
+        let orders = self.orders.lock();
         self.outbox.send(Message::Ask { chunk, request });
         loop {
             match orders.recv().map_err(|_| Failure::new("hostctl has gone"))? {
@@ -149,12 +146,12 @@ impl Tree for Server {
 
 impl Progress for Server {
     fn warn(&self, fault: Fault) {
-        let _turn = locked(&self.orders);
+        let _turn = self.orders.lock();
         self.outbox.hold(Message::Warn { fault });
     }
 
     fn starting(&self, step: usize, _: usize, _: &Map) {
-        let _turn = locked(&self.orders);
+        let _turn = self.orders.lock();
         self.outbox.hold(Message::Starting { step });
     }
 
