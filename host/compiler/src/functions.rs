@@ -1,6 +1,7 @@
 //! The `salt[...]` functions and filters that a guest cannot run itself. A filter's name starts
 //! with `|`.
 
+use std::fmt;
 use std::sync::Arc;
 
 use hostctl_capabilities::Capabilities;
@@ -100,10 +101,10 @@ impl Functions for HostFunctions {
         keywords: Map,
         foreign: Option<&Capabilities>,
     ) -> Result<Answer, Problem> {
-        let shown = name.strip_prefix('|').map_or_else(
-            || format!("the function '{name}'"),
-            |name| format!("the filter '{name}'"),
-        );
+        let shown = fmt::from_fn(|out| match name.strip_prefix('|') {
+            Some(name) => write!(out, "the filter '{name}'"),
+            None => write!(out, "the function '{name}'"),
+        });
         let failed = |error: CallError| Problem::new(format!("{shown} failed: {error}"));
         if let Some(answer) =
             self.answer_from_root(name, positional.first().or(keywords.get("path")))?

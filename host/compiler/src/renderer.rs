@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use hostctl_config::Config;
 use hostctl_minion::matcher::Matcher;
 use hostctl_roots::{Kind, Root, View};
@@ -28,7 +29,7 @@ pub struct Page {
     pub data: Map,
     pub aliases: Arc<Value>,
     file: Location,
-    landmarks: HashMap<String, Location>,
+    landmarks: HashMap<String, Location, RandomState>,
 }
 
 impl Page {

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, MetadataExt, OpenOptions};
+use foldhash::fast::RandomState;
 use hostctl_sdk::EntryKind;
 use parking_lot::RwLock;
 
@@ -55,7 +56,7 @@ struct Shared {
 }
 
 /// Answers by environment and path.
-struct Memo<T>(RwLock<HashMap<String, HashMap<String, T>>>);
+struct Memo<T>(RwLock<HashMap<String, HashMap<String, T, RandomState>, RandomState>>);
 
 impl<T: Clone> Memo<T> {
     fn forget(&self) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hostctl_data::glob;
 use hostctl_sandbox::{Location, Problem};
-use hostctl_value::{Map, Value, map};
+use hostctl_value::{Map, Value};
 use indexmap::IndexSet;
 
 use super::allowance::{Allowance, weight_of_map};
@@ -82,7 +82,9 @@ fn split_call(
     chunks: &mut Vec<Chunk>,
 ) -> Result<(), Problem> {
     let Some(function) = items.iter().find_map(Value::as_str) else { return Ok(()) };
-    let mut data = map! { "state" => module, "name" => id.clone() };
+    // With room for the keys that Salt adds to the arguments.
+    let mut data = Map::with_capacity(items.len() + 7);
+    data.extend([("state", module.into()), ("name", id.clone())]);
     data.extend(
         ["__sls__", "__env__", "__sls_included_from__"]
             .into_iter()

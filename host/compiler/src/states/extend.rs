@@ -5,10 +5,9 @@ use std::collections::HashMap;
 
 use hostctl_sandbox::Problem;
 use hostctl_value::Value;
-use indexmap::IndexMap;
 
 use super::declaration::{Declaration, REQUISITES, argument, is_internal};
-use super::high::High;
+use super::high::{Declarations, High};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lookup {
@@ -26,7 +25,7 @@ pub struct Finder {
 impl Finder {
     pub fn find(
         &self,
-        states: &IndexMap<Value, Declaration>,
+        states: &Declarations,
         module: &str,
         name: &Value,
         lookup: Lookup,

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use foldhash::fast::RandomState;
 use hostctl_data::glob;
 use hostctl_executor::{Requisite, Step};
 use hostctl_sandbox::Problem;
 use hostctl_value::Value;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::allowance::{Allowance, REQUISITE};
 use super::chunks::Chunk;
@@ -34,7 +35,21 @@ pub type Rank = u8;
 const REQUIRE: Rank = 3;
 const PREREQ: Rank = 9;
 
-type Edges = IndexMap<usize, IndexSet<Rank>>;
+/// A set of ranks, with a bit for each.
+#[derive(Clone, Copy, Default)]
+pub struct Ranks(u16);
+
+impl Ranks {
+    fn contains(self, rank: Rank) -> bool {
+        self.0 & (1 << rank) != 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Rank> {
+        (0..=PREREQ).filter(move |rank| self.contains(*rank))
+    }
+}
+
+type Edges = IndexMap<usize, Ranks, RandomState>;
 
 /// A chunk's run, or the trial run of a chunk that a `prereq` points at.
 pub struct Node {
@@ -54,17 +69,17 @@ pub struct Graph {
 
 /// Chunks by the two halves of a requisite: a module, `id` or `sls`, and then a name.
 #[derive(Default)]
-struct Index(HashMap<String, IndexMap<String, IndexSet<usize>>>);
+struct Index(HashMap<String, IndexMap<String, Vec<usize>, RandomState>, RandomState>);
 
 impl Index {
     fn add(&mut self, node: usize, chunk: &Chunk) {
         let mut add = |kind: &str, name: &Value| {
-            self.0
-                .entry(kind.into())
-                .or_default()
-                .entry(name.to_string())
-                .or_default()
-                .insert(node);
+            let names = self.0.entry(kind.into()).or_default();
+            let nodes = names.entry(name.to_string()).or_default();
+            // Chunks are added in order.
+            if nodes.last() != Some(&node) {
+                nodes.push(node);
+            }
         };
         for name in ["name", "__id__"].into_iter().filter_map(|key| chunk.data.get(key)) {
             add(chunk.data.text("state").unwrap_or_default(), name);
@@ -102,12 +117,9 @@ impl Graph {
             (["state", "__id__", "name", "fun"].map(|key| chunk.field(key)).join("_|-"), chunk)
         });
         let (tags, chunks): (Vec<_>, Vec<_>) =
-            tagged.collect::<IndexMap<_, _>>().into_iter().unzip();
+            tagged.collect::<IndexMap<_, _, RandomState>>().into_iter().unzip();
         let mut index = Index::default();
-        index.0.insert(
-            "sls".into(),
-            hollow.iter().map(|name| (name.clone(), IndexSet::new())).collect(),
-        );
+        index.0.insert("sls".into(), hollow.iter().map(|name| (name.clone(), vec![])).collect());
         chunks.iter().enumerate().for_each(|(node, chunk)| index.add(node, chunk));
         let nodes =
             tags.into_iter().enumerate().map(|(chunk, tag)| Node::new(chunk, tag)).collect();
@@ -139,7 +151,7 @@ impl Graph {
 
     pub fn step(&self, node: usize) -> Step {
         let edges = self.nodes[node].before.iter().flat_map(|(earlier, ranks)| {
-            let kinds = ORDERING.into_iter().filter(|(_, rank, _)| ranks.contains(rank));
+            let kinds = ORDERING.into_iter().filter(|(_, rank, _)| ranks.contains(*rank));
             kinds.map(|(.., kind)| (kind, self.nodes[*earlier].chunk))
         });
         Step {
@@ -173,8 +185,8 @@ impl Graph {
     }
 
     fn link(&mut self, earlier: usize, later: usize, rank: Rank) {
-        self.nodes[earlier].after.entry(later).or_default().insert(rank);
-        self.nodes[later].before.entry(earlier).or_default().insert(rank);
+        self.nodes[earlier].after.entry(later).or_default().0 |= 1 << rank;
+        self.nodes[later].before.entry(earlier).or_default().0 |= 1 << rank;
     }
 
     fn add_requisite(&mut self, node: usize, rank: Rank, other: usize) {
@@ -202,7 +214,7 @@ impl Graph {
         self.trials.insert(node, trial);
         for (earlier, ranks) in self.nodes[node].before.clone() {
             ranks
-                .into_iter()
+                .iter()
                 .filter(|rank| *rank != PREREQ)
                 .for_each(|rank| self.link(earlier, trial, rank));
         }
@@ -212,7 +224,7 @@ impl Graph {
 
 impl Node {
     fn new(chunk: usize, tag: String) -> Node {
-        Node { chunk, tag, before: Edges::new(), after: Edges::new() }
+        Node { chunk, tag, before: Edges::default(), after: Edges::default() }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use foldhash::fast::RandomState;
 use hostctl_data::glob;
 use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
@@ -16,9 +17,11 @@ use crate::top::Matches;
 
 const FIRST_ORDER: i64 = 10_000;
 
+pub type Declarations = IndexMap<Value, Declaration, RandomState>;
+
 #[derive(Default)]
 pub struct High {
-    pub states: IndexMap<Value, Declaration>,
+    pub states: Declarations,
     pub extensions: Vec<(Value, Declaration)>,
     pub exclusions: Option<Vec<Value>>,
     /// The SLS that gave no states. A requisite on one is met.
@@ -82,7 +85,7 @@ impl From<High> for Value {
 
 pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Problem> {
     let mut builder =
-        Builder { renderer, matches, rendered: HashSet::new(), next_order: FIRST_ORDER };
+        Builder { renderer, matches, rendered: HashSet::default(), next_order: FIRST_ORDER };
     let mut high = High::default();
     for (environment, patterns) in matches {
         for (pattern, place) in patterns {
@@ -104,7 +107,7 @@ pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Probl
 struct Builder<'a> {
     renderer: &'a StateRenderer<'a>,
     matches: &'a Matches,
-    rendered: HashSet<(String, String)>,
+    rendered: HashSet<(String, String), RandomState>,
     next_order: i64,
 }
 

@@ -76,7 +76,7 @@ impl Sorter {
         // Salt skips a waiting chunk whose requisite ranks below one that it has already seen.
         let (mut lowest, mut highest_rank) = (own, 0);
         for (later, ranks) in self.graph.nodes[node].after.clone() {
-            if let Some(rank) = ranks.into_iter().max().filter(|rank| *rank >= highest_rank) {
+            if let Some(rank) = ranks.iter().max().filter(|rank| *rank >= highest_rank) {
                 highest_rank = rank;
                 lowest = lowest.min(self.number(self.graph.nodes[later].chunk));
             }
