@@ -53,7 +53,7 @@ fn sigterm_finishes_what_was_started() {
     )]);
     let (mut master, token) = (site.serve(), site.token("acme"));
     thread::scope(|scope| {
-        scope.spawn(|| drop(master.pillar(&token).is(200, "acme")));
+        scope.spawn(|| _ = master.pillar(&token).is(200, "acme"));
         eventually("the compile", || source.requests().len() == 1);
         master.signal(Signal::TERM);
         eventually("the close", || TcpStream::connect(master.address()).is_err());

@@ -61,9 +61,9 @@ fn a_full_queue_is_a_429_for_that_tenant_alone() {
     let site = Site::of_tenants(&[("slow", &slow), ("acme", "")]);
     let (master, token) = (site.serve(), site.token("slow"));
     thread::scope(|scope| {
-        scope.spawn(|| drop(master.pillar(&token).is(200, "slow")));
+        scope.spawn(|| _ = master.pillar(&token).is(200, "slow"));
         eventually("the first compile", || source.requests().len() == 1);
-        scope.spawn(|| drop(master.pillar(&token).is(200, "slow")));
+        scope.spawn(|| _ = master.pillar(&token).is(200, "slow"));
         eventually("a wait", || {
             master.get(&token, "/v1/metrics").body.contains("waiting_requests{tenant=\"slow\"} 1")
         });
@@ -93,7 +93,7 @@ fn loops_and_hoards_end_and_the_other_tenants_go_on() {
     for (name, template, status, limit) in faults {
         site.write(&format!("{name}/pillar/a.sls"), template);
         thread::scope(|scope| {
-            let noisy = scope.spawn(|| drop(master.pillar(&site.token(name)).is(status, limit)));
+            let noisy = scope.spawn(|| _ = master.pillar(&site.token(name)).is(status, limit));
             while !noisy.is_finished() {
                 master.pillar(&calm).is(200, "acme");
             }

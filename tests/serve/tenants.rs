@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Master, WHOSE, eventually};
 use crate::support::Site;
 
-/// bench/server.py does the same for a million answers.
+/// bench/tenants.py does the same for a million answers.
 #[test]
 fn under_load_and_change_each_answer_is_its_callers_own() {
     let names: Vec<_> = (0..20).map(|number| format!("t{number}")).collect();

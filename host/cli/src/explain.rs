@@ -37,7 +37,10 @@ pub fn run(Options { key, show_secrets, out, fleet, site, minion }: Options) -> 
         }
         let work = |_, compile: &Compile| (compile.explain(&key), compile.take_warnings());
         let mut only = Turn::LeftOut;
-        fleet.each(site, work, |_, turn| Ok(only = turn))?;
+        fleet.each(site, work, |_, turn| {
+            only = turn;
+            Ok(())
+        })?;
         let (explained, warnings) = match only {
             Turn::Done(done) => done,
             Turn::Failed(cause) => bail!(cause),

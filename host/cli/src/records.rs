@@ -137,9 +137,12 @@ pub fn token(TokenOptions { master, command }: TokenOptions) -> Result<Reply> {
         TokenCommand::Issue { tenant, minion, expires_in } => {
             let tenant = named(config, tenant)?;
             config.tenant(&tenant)?;
-            ensure!(expires_in.is_none_or(Span::is_positive), "--expires-in must be above 0");
-            let expires =
-                expires_in.map(|span| Timestamp::now().to_zoned(TimeZone::UTC).checked_add(span));
+            ensure!(
+                expires_in.is_none_or(|span| span.is_positive()),
+                "--expires-in must be above 0"
+            );
+            let expires = expires_in
+                .map(|span| Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_add(span));
             let expires = expires
                 .transpose()
                 .context("--expires-in is too long")?

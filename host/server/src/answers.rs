@@ -74,7 +74,8 @@ fn compile(request: &ForMinion, wanted: Wanted, job: &Arc<Job>) -> Result<Vec<u8
     let site = caller.tenant.site(&[saltenv, pillarenv], caller.asked)?;
     grains.0.insert("id", minion);
     let mut compile = site.compile_for(minion, grains.0.into(), pillar.0).reusing(true);
-    (compile.machine, compile.supervisor) = (Machine::Absent, Some(job.clone()));
+    compile.machine = Machine::Absent;
+    compile.supervisor = Some(job.clone());
     let failed = |report: Report| Refused::of_compile(&report, site.config());
     let answer = match wanted {
         Wanted::Pillar => as_json(compile.pillar(&[]).map_err(failed)?.into()),
