@@ -68,7 +68,7 @@ fn faults_in_different_files_and_templates_are_all_found() {
 #[test]
 fn warnings_fail_only_under_strict() {
     let site = of_state(
-        "x:\n  pkg.installed:\n    - pkgs:\n      - a\n      {%- if true %} {% endif -%}\n      - b\n",
+        "x:\n  cmd.run:\n    - unless:\n      - a\n      {%- if true %} {% endif -%}\n      - b\n",
     );
     site.write("states/dead.sls", "");
     site.write("states/orch/deploy.sls", "");

@@ -75,7 +75,7 @@ fn a_masters_cache_is_an_inventory() {
 #[test]
 fn chance_and_the_network_are_never_reused() {
     let server = crate::mock::Server::saying(r#"{"asked": true}"#);
-    let site = site("n: '{{ salt['random.get_str'](24, punctuation=false) }}'");
+    let site = site("n: '{{ 24 | random_str }}'");
     site.configure(&format!("ext_pillar: [http_json: {{url: '{}/all'}}]", server.url));
     let all = site.for_fleet("render --root pillar --out json").json();
     assert!(all["web1"]["n"] != all["web2"]["n"] && all["web2"]["n"] != all["db1"]["n"], "{all}");

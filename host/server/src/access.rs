@@ -140,7 +140,7 @@ impl FromRequest<Arc<App>> for ForMinion {
             )
         };
         let body =
-            read.map_err(late)?.map_err(|cause| match cause.into_inner().is::<hyper::Error>() {
+            read.map_err(late)?.map_err(|cause| match cause.into_inner().is::<axum::Error>() {
                 true => Refused::malformed("its body is broken"),
                 false => too_large(),
             })?;

@@ -17,7 +17,11 @@ pub struct Selection {
 
 pub fn select(renderer: &PillarRenderer) -> Result<Selection, Problem> {
     let config = renderer.config();
-    let mut environments = top::environments(renderer, "pillarenv")?;
+    let mut environments = match top::environments(renderer, "pillarenv") {
+        // The chosen environment may be a branch that only the `git` source has.
+        Err(_) if config.external_pillars.iter().any(|source| source.name == "git") => vec![],
+        found => found?,
+    };
     if config.name("pillar_source_merging_strategy") == Some("none")
         && config.name("pillarenv").is_none()
     {
