@@ -4,6 +4,7 @@ Arguments: the config directory, the inventory, and a count. It prints each mini
 the CPU time of each after the first, which warms the process.
 """
 
+import copy
 import json
 import sys
 import time
@@ -14,7 +15,9 @@ import salt.pillar
 import salt.state
 
 
-def compile_minion(opts: dict[str, Any]) -> tuple[dict[str, Any], float, float]:
+def compile_minion(base: Any, own: dict[str, Any]) -> tuple[dict[str, Any], float, float]:
+    opts = copy.deepcopy(base)
+    opts.update(own)
     start = time.process_time()
     pillar = salt.pillar.Pillar(opts, opts["grains"], opts["id"], "base").compile_pillar()
     middle = time.process_time()
@@ -29,7 +32,7 @@ def main() -> None:
     with open(inventory) as file:
         minions = list(json.load(file).items())[: int(count)]
     own = [{"id": name, "grains": grains, "file_client": "local"} for name, grains in minions]
-    results, pillar_ms, cpu_ms = zip(*(compile_minion(base | each) for each in own), strict=True)
+    results, pillar_ms, cpu_ms = zip(*(compile_minion(base, each) for each in own), strict=True)
     by_name = dict(zip(dict(minions), results, strict=True))
     print(json.dumps({"results": by_name, "pillar_ms": pillar_ms[1:], "cpu_ms": cpu_ms[1:]}))
 
