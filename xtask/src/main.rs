@@ -10,6 +10,9 @@ use xtask::{GUESTS, STAMP, TOOLCHAIN, source_stamp, workspace};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
+/// Cargo skips LTO for a crate that is an rlib too, so each of these is built alone, as a cdylib.
+const IN_EVERY_RENDER: [&str; 2] = ["hostctl-renderer-jinja", "hostctl-renderer-yaml"];
+
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let check = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
@@ -65,11 +68,19 @@ fn build() -> Result<PathBuf> {
         command
     };
     ensure!(cargo("fetch").status()?.success(), "cannot fetch the guests' dependencies");
-    let mut command = cargo("build");
-    command.args(["--profile", "guest", "--target-dir"]).arg(&target_dir);
-    command.args(GUESTS.iter().flat_map(|(package, _)| ["--package", package]));
-    command.env("CARGO_ENCODED_RUSTFLAGS", compiler_flags()?.join("\x1f"));
-    ensure!(command.status()?.success(), "the guests do not build");
+    let rest = GUESTS.iter().filter(|(package, _)| !IN_EVERY_RENDER.contains(package));
+    let mut commands = vec![cargo("build")];
+    commands[0].args(rest.flat_map(|(package, _)| ["--package", package]));
+    for package in IN_EVERY_RENDER {
+        let mut command = cargo("rustc");
+        command.args(["--package", package, "--crate-type", "cdylib"]);
+        commands.push(command);
+    }
+    for mut command in commands {
+        command.args(["--profile", "guest", "--target-dir"]).arg(&target_dir);
+        command.env("CARGO_ENCODED_RUSTFLAGS", compiler_flags()?.join("\x1f"));
+        ensure!(command.status()?.success(), "the guests do not build");
+    }
     Ok(target_dir.join(TARGET).join("guest"))
 }
 
