@@ -36,7 +36,8 @@ pub fn encode_map(map: &Map) -> Vec<u8> {
 type Written = Result<(), minicbor::encode::Error<Infallible>>;
 
 fn written(write: impl FnOnce(&mut Encoder<Vec<u8>>) -> Written) -> Vec<u8> {
-    let mut out = Encoder::new(Vec::new());
+    // Most values are small, and would otherwise outgrow several buffers.
+    let mut out = Encoder::new(Vec::with_capacity(256));
     write(&mut out).expect("writing to a Vec cannot fail");
     out.into_writer()
 }

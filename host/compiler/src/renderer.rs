@@ -28,8 +28,8 @@ pub struct Renderer<'a, K> {
 pub struct Page {
     pub data: Map,
     pub aliases: Arc<Value>,
-    file: Location,
-    landmarks: HashMap<String, Location, RandomState>,
+    file: Arc<Location>,
+    landmarks: Arc<HashMap<String, Location, RandomState>>,
 }
 
 impl Page {
@@ -91,6 +91,9 @@ impl<K: Kind> Renderer<'_, K> {
         };
         let extras = Extras {
             reuse: self.compile.reuses.then(|| (&site.lasting.memos, &*site.config.digest)),
+            // A comparison renders each minion twice.
+            expects_repeat: self.compile.note(|trace| trace.purpose == Purpose::Watch)
+                == Some(true),
             outlines: self.compile.note(|trace| trace.purpose != Purpose::Watch) == Some(true),
             supervisor: self.compile.supervisor.as_ref(),
         };
@@ -151,11 +154,6 @@ impl<K: Kind> Renderer<'_, K> {
                 return Err(Problem::new(message).at([Location::clone(&sls.file)]));
             }
         };
-        Ok(Page {
-            data,
-            aliases: aliases.into(),
-            file: Location::clone(&sls.file),
-            landmarks: landmarks.into_iter().collect(),
-        })
+        Ok(Page { data, aliases, file: sls.file.clone(), landmarks })
     }
 }

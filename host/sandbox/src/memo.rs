@@ -37,6 +37,9 @@ pub struct Memo(Cache<Key, Node, ByMemory>);
 #[derive(Clone)]
 enum Node {
     Ask(Arc<Read>),
+    /// A result that has been made once. Most such are one minion's own, and would only push
+    /// others out, here and in the CPU's caches.
+    Seen,
     /// Without its reads, which the way to it gives. With its size.
     Done(Arc<Outcome>, usize),
     /// What a stage gave that read nothing.
@@ -50,6 +53,7 @@ impl Weighter<Key, Node> for ByMemory {
     fn weight(&self, _: &Key, node: &Node) -> u64 {
         let content = match node {
             Node::Ask(read) => read.size(),
+            Node::Seen => 0,
             Node::Done(_, bytes) => *bytes,
             Node::Stage(rendered) => {
                 let output = match &rendered.output {
@@ -149,7 +153,7 @@ impl Memo {
                     outcome.reads.reads = reads;
                     return Some(outcome);
                 }
-                Node::Stage(_) => return None,
+                Node::Seen | Node::Stage(_) => return None,
             }
         }
     }
@@ -159,11 +163,16 @@ impl Memo {
         if reads.volatile {
             return None;
         }
+        let mut way = Vec::with_capacity(reads.reads.len());
         for read in reads.reads.iter().filter(|read| !is_fixed(read)) {
-            let next = after(&key, read, render)?;
-            self.0.insert(key, Node::Ask(read.clone()));
-            key = next;
+            way.push((key, read));
+            key = after(&key, read, render)?;
         }
+        if !render.expects_repeat && !self.0.contains_key(&key) {
+            self.0.insert(key, Node::Seen);
+            return None;
+        }
+        way.into_iter().for_each(|(key, read)| self.0.insert(key, Node::Ask(read.clone())));
         let place = |at: &Location| OVERHEAD / 2 + at.path.len();
         let bytes = memory_of(aliases)
             + landmarks.iter().map(|(key, at)| key.len() + place(at)).sum::<usize>()

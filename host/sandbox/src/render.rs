@@ -1,9 +1,11 @@
 //! One render, and the state that all its instances share.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use hostctl_capabilities::Capabilities;
 use hostctl_roots::{File, Kind, Root, View};
 use hostctl_sdk::{Document, Source};
@@ -38,9 +40,9 @@ pub enum Extent {
 pub struct Outcome {
     pub output: Document,
     /// Where each top-level key of the output was written.
-    pub landmarks: Vec<(String, Location)>,
+    pub landmarks: Arc<HashMap<String, Location, RandomState>>,
     /// Groups of paths in the output that hold the very same list or map.
-    pub aliases: Value,
+    pub aliases: Arc<Value>,
     pub warnings: Vec<Problem>,
     pub reads: ReadSet,
 }
@@ -61,6 +63,8 @@ pub struct Extras<'a> {
     /// Where results are kept, with a digest of the config. The minion's settings must be that
     /// config's, but for its id.
     pub reuse: Option<(&'a Memos, &'a str)>,
+    /// Keep the result at once, and not only when it has been made a second time.
+    pub expects_repeat: bool,
     /// Give landmarks for the nested keys of YAML too.
     pub outlines: bool,
     pub supervisor: Option<&'a Arc<dyn Supervisor>>,
@@ -77,7 +81,7 @@ impl<'a> Render<'a> {
         root: &Root<K>,
         minion: Minion,
         functions: Box<dyn Functions>,
-        Extras { reuse, outlines, supervisor }: Extras<'a>,
+        Extras { reuse, expects_repeat, outlines, supervisor }: Extras<'a>,
     ) -> Render<'a> {
         let (reads, secrets, is_volatile, warnings) = Default::default();
         let shared = Shared {
@@ -87,6 +91,7 @@ impl<'a> Render<'a> {
             functions,
             budget: Budget::new(sandbox.limits, supervisor.cloned()),
             memo: reuse.map(|(memos, _)| memos.of::<K>()),
+            expects_repeat,
             outlines,
             reads,
             secrets,
@@ -198,6 +203,7 @@ impl<'a> Render<'a> {
             volatile: shared.is_volatile.get(),
             secrets: shared.secrets.take(),
         };
+        let (landmarks, aliases) = (Arc::new(landmarks.into_iter().collect()), aliases.into());
         let outcome =
             Outcome { output, landmarks, aliases, warnings: shared.warnings.take(), reads };
         memo.and_then(|(memo, key)| memo.keep(key, &outcome, shared));
@@ -212,6 +218,7 @@ pub struct Shared {
     pub functions: Box<dyn Functions>,
     pub budget: Budget,
     pub memo: Option<Arc<Memo>>,
+    pub expects_repeat: bool,
     pub outlines: bool,
     reads: RefCell<IndexSet<Arc<Read>>>,
     pub secrets: RefCell<Vec<String>>,

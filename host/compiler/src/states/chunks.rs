@@ -1,5 +1,6 @@
 //! Splits the highstate into chunks: one call of one state function, for one name.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -32,6 +33,11 @@ impl Chunk {
         self.data.get(key).map(Value::to_string).unwrap_or_default()
     }
 
+    /// These fields in one string, with `between` between them.
+    pub fn joined<const N: usize>(&self, keys: [&str; N], between: &str) -> String {
+        keys.map(|key| self.data.get(key).map_or(Cow::Borrowed(""), text_of)).join(between)
+    }
+
     /// Such as `file.managed: motd`.
     pub fn label(&self) -> String {
         format!("{}: {}", hostctl_executor::function_of(&self.data), self.field("__id__"))
@@ -50,6 +56,10 @@ impl Chunk {
     }
 }
 
+pub fn text_of(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+}
+
 pub fn split(
     high: &High,
     disabled: &[Value],
@@ -63,10 +73,7 @@ pub fn split(
     }
     for pattern in disabled {
         chunks.retain(|chunk| {
-            !glob::matches(
-                &pattern.to_string(),
-                &format!("{}.{}", chunk.field("state"), chunk.field("fun")),
-            )
+            !glob::matches(&pattern.to_string(), &chunk.joined(["state", "fun"], "."))
         });
     }
     chunks.iter_mut().for_each(|chunk| require_instead_of_watch(&mut chunk.data));

@@ -10,7 +10,7 @@ use hostctl_value::Value;
 use indexmap::IndexMap;
 
 use super::allowance::{Allowance, REQUISITE};
-use super::chunks::Chunk;
+use super::chunks::{Chunk, text_of};
 use super::declaration::argument;
 
 /// The requisites that order chunks, in the order that Salt follows them, each with its rank.
@@ -69,13 +69,21 @@ pub struct Graph {
 
 /// Chunks by the two halves of a requisite: a module, `id` or `sls`, and then a name.
 #[derive(Default)]
-struct Index(HashMap<String, IndexMap<String, Vec<usize>, RandomState>, RandomState>);
+struct Index(ByName<ByName<Vec<usize>>>);
+
+type ByName<T> = IndexMap<String, T, RandomState>;
+
+/// Unlike `entry`, it copies the name only if that is new.
+fn place_of<'a, T: Default>(map: &'a mut ByName<T>, name: &str) -> &'a mut T {
+    let known = map.get_index_of(name);
+    let index = known.unwrap_or_else(|| map.insert_full(name.into(), T::default()).0);
+    &mut map[index]
+}
 
 impl Index {
     fn add(&mut self, node: usize, chunk: &Chunk) {
         let mut add = |kind: &str, name: &Value| {
-            let names = self.0.entry(kind.into()).or_default();
-            let nodes = names.entry(name.to_string()).or_default();
+            let nodes = place_of(place_of(&mut self.0, kind), &text_of(name));
             // Chunks are added in order.
             if nodes.last() != Some(&node) {
                 nodes.push(node);
@@ -113,9 +121,9 @@ impl Graph {
         missing: super::Tolerate,
     ) -> Result<Graph, Problem> {
         // Of two chunks with one tag, the later takes the place of the earlier.
-        let tagged = chunks.into_iter().map(|chunk| {
-            (["state", "__id__", "name", "fun"].map(|key| chunk.field(key)).join("_|-"), chunk)
-        });
+        let tagged = chunks
+            .into_iter()
+            .map(|chunk| (chunk.joined(["state", "__id__", "name", "fun"], "_|-"), chunk));
         let (tags, chunks): (Vec<_>, Vec<_>) =
             tagged.collect::<IndexMap<_, _, RandomState>>().into_iter().unzip();
         let mut index = Index::default();

@@ -9,6 +9,7 @@ use hostctl_value::{Map, Value, map};
 use indexmap::{IndexMap, IndexSet};
 
 use super::StateRenderer;
+use super::chunks::text_of;
 use super::declaration::{Declaration, argument, is_internal};
 use crate::check::Rule;
 use crate::renderer::Page;
@@ -226,7 +227,7 @@ fn declarations(mut page: Page, sls: &Sls) -> Result<High, Problem> {
         }
     }
     for (id, written) in std::mem::take(&mut page.data) {
-        let declaration = Declaration::new(&id, written, sls, page.place_of(&id.to_string()))?;
+        let declaration = Declaration::new(&id, written, sls, page.place_of(&text_of(&id)))?;
         if !is_internal(&id) {
             high.states.insert(id, Declaration { aliases: page.aliases.clone(), ..declaration });
         }

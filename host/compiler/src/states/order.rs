@@ -71,11 +71,13 @@ impl Sorter {
             let is_whole = chunk.data.get("order").and_then(Value::as_int).is_some();
             chunk.data.insert("order", if is_whole { Value::Int(own as i64) } else { own.into() });
         }
-        let label = ["state", "name", "fun"].map(|key| chunk.field(key)).concat();
+        let label = chunk.joined(["state", "name", "fun"], "");
 
         // Salt skips a waiting chunk whose requisite ranks below one that it has already seen.
         let (mut lowest, mut highest_rank) = (own, 0);
-        for (later, ranks) in self.graph.nodes[node].after.clone() {
+        for position in 0..self.graph.nodes[node].after.len() {
+            let (&later, ranks) =
+                self.graph.nodes[node].after.get_index(position).expect("it is in range");
             if let Some(rank) = ranks.iter().max().filter(|rank| *rank >= highest_rank) {
                 highest_rank = rank;
                 lowest = lowest.min(self.number(self.graph.nodes[later].chunk));
