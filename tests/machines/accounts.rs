@@ -13,7 +13,7 @@ fn users_and_groups_are_made_changed_and_removed() {
             "staffers: {group.present: [gid: 1500]}
 ann: {user.present: [uid: 1501, gid: staffers, groups: [adm], optional_groups: [audio, none], fullname: Ann A, workphone: 5,
   shell: /bin/bash, password: hunter2, hash_password: true, maxdays: 90, expire: 30000]}
-svc: {user.present: [system: true, groups: [svc], createhome: false, home: /srv/svc, password: '$6$hunter2$x', password_lock: true]}
+svc: {user.present: [system: true, groups: [svc], optional_groups: [crew], createhome: false, home: /srv/svc, password: '$6$hunter2$x', password_lock: true]}
 crew: {group.present: [system: true, members: [svc]]}",
         )
         .never_shows("hunter2");

@@ -48,8 +48,10 @@ struct Lane {
 
 struct Task {
     job: Arc<Job>,
-    work: Box<dyn FnOnce(&Arc<Job>) + Send>,
+    work: Work,
 }
+
+type Work = Box<dyn FnOnce(&Arc<Job>) + Send>;
 
 impl Lane {
     fn is_slow(&self, now: Instant) -> bool {

@@ -31,7 +31,7 @@ pub struct Patience {
 }
 
 impl Patience {
-    pub(crate) fn to_answer(&self) -> Duration {
+    pub(crate) fn to_answer(self) -> Duration {
         self.limits.target_time.min(self.for_all.unwrap_or(Duration::MAX))
     }
 

@@ -64,10 +64,10 @@ pub fn survey_pillar_top(renderer: &Renderer<Pillar>, first_render: usize, first
     let Some((is_survey, uses_grains, entries)) = noted.flatten() else { return };
     for entry in entries {
         let is_suspect = entry.is_forgeable || (uses_grains && entry.is_match);
-        if (is_survey || (is_suspect && entry.is_match))
-            && has_secrets(renderer, &entry)
-            && is_suspect
-        {
+        // A survey renders every entry's files, so that they count as used.
+        let is_rendered = is_survey || (is_suspect && entry.is_match);
+        let gives_secrets = is_rendered && has_secrets(renderer, &entry);
+        if gives_secrets && is_suspect {
             let (message, place) = match entry.is_forgeable {
                 true => (format!("the target '{}' gives secrets to any minion that claims those grains", entry.expression), entry.place),
                 false => ("this top file gives secrets, and its Jinja reads grains that a minion can forge".into(), entry.place.at_line(1)),

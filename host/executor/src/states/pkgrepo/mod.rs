@@ -20,7 +20,7 @@ use crate::sources::{Source, redact};
 const DNF_OPTIONS: &str = "bandwidth baseurl cost countme deltarpm enabled_metadata enablegroups \
     exclude excludepkgs failovermethod fastestmirror gpgcakey gpgcheck gpgkey includepkgs ip_resolve \
     keepalive localpkg_gpgcheck max_parallel_downloads metadata_expire metalink minrate mirrorlist \
-    module_hotfixes password priority proxy proxy_password proxy_username repo_gpgcheck retries \
+    module_hotfixes password pkg_gpgcheck priority proxy proxy_password proxy_username repo_gpgcheck retries \
     skip_if_unavailable sslcacert sslclientcert sslclientkey sslverify throttle timeout type url username";
 
 arguments! {
