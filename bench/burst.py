@@ -49,6 +49,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         site, inventory = Path(scratch), Path(scratch, "fleet.json")
         write_site(site, 15, 3)
+        with (site / "master").open("w") as master:
+            # The first connections are idle until this one process has made the last.
+            patient = {"serve": {"request_seconds": 120}}
+            json.dump(json.loads((site / "minion").read_text()) | patient, master)
         write_inventory(inventory, options.minions, usual_grains())
         script = str(Path(__file__).with_name("salt_warm.py"))
         salts = run([sys.executable, script, scratch, str(inventory), str(SAMPLE)], site).output
