@@ -40,7 +40,7 @@ def change(site: Path, name: str, root: str, version: int) -> None:
 
 
 def write_tenants(site: Path) -> None:
-    tenants = {}
+    tenants: dict[str, dict[str, object]] = {}
     for name in [*NAMES, "noisy"]:
         for path, text in FILES.items():
             (site / name / path).parent.mkdir(parents=True, exist_ok=True)
@@ -49,6 +49,8 @@ def write_tenants(site: Path) -> None:
         tenants[name] = {key: {"base": [str(site / name / root)]} for key, root in roots.items()}
         for root in roots.values():
             change(site, name, root, 0)
+        # The caches fill at once, so that any later growth is a leak.
+        tenants[name] |= {"limits": {"reuse_mb": 0.1}}
     (site / "noisy/pillar/a.sls").write_text(NOISE)
     (site / "master").write_text(json.dumps({"tenants": tenants, "serve": {"memory_mb": 1024}}))
 

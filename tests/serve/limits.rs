@@ -42,6 +42,9 @@ fn oversized_slow_and_malformed_requests_are_refused() {
         let answer = raw(&master, &request);
         assert_eq!(answer.get(..12).unwrap_or_default(), want, "{:.200}", request);
     }
+    let says_close = |request: String| raw(&master, &request).contains("connection: close");
+    assert!(says_close(format!("{start}content-length: 10\r\n\r\n")));
+    assert!(!says_close(format!("{head}content-length: 1\r\n\r\n{{")));
     let deep = format!(r#"{{"grains": {{"a": {}{}}}}}"#, "[".repeat(50_000), "]".repeat(50_000));
     for body in ["", "[]", "{", r#"{"grains": 1}"#, r#"{"grain": {}}"#, &deep] {
         master.post(&token, "web1/pillar", body).is(400, "the request is wrong");

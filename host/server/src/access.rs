@@ -144,6 +144,7 @@ impl FromRequest<Arc<App>> for ForMinion {
                 true => Refused::malformed("its body is broken"),
                 false => too_large(),
             })?;
+        caller.notes.edit().is_body_read = true;
         Ok(ForMinion { caller, minion, body, _lease: lease })
     }
 }

@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::body::HttpBody;
 use axum::extract::{MatchedPath, Request, State};
+use axum::http::header::{CONNECTION, HeaderValue};
 use axum::middleware::Next;
 use axum::response::Response;
 use hostctl_api::Identity;
@@ -42,6 +44,7 @@ pub struct Learnt {
     /// The minion or the file that was asked for.
     pub subject: Option<String>,
     pub warnings: usize,
+    pub is_body_read: bool,
 }
 
 #[derive(Clone, Default)]
@@ -115,7 +118,7 @@ fn cut(text: &str) -> &str {
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        let Learnt { caller, subject, warnings } = std::mem::take(&mut *self.notes.edit());
+        let Learnt { caller, subject, warnings, .. } = std::mem::take(&mut *self.notes.edit());
         let (caller, elapsed) = (caller.as_ref(), self.start.elapsed());
         let tenant = caller.map(|caller| &*caller.tenant);
         self.app.metrics.note_request(
@@ -162,7 +165,12 @@ pub async fn observe(State(app): State<Arc<App>>, mut request: Request, next: Ne
         route,
     };
     request.extensions_mut().insert(entry.notes.clone());
-    let response = next.run(request).await;
+    let has_body = !request.body().is_end_stream();
+    let mut response = next.run(request).await;
+    // hyper hangs up after a body that was left unread, but would not say so.
+    if has_body && !entry.notes.edit().is_body_read {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
     entry.status = response.status().as_u16();
     response
 }
