@@ -55,3 +55,9 @@ fn another_encoding_is_refused_with_the_place() {
     site.write("states/a.sls", b"a: test.nop\n# caf\xe9\n");
     site.render("a").fails_with(&["not UTF-8", "states/a.sls:2"]);
 }
+
+#[test]
+fn a_first_byte_like_that_of_a_bom_is_text() {
+    let site = Site::with(&[("pillar/top.sls", TOP_OF_A), ("pillar/a.sls", "ｷｰ: 1\n")]);
+    assert_eq!(site.render("--root pillar").json(), json!({"ｷｰ": 1}));
+}

@@ -142,6 +142,10 @@ impl Builder<'_> {
         // The parser panics on some inputs that end inside a line.
         let ending = if self.text.ends_with('\n') { "" } else { "\n" };
         let mut parser = Parser::new();
+        // Left to guess, it takes any character from U+F000 to U+FFFF for a broken byte order mark.
+        if !self.text.starts_with('\u{feff}') {
+            parser.set_encoding(libyaml_safer::Encoding::Utf8);
+        }
         parser.set_input(std::io::Read::chain(self.text.as_bytes(), ending.as_bytes()));
         let mut result = None;
         loop {

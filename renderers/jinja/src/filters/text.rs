@@ -98,8 +98,8 @@ fn truncate(_: &Vm, args: Args) -> Result<Obj> {
     let [subject, length, within_word, end, leeway] =
         args.bind(["s", "length?", "killwords?", "end?", "leeway?"])?;
     let (length, end, leeway) = (length.int_or(255)?, end.or("..."), leeway.int_or(5)?);
-    let Some(room) = usize::try_from(length - end.len()? as i64).ok().filter(|_| leeway >= 0)
-    else {
+    let room = usize::try_from(length.saturating_sub(end.len()? as i64));
+    let Some(room) = room.ok().filter(|_| leeway >= 0) else {
         fail!("truncate() needs a length that holds its ending, and a leeway that is not negative");
     };
     if subject.len()? as i64 <= length.saturating_add(leeway) {
