@@ -1,15 +1,14 @@
 //! Questions about the machine's own files.
 
 use std::fs::{self, File, Metadata};
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hostctl_value::Value;
-use sha2::Digest;
 
 use crate::call::{on_by_default, text};
-use crate::{Arguments, CallError, accounts};
+use crate::{Algorithm, Arguments, CallError, accounts};
 
 fn expand_home(path: &Value) -> Result<PathBuf, CallError> {
     let path = Path::new(text(path)?);
@@ -149,26 +148,10 @@ pub fn is_text(arguments: Arguments) -> Result<Value, CallError> {
 
 pub fn digest(arguments: Arguments) -> Result<Value, CallError> {
     let [path, form] = arguments.bind(["path", "form?"])?;
-    let hash = match form.as_str().unwrap_or("sha256") {
-        "md5" => hash::<md5::Md5>,
-        "sha1" => hash::<sha1::Sha1>,
-        "sha224" => hash::<sha2::Sha224>,
-        "sha256" => hash::<sha2::Sha256>,
-        "sha384" => hash::<sha2::Sha384>,
-        "sha512" => hash::<sha2::Sha512>,
-        _ => {
-            return Err(CallError::other(
-                "it supports md5, sha1, sha224, sha256, sha384 and sha512",
-            ));
-        }
-    };
-    hash(open(Path::new(text(&path)?))?)
-}
-
-fn hash<D: Digest>(mut file: File) -> Result<Value, CallError> {
-    let (mut hasher, mut block) = (D::new(), vec![0; 1 << 16]);
-    while let count @ 1.. = file.read(&mut block)? {
-        hasher.update(&block[..count]);
-    }
-    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>().into())
+    let wanted = form.as_str().unwrap_or("sha256");
+    let algorithm = Algorithm::ALL.into_iter().find(|algorithm| algorithm.name == wanted);
+    let algorithm = algorithm.ok_or_else(|| {
+        CallError::other(format!("it supports {}", Algorithm::ALL.map(|each| each.name).join(", ")))
+    })?;
+    Ok(algorithm.digest(BufReader::new(open(Path::new(text(&path)?))?))?.into())
 }

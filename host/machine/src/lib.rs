@@ -5,6 +5,7 @@ mod accounts;
 mod call;
 mod clock;
 mod commands;
+mod digest;
 mod files;
 mod grains;
 mod interfaces;
@@ -14,6 +15,7 @@ mod program;
 pub use accounts::{Entry as AccountEntry, entries as account_entries};
 pub use call::{Arguments, CallError, Function};
 pub use clock::format_time;
+pub use digest::Algorithm;
 pub use grains::{SLOW_GRAINS, fqdn, quick_grains, slow_grains};
 pub use program::{Finished, Run, find as find_program};
 

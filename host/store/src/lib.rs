@@ -17,7 +17,7 @@ pub fn data_directory(kind: &str) -> PathBuf {
 
 /// In hexadecimal.
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// A reader sees the old file or the new one, never a part.

@@ -1,57 +1,33 @@
 //! `source_hash`: a digest, or the URL of a file that lists digests.
 
-use std::io::{self, BufRead};
+use std::io;
 use std::path::Path;
 
-use sha2::Digest;
+use hostctl_machine::Algorithm;
 
 use super::{Source, Verification, redact};
 use crate::context::Context;
 use crate::disk::Content;
 use crate::failure::{Result, fail, failure};
 
-type Algorithm = fn(&Content) -> io::Result<String>;
-
-/// With the number of hexadecimal digits, which tells them apart.
-const ALGORITHMS: [(&str, usize, Algorithm); 6] = [
-    ("md5", 32, digest::<md5::Md5>),
-    ("sha1", 40, digest::<sha1::Sha1>),
-    ("sha224", 56, digest::<sha2::Sha224>),
-    ("sha256", 64, digest::<sha2::Sha256>),
-    ("sha384", 96, digest::<sha2::Sha384>),
-    ("sha512", 128, digest::<sha2::Sha512>),
-];
-
-fn digest<D: Digest>(content: &Content) -> io::Result<String> {
-    let (mut hasher, mut reader) = (D::new(), content.reader()?);
-    while let block @ [_, ..] = reader.fill_buf()? {
-        hasher.update(block);
-        let length = block.len();
-        reader.consume(length);
-    }
-    Ok(hex::encode(hasher.finalize()))
-}
-
 pub struct Hash {
-    name: &'static str,
     algorithm: Algorithm,
     pub digits: String,
 }
 
 impl Hash {
     pub fn sha256(content: &Content) -> io::Result<String> {
-        digest::<sha2::Sha256>(content)
+        Algorithm::SHA256.digest(content.reader()?)
     }
 
     /// `DIGITS` or `NAME=DIGITS`.
     pub fn parse(text: &str) -> Option<Hash> {
         let (named, digits) = text.split_once(['=', ':']).unwrap_or(("", text));
         let (named, digits) = (named.trim(), digits.trim().to_lowercase());
-        let (name, _, algorithm) =
-            ALGORITHMS.into_iter().find(|(_, length, _)| *length == digits.len())?;
+        let algorithm = Algorithm::ALL.into_iter().find(|each| each.digits == digits.len())?;
         let is_valid = digits.bytes().all(|digit| digit.is_ascii_hexdigit())
-            && (named.is_empty() || named == name);
-        is_valid.then_some(Hash { name, algorithm, digits })
+            && (named.is_empty() || named == algorithm.name);
+        is_valid.then_some(Hash { algorithm, digits })
     }
 
     pub fn resolve(
@@ -101,10 +77,14 @@ impl Hash {
 
     /// An error continues the name of the content.
     pub fn check(&self, content: &Content) -> Result {
-        let actual =
-            (self.algorithm)(content).map_err(|cause| failure!("cannot be read: {cause}"))?;
+        let actual = content.reader().and_then(|reader| self.algorithm.digest(reader));
+        let actual = actual.map_err(|cause| failure!("cannot be read: {cause}"))?;
         if actual != self.digits {
-            fail!("has the {} hash {actual}, but 'source_hash' says {}", self.name, self.digits);
+            fail!(
+                "has the {} hash {actual}, but 'source_hash' says {}",
+                self.algorithm.name,
+                self.digits
+            );
         }
         Ok(())
     }
