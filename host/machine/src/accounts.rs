@@ -10,6 +10,9 @@ use crate::call::text;
 use crate::program::{Run, find};
 use crate::{Arguments, CallError};
 
+/// An exit status of `getent`.
+const NO_SUCH_KEY: i32 = 2;
+
 /// The colon-separated fields of a `passwd` or `group` entry.
 #[derive(Clone)]
 pub struct Entry(Vec<String>);
@@ -41,7 +44,14 @@ pub fn entries(
         };
         return Ok(parse(&String::from_utf8_lossy(&file)).filter(is_wanted).collect());
     }
-    let found = Run::query("getent", &[&["--", database], keys].concat(), time_limit)?;
+    // musl's `getent` does not know `--`, and no account's name starts with a dash.
+    if keys.iter().any(|key| key.starts_with('-')) {
+        return Ok(vec![]);
+    }
+    let found = Run::query("getent", &[&[database], keys].concat(), time_limit)?;
+    if ![0, NO_SUCH_KEY].contains(&found.status) {
+        return Err(CallError::other(format!("getent cannot read '{database}'")));
+    }
     Ok(parse(&found.stdout).collect())
 }
 

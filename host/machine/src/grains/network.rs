@@ -58,7 +58,7 @@ fn column(table: &str, index: usize) -> impl Iterator<Item = &str> {
 
 pub fn names() -> Map {
     let short = hostname();
-    let found = ask("getent", &["--", "ahosts", &short]).unwrap_or_default();
+    let found = ask("getent", &["ahosts", &short]).unwrap_or_default();
     let full = column(&found, 2).next().unwrap_or(&short);
     let (host, domain) = full.split_once('.').unwrap_or((full, ""));
     let resolved = || column(&found, 0).filter_map(|address| address.parse().ok());
