@@ -7,7 +7,7 @@ use super::manager::{Database, Manager, Options, Versions};
 use crate::context::Context;
 use crate::disk;
 use crate::failure::{Result, fail, failure};
-use crate::program::{self, Program};
+use crate::program::Program;
 
 const VERSION: &str = "%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}";
 
@@ -28,7 +28,7 @@ fn dnf<'a>(context: &'a Context, options: &Options) -> Program<'a> {
         .fromrepo
         .iter()
         .flat_map(|name| ["--disablerepo=*".into(), format!("--enablerepo={name}")]);
-    Program::new(context, if program::exists("dnf") { "dnf" } else { "yum" })
+    Program::new(context, "dnf")
         .envs(&options.env)
         .args(["-q", "-y"])
         .args(repositories("disablerepo", &options.disablerepo))
@@ -54,6 +54,17 @@ fn held() -> Result<Vec<String>> {
         .filter_map(|line| line.strip_prefix("name = "))
         .map(|name| name.trim_matches('"'));
     Ok(listed.chain(tabled).map(String::from).collect())
+}
+
+/// Rows of `NAME.ARCH VERSION REPOSITORY`, which wrap when a name is long, among headings.
+fn updates_in(listing: &str) -> Versions {
+    let rows = listing.split("Obsoleting").next().unwrap_or_default().lines();
+    let is_row = |line: &&str| {
+        line.split(' ').next().is_some_and(|first| first.is_empty() || first.contains('.'))
+    };
+    let words: Vec<_> = rows.filter(is_row).flat_map(str::split_whitespace).collect();
+    let rows = words.chunks_exact(3);
+    rows.filter_map(|row| Some((row[0].rsplit_once('.')?.0.into(), row[1].into()))).collect()
 }
 
 impl Manager for Dnf {
@@ -84,7 +95,8 @@ impl Manager for Dnf {
         format!("{name}-{version}")
     }
 
-    /// `install` leaves an older version alone unless `best` is set.
+    /// `install` leaves an older version alone unless `best` is set. dnf 5 takes `--allowerasing`
+    /// only after the command.
     fn install(
         &self,
         context: &Context,
@@ -93,7 +105,7 @@ impl Manager for Dnf {
         again: bool,
     ) -> Result {
         dnf(context, options)
-            .args(["--best", "--allowerasing", if again { "reinstall" } else { "install" }])
+            .args(["--best", if again { "reinstall" } else { "install" }, "--allowerasing"])
             .args(targets)
             .finish()
     }
@@ -107,16 +119,7 @@ impl Manager for Dnf {
         if ![0, HAS_UPDATES].contains(&checked.status) {
             fail!("dnf cannot list the updates: {}", crate::sources::redact(checked.stderr.trim()));
         }
-        // Rows of `NAME.ARCH VERSION REPOSITORY`, which wrap when a name is long.
-        let rows = checked.stdout.split("Obsoleting").next().unwrap_or_default().lines();
-        let words: Vec<_> = rows
-            .filter(|row| !row.starts_with("Security:"))
-            .flat_map(str::split_whitespace)
-            .collect();
-        Ok(words
-            .chunks_exact(3)
-            .filter_map(|row| Some((row[0].rsplit_once('.')?.0.into(), row[1].into())))
-            .collect())
+        Ok(updates_in(&checked.stdout))
     }
 
     fn upgrade(&self, context: &Context, options: &Options, _: bool) -> Result {
@@ -151,5 +154,22 @@ impl Manager for Dnf {
 
     fn version_of_file(&self, context: &Context, file: &Path) -> Result<String> {
         Program::new(context, "rpm").args(["-qp", "--qf", VERSION]).arg(file).output()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn updates_are_read_among_headings_and_across_wrapped_rows() {
+        let listing = "Upgrades
+a.b.noarch  1:2-3  base
+Security: kernel-1.x86_64 is an installed security update
+very-long.x86_64
+            4-5    extra
+Obsoleting Packages
+new.noarch  6-7    base
+";
+        let want = [("a.b".into(), "1:2-3".into()), ("very-long".into(), "4-5".into())];
+        assert_eq!(super::updates_in(listing), want.into());
     }
 }
