@@ -44,7 +44,8 @@ fn objects(path: &str, query: &str) -> Value {
 fn netbox(request: &str) -> String {
     let (path, query) = target(request).split_once('?').unwrap_or((target(request), ""));
     let lower = request.to_lowercase();
-    if !lower.contains("authorization: token secret\r\n") {
+    let is_sent = |token| lower.contains(&format!("authorization: {token}\r\n"));
+    if !["token secret", "bearer nbt_key.secret"].into_iter().any(is_sent) {
         return response(403, "", r#"{"detail": "Invalid token"}"#);
     } else if !path.ends_with('/') {
         return redirect(301, &format!("{path}/?{query}"));
@@ -103,6 +104,13 @@ fn a_virtual_machine_a_stranger_and_a_name_that_two_have() {
     with_id("twin", "").fails_with(&["more than one"]);
     let stranger = with_id("x&name=web1", "");
     assert!(stranger.json() == json!({}) && stranger.stderr.contains("NetBox has no device"));
+}
+
+#[test]
+fn a_token_of_version_two_is_sent_as_a_bearer() {
+    let (site, server) = (Site::with(&[]), Server::http(netbox));
+    let settings = settings(&server, "").replace("secret", "nbt_key.secret");
+    assert_eq!(site.pillar(&settings).json()["proxy"]["host"], "10.0.0.5");
 }
 
 #[test]

@@ -70,7 +70,9 @@ pub fn netbox(config: &Value, settings: &Map) -> Split {
         through_salts_client(config.text("api_url").ok_or("api_url is missing")?, settings)?;
     let token: Secret = require(&mut config, "api_token")?;
     let token = token.reveal().map_err(|error| error.to_string())?;
-    origin.headers.insert("Authorization".into(), Secret::Text(format!("Token {token}")));
+    // The prefix marks the tokens that NetBox has issued since 4.5.
+    let scheme = if token.starts_with("nbt_") { "Bearer" } else { "Token" };
+    origin.headers.insert("Authorization".into(), Secret::Text(format!("{scheme} {token}")));
     reaching(config, [origin])
 }
 
