@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{mariadb, postgres, setting};
+use super::{mariadb, postgres, psql, setting};
 use crate::capabilities::{Courier, granting};
 use crate::support::Site;
 
@@ -111,6 +111,23 @@ fn a_connection_is_used_again_and_each_query_is_bounded() {
                 .fails_with(&["limits.reply_mb"]);
         }
     }
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn a_query_leaves_no_role_and_no_transaction_to_the_next() {
+    postgres("tidy", "");
+    psql("CREATE ROLE other; GRANT other TO tidy");
+    let (begin, look) = (
+        "BEGIN ISOLATION LEVEL SERIALIZABLE",
+        "SELECT current_user::text, current_setting('transaction_isolation')",
+    );
+    let got = Courier::new().got(
+        &["query", "own", "SET ROLE other", look, begin, look],
+        &grant("postgres", &setting("POSTGRES_PORT"), "tidy", ""),
+    );
+    let fresh = json!([["tidy", "read committed"]]);
+    assert_eq!(got, json!([[], fresh, [], fresh]));
 }
 
 #[test]

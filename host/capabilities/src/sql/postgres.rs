@@ -18,6 +18,11 @@ use super::metered::{Meter, Metered, Socket};
 use super::{Collector, Connection, Driving, Query};
 use crate::{Bounds, Error, Result, tls};
 
+/// `DISCARD ALL` would also drop the statements that the driver keeps. `BEGIN` spares the server's
+/// log a warning where no transaction is open.
+const RESET: &str = "BEGIN; ROLLBACK; CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; \
+    UNLISTEN *; SELECT pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES";
+
 pub struct Session {
     client: Client,
     driving: Driving,
@@ -89,15 +94,16 @@ fn within_size<T>(result: Result<T>, meter: &Meter, bounds: Bounds) -> Result<T>
 
 /// Salt's settings cannot ask for TLS, but its driver uses it with such a server.
 fn insists_on_tls(error: &tokio_postgres::Error) -> bool {
-    error.as_db_error().is_some_and(|refusal| refusal.message().ends_with("no encryption"))
+    // The wording changed in PostgreSQL 14.
+    let refusal = error.as_db_error().map_or("", |refusal| refusal.message());
+    refusal.ends_with("no encryption") || refusal.ends_with("SSL off")
 }
 
 impl Connection for Session {
     fn reset(&mut self, bounds: Bounds) -> Result<()> {
         self.meter.restart();
-        self.driving.within(bounds, async {
-            self.client.batch_execute("CLOSE ALL; RESET ALL; DISCARD TEMP").await.map_err(failed)
-        })
+        self.driving
+            .within(bounds, async { self.client.batch_execute(RESET).await.map_err(failed) })
     }
 
     fn query(&mut self, &Query { statement, parameters, bounds }: &Query) -> Result<Rows> {
