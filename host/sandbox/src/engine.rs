@@ -114,7 +114,9 @@ fn pooled_engine(limits: &Limits, threads: usize) -> wasmtime::Result<Engine> {
     pool.total_component_instances(slots)
         .total_memories(slots)
         .total_core_instances(slots * MAX_INSTANCES as u32);
-    pool.total_tables(slots * MAX_TABLES as u32).table_elements(MAX_TABLE_ELEMENTS);
+    pool.total_tables(slots * MAX_TABLES as u32)
+        .max_tables_per_module(MAX_TABLES as u32)
+        .table_elements(MAX_TABLE_ELEMENTS);
     let kept = if PoolingAllocationConfig::is_pagemap_scan_available() { KEPT_RESIDENT } else { 0 };
     pool.linear_memory_keep_resident(kept).table_keep_resident(64 << 10);
     pool.pagemap_scan(wasmtime::Enabled::Auto);
