@@ -72,7 +72,7 @@ fn a_scanned_host_key_is_checked_and_openssh_accepts_it() {
     let fingerprint = machine.sh("useradd -m ann; mkdir -p /run/sshd; /usr/sbin/sshd -p 2222; ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub | cut -d' ' -f2");
     let state = |fingerprint: &str| {
         format!(
-            "localhost: {{ssh_known_hosts.present: [user: ann, port: 2222, fingerprint: '{fingerprint}']}}\n"
+            "LocalHost: {{ssh_known_hosts.present: [user: ann, port: 2222, fingerprint: '{fingerprint}']}}\n"
         )
     };
     machine.apply(&state("00:11")).is("f").says(&["fingerprint"]);

@@ -31,8 +31,10 @@ fn key_for<'a>(host: &str, line: &'a str) -> Option<(&'a str, &'a str)> {
     let salt = names
         .strip_prefix("|1|")
         .and_then(|rest| BASE64_STANDARD.decode(rest.split('|').next()?).ok());
-    let is_for_host =
-        salt.map_or(names.split(',').any(|name| name == host), |salt| hashed(host, &salt) == names);
+    let is_for_host = salt
+        .map_or(names.split(',').any(|name| name.eq_ignore_ascii_case(host)), |salt| {
+            hashed(host, &salt) == names
+        });
     is_for_host.then_some((kind, digits))
 }
 
@@ -52,12 +54,10 @@ arguments! {
 }
 
 impl Host {
+    /// OpenSSH lowers a name before it hashes it.
     fn label(&self) -> String {
-        if self.port == 22 {
-            self.name.to_string()
-        } else {
-            format!("[{}]:{}", self.name, self.port)
-        }
+        let name = self.name.to_lowercase();
+        if self.port == 22 { name } else { format!("[{name}]:{}", self.port) }
     }
 
     /// Nothing, while the user does not exist.
