@@ -83,6 +83,21 @@ fn a_link_from_an_earlier_archive_is_replaced_and_not_followed() {
     );
 }
 
+/// As `pzstd` writes it: each frame follows a skippable one.
+#[test]
+fn every_frame_of_a_zstandard_file_is_read() {
+    let frame = |data: &[u8]| {
+        let skippable = [0x50, 0x2a, 0x4d, 0x18, 1, 0, 0, 0, 0xff];
+        let last_raw_block = ((data.len() as u32) << 3 | 1).to_le_bytes();
+        [&skippable[..], &[0x28, 0xb5, 0x2f, 0xfd, 0, 0], &last_raw_block[..3], data].concat()
+    };
+    let plain = tar(&[("one", Regular, "1"), ("two", Regular, "2")]);
+    let site = site("");
+    site.write("states/a", plain.chunks(1024).flat_map(frame).collect::<Vec<_>>());
+    site.apply("t").is("c");
+    assert_eq!([site.read("out/in/one"), site.read("out/in/two")], ["1", "2"]);
+}
+
 #[test]
 fn a_zip_keeps_its_modes() {
     let site = site("");

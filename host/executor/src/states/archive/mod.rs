@@ -3,6 +3,7 @@
 mod manifest;
 mod members;
 mod unpack;
+mod zstd;
 
 use std::path::{Path, PathBuf};
 
