@@ -162,9 +162,13 @@ fn docker_gets_only_its_own_flags() {
     let built = workshop.run("call docker.sls_build $NAME base=$NAME-bare mods=app").json();
     assert_eq!(built["local"]["Image"], format!("{}:latest", workshop.name));
     assert_eq!(workshop.config_of(":latest"), "[] [] ");
-    let mut flags: Vec<_> = workshop
-        .site
-        .read("docker.log")
+    let created = format!(" -- {}-bare\n", workshop.name);
+    let log = workshop.site.read("docker.log");
+    assert!(
+        log.split_inclusive('\n')
+            .any(|line| line.starts_with("create") && line.ends_with(&created))
+    );
+    let mut flags: Vec<_> = log
         .lines()
         .flat_map(|line| {
             let verb = line.split(' ').next().unwrap();

@@ -42,7 +42,8 @@ impl<'a> Build<'a> {
         let own = (engine.kind == EngineKind::Podman).then_some("--http-proxy=false");
         let entry = format!("--entrypoint={path}");
         let create = ["create", "--rm", "--interactive", &entry].into_iter().chain(own);
-        let container = engine.output(&create.chain(["--", base, "wait"]).collect::<Vec<_>>())?;
+        // Docker would keep an argument as the command of an image whose base has none.
+        let container = engine.output(&create.chain(["--", base]).collect::<Vec<_>>())?;
         let mut build =
             Build { engine, base: base.into(), container, helper: path, first_process: None };
         // The first process runs as the base's user, which the image then keeps.

@@ -11,15 +11,15 @@ use std::process::ExitCode;
 fn run(arguments: &[OsString]) -> io::Result<()> {
     os::use_built_in_name_services();
     match arguments {
-        [] => serve::until_closed(),
+        [] => {
+            // The first process of an image's build is given no order, and only waits.
+            if std::process::id() == 1 {
+                os::reap_orphans();
+            }
+            serve::until_closed()
+        }
         [mode, root] if mode == "chroot" => {
             os::enter_root(Path::new(root)).and_then(|()| serve::until_closed())
-        }
-        // As the first process of an image's build, which lasts as long as hostctl does.
-        [mode] if mode == "wait" => {
-            os::reap_orphans();
-            println!("{}", hostctl_helper::GREETING);
-            io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
         }
         [mode, folder] if mode == "remove" => std::fs::remove_dir_all(folder),
         _ => Err(io::Error::other("this program is for hostctl to run")),
