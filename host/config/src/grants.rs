@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::{env, fmt, fs};
+use std::{env, fmt};
 
 use hostctl_value::{Map, Value, map};
 use serde::Deserialize;
@@ -77,11 +77,9 @@ impl Secret {
         match self {
             Secret::Text(text) => Ok(text.clone()),
             Secret::Number(number) => Ok(number.to_string()),
-            Secret::File { file } => fs::read_to_string(file)
-                .map(|text| {
-                    text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into()
-                })
-                .map_err(|cause| ConfigError::Unreadable { path: file.clone(), cause }),
+            Secret::File { file } => {
+                Ok(crate::read_text(file)?.trim_end_matches(['\r', '\n']).into())
+            }
             Secret::Variable { env } => env::var(env).map_err(|_| ConfigError::Unset(env.clone())),
         }
     }

@@ -6,10 +6,12 @@ pub mod git;
 mod grants;
 pub mod limits;
 mod opts;
+mod roots;
 mod serve;
 pub mod sources;
 mod survey;
 mod tenants;
+mod written;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -19,12 +21,14 @@ pub use files::{parse_map, read_map, read_text};
 pub use grants::{AppRole, Database, Driver, Grants, Origin, OriginName, Secret};
 use hostctl_data::merge::Strategy;
 use hostctl_store::PluginDirectory;
-use hostctl_value::{Map, Value, cbor, map};
+use hostctl_value::{Map, Value, cbor};
 pub use limits::Limits;
+pub use roots::{Backend, Layer};
 pub use serve::{Serve, Share};
 pub use sources::{Source, Trust};
 pub use survey::Survey;
 pub use tenants::DEFAULT_TENANT;
+use written::Written;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -73,34 +77,6 @@ pub enum TopMerging {
     Same,
 }
 
-#[derive(Clone)]
-pub enum Layer {
-    Directory(PathBuf),
-    Git(Box<git::Revision>),
-}
-
-impl Layer {
-    pub fn directory(&self) -> Option<&Path> {
-        if let Layer::Directory(path) = self { Some(path) } else { None }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Backend {
-    Roots,
-    Gitfs,
-}
-
-impl Backend {
-    fn named(name: &str) -> Option<Backend> {
-        match name {
-            "roots" => Some(Backend::Roots),
-            "git" | "gitfs" => Some(Backend::Gitfs),
-            _ => None,
-        }
-    }
-}
-
 /// Which of Salt's two files is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -146,58 +122,6 @@ pub struct Config {
     settings: Map,
 }
 
-/// A config before it is checked.
-struct Written {
-    settings: Map,
-    static_grains: Map,
-    /// Those that were read for `settings`, in order.
-    files: Vec<PathBuf>,
-}
-
-impl Written {
-    fn read(directory: Option<&Path>, role: Role, overrides: Map) -> Result<Written, ConfigError> {
-        let mut settings = opts::defaults();
-        let (mut static_grains, mut files) = (Map::new(), Vec::new());
-        if let Some(directory) = directory {
-            settings.extend(base_roots(
-                &["/srv/salt", "/srv/spm/salt"],
-                &["/srv/pillar", "/srv/spm/pillar"],
-            ));
-            settings.extend(map! {
-                "config_dir" => shown(directory),
-            "roster_file" => shown(&directory.join("roster")),
-                "conf_file" => shown(&directory.join("minion")),
-            });
-            if directory.join("grains").is_file() {
-                static_grains = read_map(&directory.join("grains"))?;
-            }
-            if directory.join("gpgkeys").is_dir() {
-                settings.insert("gpg_keydir", shown(&directory.join("gpgkeys")));
-            }
-            if role == Role::Minion && directory.join("minion_id").is_file() {
-                let id = files::read_text(&directory.join("minion_id"))?;
-                settings.extend(id.split_whitespace().next().map(|id| ("id", id)));
-            }
-            settings.extend(
-                files::settings_in(directory, role, &mut files)?
-                    .into_iter()
-                    .filter(|(_, value)| !value.is_null()),
-            );
-        } else {
-            let states = if !Path::new("states").is_dir() && Path::new("salt").is_dir() {
-                "salt"
-            } else {
-                "states"
-            };
-            settings.extend(base_roots(&[states], &["pillar"]));
-            settings.insert("roster_file", "roster");
-        }
-        settings.extend(overrides);
-        static_grains.extend(section(&settings, "grains")?);
-        Ok(Written { settings, static_grains, files })
-    }
-}
-
 impl Config {
     /// `overrides` come from the command line. With no directory, the trees are in the current one.
     pub fn load(
@@ -218,10 +142,10 @@ impl Config {
 
     fn check(given: Map, static_grains: Map) -> Result<Config, ConfigError> {
         let mut settings = given.clone();
-        let backends = backends(&settings)?;
+        let backends = roots::backends(&settings)?;
         derive_settings(&mut settings);
-        let file_roots = roots(&settings, "file_roots", &["saltenv"])?;
-        let pillar_roots = roots(&settings, "pillar_roots", &["pillarenv", "saltenv"])?;
+        let file_roots = roots::layers(&settings, "file_roots", &["saltenv"])?;
+        let pillar_roots = roots::layers(&settings, "pillar_roots", &["pillarenv", "saltenv"])?;
         for (key, environments) in [("file_roots", &file_roots), ("pillar_roots", &pillar_roots)] {
             let listed = environments.iter().map(|(name, paths)| {
                 (name, paths.iter().filter_map(Layer::directory).map(shown).collect::<Value>())
@@ -293,13 +217,6 @@ impl Config {
     }
 }
 
-fn base_roots(states: &[&str], pillar: &[&str]) -> Map {
-    map! {
-        "file_roots" => map! { "base" => states.to_vec() },
-        "pillar_roots" => map! { "base" => pillar.to_vec() },
-    }
-}
-
 fn shown(path: &Path) -> String {
     std::path::absolute(path).unwrap_or_else(|_| path.into()).to_string_lossy().into()
 }
@@ -313,14 +230,6 @@ fn section(settings: &Map, key: &str) -> Result<Map, ConfigError> {
         value.as_map().ok_or_else(|| invalid(key, format!("must be a map, not {}", value.kind())))
     });
     Ok(given.transpose()?.cloned().unwrap_or_default())
-}
-
-fn backends(settings: &Map) -> Result<Vec<Backend>, ConfigError> {
-    let backend = |name: &String| {
-        let problem = format!("names '{name}', but only 'roots' and 'gitfs' are supported");
-        Backend::named(name).ok_or_else(|| invalid("fileserver_backend", problem))
-    };
-    texts(settings, "fileserver_backend").iter().map(backend).collect()
 }
 
 fn derive_settings(settings: &mut Map) {
@@ -343,43 +252,6 @@ fn derive_settings(settings: &mut Map) {
             settings.insert(key, shown(&root.join(path.trim_start_matches('/'))));
         }
     }
-}
-
-/// An environment called `__env__` stands for the one chosen by the first of `choosers` that is
-/// set.
-fn roots(
-    settings: &Map,
-    key: &str,
-    choosers: &[&str],
-) -> Result<Vec<(String, Vec<Layer>)>, ConfigError> {
-    let environments = section(settings, key)?;
-    let chosen = choosers.iter().find_map(|chooser| settings.text(chooser)).unwrap_or("base");
-    let mut roots = Vec::new();
-    for (name, paths) in &environments {
-        let is_dynamic = name.as_str() == Some("__env__");
-        if is_dynamic && environments.contains(chosen) {
-            continue;
-        }
-        let name = if is_dynamic { chosen.into() } else { name.to_string() };
-        let mut layers = Vec::new();
-        for path in paths.one_or_many() {
-            if path.get("git").is_some() {
-                layers.push(Layer::Git(git::Revision::of_layer(key, path, &name)?.into()));
-                continue;
-            }
-            let path = path.as_str().ok_or_else(|| {
-                invalid(key, format!("must list directories under '{name}', not {}", path.kind()))
-            })?;
-            let path = if is_dynamic { path.replace("__env__", chosen) } else { path.into() };
-            let is_pattern = hostctl_data::glob::is_pattern(&path) && !Path::new(&path).exists();
-            let paths =
-                if is_pattern { files::expand(Path::new(&path)) } else { vec![path.into()] };
-            let directories = paths.iter().filter(|path| !path.is_file());
-            layers.extend(directories.map(|path| Layer::Directory(shown(path).into())));
-        }
-        roots.push((name, layers));
-    }
-    Ok(roots)
 }
 
 fn pillar_merging(settings: &Map) -> Result<Strategy, ConfigError> {
