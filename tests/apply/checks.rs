@@ -27,7 +27,7 @@ fn a_wrong_state_stops_the_whole_run_and_is_named_with_its_line() {
         ),
         (
             "{file.managed: [name: /x, source: 'salt://a', template: mako]}",
-            &["'template' must be one of jinja"],
+            &["'template' must be one of 'jinja'"],
         ),
         ("{file.managed: [name: /x, source: 'ftp://me:hunter2@host/a']}", &["'source' must be"]),
         ("{file.replace: [name: /x, pattern: '(', repl: y]}", &["invalid regular expression"]),

@@ -13,7 +13,8 @@ use hostctl_executor::redact;
 use hostctl_roots::{Commit, Environments, Ignore, Layer, Layout, Subtree};
 
 use crate::site::Lasting;
-use crate::{SiteError, git, sources};
+use crate::site::sources;
+use crate::{SiteError, git};
 
 pub struct Planner<'a> {
     config: &'a Config,

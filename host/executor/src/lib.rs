@@ -24,7 +24,7 @@ pub use functions::{
     Call, Called, call, chunk_that_calls, function_names, is_native, needs_pillar,
 };
 pub use lowstate::{Lowstate, Requisite, Step, function_of};
-pub use permit::Permit;
+pub use permit::{Permit, URL_ARGUMENTS};
 pub use plan::Outcome;
 pub use sources::redact;
 pub use states::{errands, recursed_files, state_functions, stored_grains};

@@ -11,7 +11,7 @@ use crate::states::recursed_files;
 use crate::{Request, Settings};
 
 /// The arguments whose values may be the URLs of files.
-const SOURCES: [&str; 6] =
+pub const URL_ARGUMENTS: [&str; 6] =
     ["key_url", "requirements", "source", "source_hash", "source_hashes", "sources"];
 
 /// No state needs nearly so many for itself, even with retries.
@@ -105,7 +105,7 @@ impl<'a> Permit<'a> {
     fn names_file(&self, url: &str) -> bool {
         let is_script = function_of(self.chunk).ends_with("script");
         self.listed.contains(url)
-            || self.has(&SOURCES, url)
+            || self.has(&URL_ARGUMENTS, url)
             || (is_script
                 && self.chunk.text("name").and_then(|line| line.split_whitespace().next())
                     == Some(url))

@@ -93,7 +93,8 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn new(compile: &'a Compile, index: usize, minion: &Minion) -> Run<'a> {
         let site = compile.site;
-        let source = crate::sources(&site.config).nth(index).expect("the index is of a source");
+        let source =
+            crate::site::sources(&site.config).nth(index).expect("the index is of a source");
         let renderer =
             Renderer { compile, root: &site.roots.granted[index], minion: minion.clone() };
         Run { index, source, renderer }

@@ -11,9 +11,6 @@ use super::{Chunk, Content, StateRenderer};
 
 const ENGINES: [&str; 2] = ["jinja", "py"];
 
-/// The arguments whose values may be `salt://` URLs.
-const SOURCES: [&str; 5] = ["key_url", "requirements", "source", "source_hash", "sources"];
-
 /// The blocks of `file.accumulated`, by file.
 #[derive(Default)]
 pub struct Accumulator(HashMap<String, Map>);
@@ -73,7 +70,7 @@ pub fn named_urls(chunk: &Chunk) -> Vec<(&'static str, Vec<String>)> {
                 .collect(),
         ))
     };
-    let mut named: Vec<_> = SOURCES.into_iter().filter_map(urls).collect();
+    let mut named: Vec<_> = hostctl_executor::URL_ARGUMENTS.into_iter().filter_map(urls).collect();
     if chunk.is_call_of("cmd", "script") && !chunk.data.flag("source") {
         named.push(("name", chunk.field("name").split(' ').take(1).map(String::from).collect()));
     }

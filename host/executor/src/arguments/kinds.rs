@@ -206,7 +206,7 @@ macro_rules! choice {
         pub enum $name { $first, $($variant),* }
 
         impl $crate::arguments::Argument for $name {
-            const WANTED: &str = concat!("one of ", $first_word $(, ", ", $word)*);
+            const WANTED: &str = concat!("one of '", $first_word $(, "', '", $word)*, "'");
 
             fn read(value: &hostctl_value::Value) -> Option<Self> {
                 match value.as_str()?.to_lowercase().as_str() {

@@ -23,10 +23,10 @@ impl Setting {
 
     /// There are none while git, the user or the repository is still to come.
     fn query(&self, context: &Context, arguments: &[&str]) -> Result<Vec<String>> {
-        let hrun_by = self.user.as_ref().map_or(Ok(true), |user| {
+        let has_user = self.user.as_ref().map_or(Ok(true), |user| {
             context.machine.accounts.user(user).map(|user| user.is_some())
         })?;
-        if !hrun_by
+        if !has_user
             || !program::exists("git")
             || self.repo.as_ref().is_some_and(|repo| !repo.is_dir())
         {
