@@ -3,16 +3,13 @@
 use anstyle::AnsiColor;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use hostctl_compiler::Machine;
 use hostctl_compiler::check::{Rule, Severity};
 use hostctl_fleet::{Fault, Faults, Inventory};
 use hostctl_value::{Map, Value, map};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::fleet::{FleetOptions, counted, ids, require_some, some_of};
-use crate::minion::MinionOptions;
+use crate::fleet::{Scope, counted, ids, require_some, some_of};
 use crate::output::{self, Format, Reply};
-use crate::site::SiteOptions;
 
 const IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -24,12 +21,8 @@ pub struct Options {
     /// Output format
     #[arg(long, value_enum, default_value_t = Shape::Text)]
     out: Shape,
-    #[command(flatten, next_help_heading = "Fleet")]
-    fleet: FleetOptions,
-    #[command(flatten, next_help_heading = "Site")]
-    site: SiteOptions,
-    #[command(flatten, next_help_heading = "Minion")]
-    minion: MinionOptions,
+    #[command(flatten)]
+    scope: Scope,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -48,12 +41,8 @@ fn level(severity: Severity) -> (&'static str, AnsiColor) {
     }
 }
 
-pub fn run(Options { strict, out, fleet, site, minion }: Options) -> Result<Reply> {
-    let is_one = fleet.inventory.is_none();
-    fleet.with_fleet(&site, &minion, move |site, mut fleet, bar| {
-        if is_one && !site.config().allowed.is_empty() {
-            fleet.machine = Machine::Here;
-        }
+pub fn run(Options { strict, out, scope }: Options) -> Result<Reply> {
+    scope.with_fleet(move |site, fleet, bar| {
         let faults = fleet.check(site, || bar.inc(1))?;
         require_some(faults.checked)?;
         let text = match out {

@@ -6,10 +6,8 @@ use clap::{Args, ValueEnum};
 use hostctl_fleet::{Change, Comparison, Group, Inventory};
 use hostctl_value::{Map, Value, map};
 
-use crate::fleet::{FleetOptions, counted, ids, require_some, some_of};
-use crate::minion::MinionOptions;
+use crate::fleet::{Scope, counted, ids, require_some, some_of};
 use crate::output::{self, Format, Reply, coloured, harmless};
-use crate::site::SiteOptions;
 
 const TROUBLE: u8 = 2;
 
@@ -31,12 +29,8 @@ pub struct Options {
     /// Output format
     #[arg(long, value_enum, default_value_t = Shape::Text)]
     out: Shape,
-    #[command(flatten, next_help_heading = "Fleet")]
-    fleet: FleetOptions,
-    #[command(flatten, next_help_heading = "Site")]
-    site: SiteOptions,
-    #[command(flatten, next_help_heading = "Minion")]
-    minion: MinionOptions,
+    #[command(flatten)]
+    scope: Scope,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -54,9 +48,8 @@ pub fn run(options: Options) -> Reply {
     })
 }
 
-fn compare(
-    Options { old, new, show_secrets, out, fleet, mut site, minion }: Options,
-) -> Result<Reply> {
+fn compare(Options { old, new, show_secrets, out, scope }: Options) -> Result<Reply> {
+    let Scope { fleet, mut site, minion } = scope;
     ensure!(site.rev.is_none(), "diff takes its revisions as arguments, and no --rev");
     site.rev.clone_from(&new);
     fleet.with_fleet(&site, &minion, move |site, fleet, bar| {

@@ -9,10 +9,8 @@ use hostctl_config::{Role, Survey};
 use hostctl_fleet::{Fault, Faults};
 use hostctl_value::{Map, Value, map};
 
-use crate::fleet::{FleetOptions, counted};
-use crate::minion::MinionOptions;
+use crate::fleet::{Scope, counted};
 use crate::output::{Format, Reply, coloured, harmless};
-use crate::site::SiteOptions;
 
 /// The text shows this many places of what does not work, and one of what does.
 const PLACES_SHOWN: usize = 10;
@@ -22,12 +20,8 @@ pub struct Options {
     /// Output format, with every place [default: a summary]
     #[arg(long, value_enum)]
     out: Option<Format>,
-    #[command(flatten, next_help_heading = "Fleet")]
-    fleet: FleetOptions,
-    #[command(flatten, next_help_heading = "Site")]
-    site: SiteOptions,
-    #[command(flatten, next_help_heading = "Minion")]
-    minion: MinionOptions,
+    #[command(flatten)]
+    scope: Scope,
 }
 
 /// Each one's name in data, its heading and its colour.
@@ -38,7 +32,7 @@ const VERDICTS: [(Verdict, &str, &str, AnsiColor); 4] = [
     (Verdict::Fails, "fails", "Fails", AnsiColor::Red),
 ];
 
-pub fn run(Options { out, fleet, site, minion }: Options) -> Result<Reply> {
+pub fn run(Options { out, scope: Scope { fleet, site, minion } }: Options) -> Result<Reply> {
     let survey = Survey::of(site.config_dir.as_deref(), Role::Minion, site.overrides(Map::new())?)?;
     let config = match site.tenant {
         Some(_) => site.load_as(Role::Minion, Map::new())?,

@@ -2,13 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use hostctl_compiler::{Compile, Explanation, Machine};
+use hostctl_compiler::{Compile, Explanation};
 use hostctl_fleet::{Mask, Turn};
 
-use crate::fleet::FleetOptions;
-use crate::minion::MinionOptions;
+use crate::fleet::Scope;
 use crate::output::{self, Format, Reply};
-use crate::site::SiteOptions;
 
 #[derive(Args)]
 pub struct Options {
@@ -20,21 +18,14 @@ pub struct Options {
     /// Output format
     #[arg(long, value_enum, default_value_t = Format::Yaml)]
     out: Format,
-    #[command(flatten, next_help_heading = "Fleet")]
-    fleet: FleetOptions,
-    #[command(flatten, next_help_heading = "Site")]
-    site: SiteOptions,
-    #[command(flatten, next_help_heading = "Minion")]
-    minion: MinionOptions,
+    #[command(flatten)]
+    scope: Scope,
 }
 
-pub fn run(Options { key, show_secrets, out, fleet, site, minion }: Options) -> Result<Reply> {
-    let is_here = fleet.inventory.is_none();
-    ensure!(is_here || minion.id.is_some(), "with --inventory, say which minion with --id");
-    fleet.with_fleet(&site, &minion, move |site, mut fleet, _| {
-        if is_here && !site.config().allowed.is_empty() {
-            fleet.machine = Machine::Here;
-        }
+pub fn run(Options { key, show_secrets, out, scope }: Options) -> Result<Reply> {
+    let is_one = scope.fleet.inventory.is_none() || scope.minion.id.is_some();
+    ensure!(is_one, "with --inventory, say which minion with --id");
+    scope.with_fleet(move |site, fleet, _| {
         let work = |_, compile: &Compile| (compile.explain(&key), compile.take_warnings());
         let mut only = Turn::LeftOut;
         fleet.each(site, work, |_, turn| {

@@ -76,6 +76,33 @@ impl FleetOptions {
     }
 }
 
+/// The flags of a command that looks at a whole fleet, or at one minion.
+#[derive(Args)]
+pub struct Scope {
+    #[command(flatten, next_help_heading = "Fleet")]
+    pub fleet: FleetOptions,
+    #[command(flatten, next_help_heading = "Site")]
+    pub site: SiteOptions,
+    #[command(flatten, next_help_heading = "Minion")]
+    pub minion: MinionOptions,
+}
+
+impl Scope {
+    /// Without an inventory, what the site allows templates is asked of this machine.
+    pub fn with_fleet<T: Send + 'static>(
+        self,
+        work: impl FnOnce(&Site, Fleet, &ProgressBar) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let is_one = self.fleet.inventory.is_none();
+        self.fleet.with_fleet(&self.site, &self.minion, move |site, mut fleet, bar| {
+            if is_one && !site.config().allowed.is_empty() {
+                fleet.machine = Machine::Here;
+            }
+            work(site, fleet, bar)
+        })
+    }
+}
+
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -115,6 +115,7 @@ fn run() -> anyhow::Result<Reply> {
             Ok(String::new().into())
         }
         Command::Helper => {
+            anyhow::ensure!(cfg!(target_os = "linux"), "only a hostctl for Linux has a helper");
             anyhow::ensure!(
                 !io::stdout().is_terminal(),
                 "this prints a program; send it to a file"
