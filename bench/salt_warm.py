@@ -20,10 +20,13 @@ def compile_minion(base: Any, own: dict[str, Any]) -> tuple[dict[str, Any], floa
     opts.update(own)
     start = time.process_time()
     pillar = salt.pillar.Pillar(opts, opts["grains"], opts["id"], "base").compile_pillar()
-    middle = time.process_time()
+    pillar_ms = 1000 * (time.process_time() - start)
+    # A state's template can change the pillar that Salt gives it.
+    result = {"pillar": copy.deepcopy(pillar)}
+    start = time.process_time()
     with salt.state.HighState(opts, initial_pillar=pillar) as high:
-        result = {"pillar": pillar, "low": high.compile_low_chunks()}
-    return result, 1000 * (middle - start), 1000 * (time.process_time() - start)
+        result["low"] = high.compile_low_chunks()
+    return result, pillar_ms, pillar_ms + 1000 * (time.process_time() - start)
 
 
 def main() -> None:
