@@ -58,7 +58,9 @@ fn column(table: &str, index: usize) -> impl Iterator<Item = &str> {
 
 pub fn names() -> Map {
     let short = hostname();
-    let found = ask("getent", &["ahosts", &short]).unwrap_or_default();
+    // musl's `getent` does not know `--`, so a name that looks like a flag is not passed.
+    let found = (!short.starts_with('-')).then(|| ask("getent", &["ahosts", &short]));
+    let found = found.flatten().unwrap_or_default();
     let full = column(&found, 2).next().unwrap_or(&short);
     let (host, domain) = full.split_once('.').unwrap_or((full, ""));
     let resolved = || column(&found, 0).filter_map(|address| address.parse().ok());
