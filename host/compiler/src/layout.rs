@@ -12,8 +12,7 @@ use hostctl_data::regex::{Flags, Regex};
 use hostctl_executor::redact;
 use hostctl_roots::{Commit, Environments, Ignore, Layer, Layout, Subtree};
 
-use crate::site::Lasting;
-use crate::site::sources;
+use crate::site::{Lasting, sources};
 use crate::{SiteError, git};
 
 pub struct Planner<'a> {
