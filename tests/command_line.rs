@@ -84,3 +84,27 @@ fn a_template_that_dumps_its_context_keeps_the_sls_files_anchors() {
     let salts_text = "{a: &id001 [1], b: [*id001], equal: [1]}";
     assert_eq!(site.render("a --stage files").json(), json!({"/dump": salts_text}));
 }
+
+#[test]
+fn the_log_has_salts_levels_and_no_arguments_of_commands() {
+    let states = "{% do salt.log.warning('mind') %}\nhunter2: {cmd.run: [name: 'true hunter2']}";
+    let site = Site::with(&[("states/a.sls", states)]);
+    let log = |arguments: &str| {
+        let reply =
+            Reply::of(&mut site.hostctl(&format!("{arguments} -c conf --grains grains.json")));
+        reply.text();
+        assert!(!reply.stderr.contains("hunter2"), "{}", reply.stderr);
+        let lines = [
+            "warning: log.warning: mind",
+            "info: starting state 1 of 1: cmd.run",
+            "debug: rendering SLS 'a'",
+            "debug: running the program",
+        ];
+        lines.map(|line| reply.stderr.contains(line))
+    };
+    assert_eq!(log("apply a -l quiet"), [false; 4]);
+    assert_eq!(log("apply a"), [true, false, false, false]);
+    assert_eq!(log("--log-level info apply a"), [true, true, false, false]);
+    assert_eq!(log("call state.apply a -l error -l debug"), [true; 4]);
+    assert_eq!(Reply::of(&mut site.hostctl("apply -l loud")).status, Some(2));
+}

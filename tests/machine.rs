@@ -2,6 +2,9 @@
 
 use std::process::Command;
 
+use hostctl_compiler::grant_for;
+use hostctl_modules::{Function, table};
+
 use crate::support::{Reply, Site};
 
 fn shell(script: &str) -> String {
@@ -23,9 +26,8 @@ fn detected_grains_agree_with_the_systems_own_tools() {
 #[test]
 fn every_probe_and_command_is_refused_without_its_own_grant() {
     let site = Site::with(&[]);
-    for (name, grant) in
-        hostctl_compiler::host_functions().filter_map(|(name, grant)| Some((name, grant?.name())))
-    {
+    let granted = |function: &Function| Some((function.name, grant_for(function.class)?.name()));
+    for (name, grant) in table::functions().filter_map(granted) {
         let call = name.strip_prefix('|').map_or_else(
             || format!("salt['{name}']('touch @ROOT@/ran')"),
             |filter| format!("'/' | {filter}"),
@@ -110,8 +112,8 @@ fn commands_run_without_a_shell_unless_one_is_asked_for() {
     ] {
         assert_eq!(site.template(&format!("{{{{ {expression} }}}}"), "").text(), expected);
     }
-    site.template("{{ salt.cmd.run('id', runas='nobody') }}", "")
-        .fails_with(&["'runas' is not supported"]);
+    site.template("{{ salt.cmd.run('id', template='jinja') }}", "")
+        .fails_with(&["'template' is not supported"]);
 }
 
 #[test]

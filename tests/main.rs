@@ -8,6 +8,7 @@ mod config;
 mod doctor;
 mod errors;
 mod fleet;
+mod functions;
 mod isolation;
 mod limits;
 mod machine;

@@ -28,6 +28,38 @@ fn components_of_the_first_contract_still_load() {
 }
 
 #[test]
+fn components_of_contract_1_1_0_still_load() {
+    let site = Site::with(&COUNTING);
+    site.install("contract-1.1.0/probe.wasm", "old");
+    assert_eq!(site.render("a --stage text").json(), json!({"a": {"renders": 1}}));
+    site.install("contract-1.1.0/courier.wasm", "courier");
+    let described = site.plugin("inspect courier --out json").json();
+    assert_eq!(described["contract"], "hostctl:plugin@1.1.0");
+    assert_eq!(
+        described["capabilities"],
+        json!(["commands", "decryption", "http", "secrets", "sql"])
+    );
+}
+
+#[test]
+fn the_usual_renderers_need_no_cache_and_the_others_are_compiled_once() {
+    let site = Site::with(&[
+        ("states/a.sls", "a: test.nop"),
+        ("states/b.sls", "#!json\n{}"),
+        ("file", ""),
+    ]);
+    let compiles = |sls: &str, cache: &str| {
+        let mut command = site.command(&format!("{sls} -c conf --grains grains.json -l info"));
+        let reply = Reply::of(command.env("XDG_CACHE_HOME", site.path(cache)));
+        reply.text();
+        reply.stderr.matches("compiling a plugin").count()
+    };
+    // No folder can be made under a file, which stands for a home that cannot be written.
+    assert_eq!([compiles("a", "file"), compiles("b", "file"), compiles("b", "file")], [0, 1, 1]);
+    assert_eq!([compiles("a", "cache"), compiles("b", "cache"), compiles("b", "cache")], [0, 1, 0]);
+}
+
+#[test]
 fn a_plugin_stored_in_format_1_opens() {
     let site = Site::with(&COUNTING);
     for extension in ["wasm", "json"] {
@@ -53,7 +85,7 @@ fn inspect_lists_only_the_capabilities_that_a_plugin_uses() {
         assert_eq!(described["capabilities"], capabilities);
         assert_eq!(
             [&described["contract"], &described["kind"]],
-            ["hostctl:plugin@1.1.0", "ext-pillar"]
+            ["hostctl:plugin@1.2.0", "ext-pillar"]
         );
     }
 }

@@ -5,6 +5,7 @@ use std::thread;
 
 use hostctl_capabilities::Capabilities;
 use hostctl_config::Limits;
+use hostctl_lowstate::Call;
 use hostctl_roots::{Kind, Layer, Layout, Root, Roots};
 use hostctl_sandbox::{
     Answer, Extent, Functions, Grains, Location, Minion, Outcome, Problem, Read, Render, Sandbox,
@@ -19,17 +20,19 @@ const THREADS: usize = 8;
 struct Clock;
 
 impl Functions for Clock {
-    fn call(
-        &self,
-        _: &str,
-        _: Vec<Value>,
-        _: Map,
-        _: Option<&Capabilities>,
-    ) -> Result<Answer, Problem> {
-        Ok(Answer::volatile("now"))
+    fn runs_in_guest(&self, _: &str) -> bool {
+        false
     }
 
-    fn call_if_pure(&self, _: &str, _: Vec<Value>, _: Map) -> Option<Value> {
+    fn exists(&self, _: &str) -> Result<bool, Problem> {
+        Ok(true)
+    }
+
+    fn call(&self, _: Call, _: Option<&Capabilities>) -> Result<Answer, Problem> {
+        Ok(Answer { value: "now".into(), is_volatile: true, ..Answer::default() })
+    }
+
+    fn call_if_pure(&self, _: Call) -> Option<Value> {
         None
     }
 }

@@ -1,9 +1,9 @@
 //! Targets that misbehave, and the command lines of ssh. A script stands in for ssh here;
 //! `machines` has the real servers.
 
-use hostctl_executor::{Call, Fault, Request};
-use hostctl_helper::{GREETING, Message, encode};
-use hostctl_value::{Map, Value, map};
+use hostctl_helper::{Completed, FromHelper, GREETING, encode};
+use hostctl_lowstate::{Call, Fault, FaultKind, Request, RunResult};
+use hostctl_value::{Map, map};
 
 use crate::support::{Reply, Site, TOP_OF_A};
 
@@ -40,21 +40,21 @@ fn apply(site: &Site) -> Reply {
 }
 
 /// It greets, gives its grains, says these things whatever it is told, and then runs `then`.
-fn scripted(messages: Vec<Message>, then: &str) -> Site {
+fn scripted(messages: Vec<FromHelper>, then: &str) -> Site {
     let states = "
 a: {file.managed: [{name: /a}, {source: 'salt://files/plain.txt'}, {context: {x: 'salt://secret.txt'}}]}
 b: {file.recurse: [{name: /b}, {source: 'salt://files'}, {exclude_pat: '*.key'}]}
 c: {file.managed: [{name: /c}, {source: /etc/template}, {template: jinja}]}
 d: {module.run: [{pillar.get: [shared]}]}";
     let site = site(&format!("cat said; {then}"), states);
-    let grains = Message::Done { result: Ok(map! { "os" => "Debian" }.into()) };
+    let grains = FromHelper::Done(Ok(Completed::Grains(map! { "os" => "Debian" })));
     let frames = [grains].into_iter().chain(messages).flat_map(encode);
     site.write("said", format!("{GREETING}\n").bytes().chain(frames).collect::<Vec<_>>());
     site
 }
 
-fn ask(chunk: usize, request: Request) -> Message {
-    Message::Ask { chunk: Some(chunk), request }
+fn ask(chunk: usize, request: Request) -> FromHelper {
+    FromHelper::Ask { chunk: Some(chunk), request }
 }
 
 fn file(url: &str) -> Request {
@@ -98,9 +98,9 @@ fn a_target_that_asks_for_what_its_states_do_not_name_is_told_nothing_more() {
             "a change of grains",
         ),
         (ask(0, Request::Reload { grains: true, pillar: true }), "a reload"),
-        (ask(0, Request::Errand { is_preview: false }), "work"),
+        (ask(0, Request::RemoteStep { is_preview: false }), "work"),
         (ask(9, file("salt://files/plain.txt")), "a state that it does not have"),
-        (Message::Ask { chunk: None, request: call("pillar.get", "secret") }, "a state"),
+        (FromHelper::Ask { chunk: None, request: call("pillar.get", "secret") }, "a state"),
     ] {
         let after = ask(0, Request::Grain { path: "os".into() });
         let site = scripted(vec![ask(1, listing("salt://files")), message, after], "cat >heard");
@@ -122,23 +122,41 @@ fn a_template_that_comes_from_a_target_cannot_read_the_tree() {
 }
 
 #[test]
+fn a_template_that_comes_from_a_target_cannot_compile_the_tree() {
+    let request = template("/etc/template", Some("{{ salt.state.show_sls('t') }}"));
+    let site = scripted(vec![ask(2, request)], "exec >&-; cat >heard");
+    run(&site, "apply t --target ssh:web1 --allow commands").fails_with(&["connection was lost"]);
+    assert!(heard(&site).contains("only the states of one machine"));
+}
+
+#[test]
+fn a_templates_functions_run_on_the_target_even_while_a_state_waits_for_it() {
+    let states = "
+a: {file.managed: [{name: @ROOT@/out}, {source: 'salt://t.j2'}, {template: jinja}]}
+b: {module.run: [{state.sls: [inner]}]}";
+    let site = site(&format!("export PLACE=far; {HONEST}"), states);
+    site.write("states/inner.sls", "i: {cmd.run: [{name: 'echo inner-$PLACE'}]}");
+    let calls =
+        "{{ salt.environ.get('PLACE') }} {{ salt.grains.append('os', 'x', convert=true).os[-1] }}";
+    site.write("states/t.j2", calls);
+    site.write("conf/roster", site.expand(&ROSTER.replace("far}", "far, config_dir: @ROOT@/far}")));
+    run(&site, "apply t --target ssh:web1 --allow commands").is("cc").says(&["inner-far"]);
+    assert_eq!(site.read("out"), "far x");
+}
+
+#[test]
 fn garbage_is_an_error() {
-    let done = |value: Value| Message::Done { result: Ok(value) };
-    let fault = Fault {
-        chunk: 99,
-        what: String::new(),
-        help: None,
-        kind: hostctl_executor::FaultKind::Other,
-    };
-    let refused = hostctl_helper::Applied::Refused { faults: vec![fault.clone()] };
+    let done = |completed| FromHelper::Done(Ok(completed));
+    let fault = Fault { chunk: 99, what: String::new(), help: None, kind: FaultKind::Other };
+    let refused = RunResult::Refused(vec![fault.clone()]);
     for (messages, then, words) in [
         (vec![], "yes", "larger than limits.output_mb"),
         (vec![], r"printf '\0\0\0\2\377\377'; cat >heard", "garbled"),
-        (vec![done("fine".into())], "cat >heard", "wrong shape"),
-        (vec![done(hostctl_helper::Wire::pack(refused))], "cat >heard", "wrong shape"),
-        (vec![Message::Starting { step: 4 }], "cat >heard", "does not fit"),
-        (vec![Message::Warn { fault }], "cat >heard", "does not fit"),
-        (vec![Message::Starting { step: 1 }], r"printf 'boom\33[2J' >&2", "state 2 of 4, 'b'"),
+        (vec![done(Completed::Call("fine".into()))], "cat >heard", "wrong shape"),
+        (vec![done(Completed::Run(refused))], "cat >heard", "wrong shape"),
+        (vec![FromHelper::Starting(4)], "cat >heard", "does not fit"),
+        (vec![FromHelper::Warn(fault)], "cat >heard", "does not fit"),
+        (vec![FromHelper::Starting(1)], r"printf 'boom\33[2J' >&2", "state 2 of 4, 'b'"),
     ] {
         apply(&scripted(messages, then)).fails_with(&[words]).never_shows("\x1b");
     }
@@ -148,7 +166,7 @@ fn garbage_is_an_error() {
 fn a_target_that_never_ends_is_cut_off() {
     apply(&site("yes", "a: test.nop")).fails_with(&["without end"]);
     for (message, words) in [
-        (Message::Starting { step: 0 }, "does not fit"),
+        (FromHelper::Starting(0), "does not fit"),
         (ask(0, file("salt://files/plain.txt")), "more than any state needs"),
     ] {
         let site = scripted(vec![], "while cat again; do :; done");
@@ -190,6 +208,22 @@ f: {file.append: [{name: @ROOT@/out/c}, {source: 'salt://files/plain.txt'}]}";
     site.chmod("helper", 0o755);
     site.write("bin/ssh", format!("#!/bin/sh\n{HONEST}"));
     apply(&site).fails_with(&["helper is not private"]);
+}
+
+#[test]
+fn an_upload_removes_old_helpers_and_nothing_else() {
+    let site = site(HONEST, "a: test.nop");
+    let old_helper = "0a".repeat(16);
+    let files =
+        [&old_helper, "notes", &format!("below/{old_helper}")].map(|name| format!("helper/{name}"));
+    for name in &files {
+        site.write(name, "old");
+        let file = std::fs::File::open(site.path(name)).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    site.chmod("helper", 0o700);
+    apply(&site).is("s");
+    assert_eq!(files.map(|name| site.path(&name).exists()), [false, true, true]);
 }
 
 #[test]

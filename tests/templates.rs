@@ -6,6 +6,10 @@ use std::fs;
 
 use crate::support::{Reply, Site, files_in, repository};
 
+/// What an error says of a panic, of a trap, and of an overflow of the stack. None is a way to fail.
+const CRASHES: [&str; 3] =
+    ["the plugin cannot process", "plugin crashed", "plugin ran out of stack"];
+
 /// A template on each line. A backslash at the end continues it, and `#` starts a comment.
 fn templates(listing: &str) -> Vec<String> {
     let joined = listing.replace("\\\n", "\0");
@@ -36,7 +40,7 @@ fn every_template_gives_salts_text_or_fails_as_in_salt() {
                 .get(&template)
                 .unwrap_or_else(|| panic!("nothing is recorded for {template}"));
             if (status, want.as_deref().unwrap_or("")) != (Some(want.is_none().into()), &stdout)
-                || stderr.contains("the plugin")
+                || CRASHES.iter().any(|words| stderr.contains(words))
             {
                 faults.push(format!("{template}\n  want {want:?}\n   got {stdout:?} {stderr}"));
             }

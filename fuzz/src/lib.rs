@@ -3,7 +3,7 @@
 mod jinja;
 mod paths;
 
-use hostctl_helper::{Applied, Bounds, Message, Order, Wire};
+use hostctl_helper::{Bounds, FromHelper, ToHelper};
 use hostctl_minion::Minion;
 use hostctl_minion::matcher::{KINDS, Matcher};
 use hostctl_value::{DEFAULT_DEPTH, Map, Value, cbor, json};
@@ -77,18 +77,17 @@ fn targets(input: &[u8]) {
 
 /// The body of a frame, in either direction.
 fn protocol(input: &[u8]) {
-    fn read<T: Wire>(mut body: &[u8]) -> Option<T> {
+    fn read<T: for<'a> minicbor::Decode<'a, ()>>(mut body: &[u8]) -> Option<T> {
         let (length, values) = (body.len(), MAX_VALUES);
         let bounds = Bounds { bytes: usize::MAX, depth: DEFAULT_DEPTH, values };
         hostctl_helper::read_body(&mut body, length, bounds).ok()
     }
-    fn survives<T: Wire>(body: &[u8]) {
+    fn survives<T: minicbor::Encode<()> + for<'a> minicbor::Decode<'a, ()>>(body: &[u8]) {
         let Some(frame) = read::<T>(body).map(hostctl_helper::encode) else { return };
         assert!(read::<T>(&frame[4..]).is_some());
     }
-    survives::<Message>(input);
-    survives::<Order>(input);
-    survives::<Applied>(input);
+    survives::<FromHelper>(input);
+    survives::<ToHelper>(input);
 }
 
 #[cfg(test)]

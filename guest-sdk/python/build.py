@@ -114,6 +114,7 @@ def stage(folder: Path, staging: Path) -> None:
     (staging / "hostctl_application.py").write_text(application)
     used = [
         "files",
+        "functions",
         "minion",
         "services",
         *(name for name in CAPABILITIES if f"hostctl.{name}" in imports),

@@ -1,33 +1,38 @@
-//! Compiles the built-in guests to native code, so that no run waits for Cranelift.
+//! Compresses the built-in guests, and compiles to native code those that nearly every render uses,
+//! so that such a render never waits for Cranelift.
 
 use std::error::Error;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::io::Read;
+use std::path::PathBuf;
 use std::{env, fs};
 
+use flate2::Compression;
+use flate2::bufread::DeflateEncoder;
 use hostctl_engine::Layout;
 use wasmtime::Engine;
+
+/// The guests that `src/built_in.rs` marks as `precompiled`.
+const PRECOMPILED: [&str; 2] = ["jinja.wasm", "yaml.wasm"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=guests");
     let output = PathBuf::from(env::var("OUT_DIR")?);
-    for (layout, extension) in [(Layout::Guarded, "guarded"), (Layout::Checked, "checked")] {
-        // Naming the target turns off the detection of this CPU's features.
-        let engine = Engine::new(hostctl_engine::config(layout).target(&env::var("TARGET")?)?)?;
-        for entry in fs::read_dir("guests")? {
-            let entry = entry?;
-            let target = output.join(entry.file_name()).with_extension(extension);
-            let inputs = modified(&entry.path()).max(modified(&env::current_exe()?));
-            let is_guest = entry.path().extension().is_some_and(|extension| extension == "wasm");
-            if is_guest && modified(&target) <= inputs {
-                let compiled = engine.precompile_component(&fs::read(entry.path())?)?;
-                fs::write(target, compiled)?;
-            }
+    // Naming the target turns off the detection of this CPU's features.
+    let engine =
+        Engine::new(hostctl_engine::config(Layout::Guarded).target(&env::var("TARGET")?)?)?;
+    for entry in fs::read_dir("guests")? {
+        let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
+        if path.extension().is_none_or(|extension| extension != "wasm") {
+            continue;
+        }
+        let (wasm, mut deflated) = (fs::read(path)?, Vec::new());
+        let file = |extension| output.join(&name).with_extension(extension);
+        DeflateEncoder::new(&*wasm, Compression::default()).read_to_end(&mut deflated)?;
+        fs::write(file("deflated"), deflated)?;
+        fs::write(file("sha256"), hostctl_store::sha256(&wasm))?;
+        if PRECOMPILED.iter().any(|wanted| name == *wanted) {
+            fs::write(file("native"), engine.precompile_component(&wasm)?)?;
         }
     }
     Ok(())
-}
-
-fn modified(file: &Path) -> Option<SystemTime> {
-    file.metadata().and_then(|metadata| metadata.modified()).ok()
 }

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-from hostctl import _functions, _run, files
+from hostctl import _functions, _host, _run, files
+from wit_world.imports import functions
 
 DUNDERS = {"__grains__": "grains", "__opts__": "opts", "__pillar__": "pillar"}
 
@@ -59,6 +60,7 @@ class TreeFunctions(_functions.Functions):
         super().__init__(context)
         self.shared: dict[str, object] = {"__salt__": self, "__context__": {}}
         self.importers: dict[str | None, Importer] = {}
+        self.modules: dict[str, list[Any]] | None = None
 
     def find(self, name: str, candidates: list[Any] | None) -> _functions.Function | None:
         wanted, _, function = name.partition(".")
@@ -76,7 +78,10 @@ class TreeFunctions(_functions.Functions):
         return None
 
     def own(self, name: str) -> _functions.Function | None:
-        return self.find(name, self.ask(name, locate=True)["result"])
+        if self.modules is None:
+            self.modules = {each.name: each.files for each in _host.ask(functions.tree_modules)}
+        found = self.modules.get(name.partition(".")[0], [])
+        return self.find(name, [(file.environment, file.path) for file in found])
 
     def __contains__(self, name: str) -> bool:
         return self.own(name) is not None or super().__contains__(name)

@@ -92,3 +92,23 @@ fn state_renders_may_probe_but_not_run_commands_and_pillar_may_do_neither() {
     site.write("pillar/a.sls", "a: {{ salt['file.directory_exists']('/') }}");
     site.apply("t").fails_with(&["--allow probes"]);
 }
+
+#[test]
+fn a_backup_is_never_made_over_what_it_backs_up() {
+    for backup in ["@ROOT@/out/file", "@ROOT@/out", "file"] {
+        let site = Site::of_states(&format!(
+            "@ROOT@/out/file: {{file.symlink: [target: a, force: true, backupname: {backup:?}]}}"
+        ));
+        site.write("out/file", "kept");
+        site.apply("t").is("f").says(&["what it would back up"]);
+        assert_eq!(site.read("out/file"), "kept");
+    }
+}
+
+#[test]
+fn module_run_takes_the_prefix_only_from_the_names_that_it_reserves() {
+    let site = Site::of_states(
+        "a: {module.run: [name: slsutil.renderer, string: 'a: {{ \"{{ m_x }}\" }}', m_x: kept]}",
+    );
+    site.apply("t").is("c").says(&["kept"]);
+}

@@ -3,12 +3,13 @@
 mod commands;
 mod references;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hostctl_compiler::check::Rule;
-use hostctl_config::Grant;
+use hostctl_analysis::check::Rule;
+use hostctl_modules::{Body, Class, Function, StateFunction, table};
 use hostctl_renderer_jinja::{Family, TAGS};
 
 use crate::support::{HOSTCTL, Reply, files_in, repository};
@@ -16,27 +17,15 @@ use crate::support::{HOSTCTL, Reply, files_in, repository};
 const MARK: &str = "<!-- The rest of this page is generated; see development.md. -->\n";
 
 fn names_tables() -> String {
-    let from_host = |wanted: Option<Grant>| {
-        hostctl_compiler::host_functions()
-            .filter(move |(_, grant)| *grant == wanted)
-            .map(|(name, _)| name)
-    };
-    let functions = |grant| from_host(grant).filter(|name| !name.starts_with('|'));
+    let probes = table::functions().filter(|function| function.class == Class::Probe);
     let probe_filters: Vec<_> =
-        from_host(Some(Grant::Probes)).filter_map(|name| name.strip_prefix('|')).collect();
-    let rows: [(&str, Vec<&str>); 9] = [
+        probes.filter_map(|function| function.name.strip_prefix('|')).collect();
+    let rows: [(&str, Vec<&str>); 5] = [
         ("Tags", TAGS.into()),
         ("Filters", Family::Filter.names().filter(|name| !probe_filters.contains(name)).collect()),
         ("Tests", Family::Test.names().collect()),
         ("Globals", Family::Global.names().collect()),
-        ("Pure functions", Family::SaltFunction.names().chain(functions(None)).collect()),
         ("Filters that need `probes`", probe_filters.clone()),
-        ("Functions that need `probes`", functions(Some(Grant::Probes)).collect()),
-        ("Functions that need `commands`", functions(Some(Grant::Commands)).collect()),
-        (
-            "Functions only for `call` and `module.run`",
-            hostctl_executor::function_names().collect(),
-        ),
     ];
     let row = |(kind, mut names): (&str, Vec<&str>)| {
         names.sort();
@@ -76,16 +65,44 @@ fn the_compatibility_page_lists_what_is_registered() {
 
 #[test]
 fn the_page_of_state_functions_lists_each_with_its_arguments() {
-    let row = |(name, mut arguments): (&str, Vec<&str>)| {
+    let row = |state: &StateFunction| {
+        let mut arguments = (state.parameters)();
         arguments.retain(|argument| *argument != "name");
         arguments.sort();
         let quoted: Vec<_> = arguments.iter().map(|argument| format!("`{argument}`")).collect();
-        format!("| `{name}` | {} |\n", quoted.join(", "))
+        let reacts = if state.reacts_to_watch { "yes" } else { "" };
+        format!("| `{}` | {} | {reacts} |\n", state.name, quoted.join(", "))
     };
-    let rows: String = hostctl_executor::state_functions().map(row).collect();
+    let rows: BTreeSet<_> = table::states().map(row).collect();
     ends_with_generated(
         "docs/state-functions.md",
-        &format!("\n| Function | Arguments beside `name` |\n|---|---|\n{rows}"),
+        &format!(
+            "\n| Function | Arguments beside `name` | Reacts to `watch` |\n|---|---|---|\n{}",
+            String::from_iter(rows)
+        ),
+    );
+}
+
+#[test]
+fn the_page_of_execution_functions_lists_each_with_its_parameters() {
+    let row = |function: &Function| {
+        let grant =
+            hostctl_compiler::grant_for(function.class).map(|grant| format!("`{}`", grant.name()));
+        let place = match function.body {
+            Body::Guest => "sandbox",
+            Body::Target(_) => "target",
+            Body::Controller(_) | Body::Conductor(_) | Body::Runner(_) => "controller",
+        };
+        let parameters = function.signature.text.replace('|', "\\|");
+        format!("| `{}({parameters})` | {} | {place} |\n", function.name, grant.unwrap_or_default())
+    };
+    let rows: BTreeSet<_> = table::function_names().filter_map(table::function).map(row).collect();
+    ends_with_generated(
+        "docs/functions.md",
+        &format!(
+            "\n| Function | Grant | Runs in or on the |\n|---|---|---|\n{}",
+            String::from_iter(rows)
+        ),
     );
 }
 

@@ -1,4 +1,4 @@
-"""Prints host/compiler/src/check/salt-states.txt from the `salt` packages that are given.
+"""Prints host/analysis/src/salt_names/states.txt from the `salt` packages that are given.
 
 Each line is a module and its functions, or one function that hostctl has and its arguments.
 """

@@ -1,8 +1,7 @@
 //! No tenant gets another's data, or more than it was granted.
 
-use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::{fs, thread};
 
 use serde_json::json;
 

@@ -4,6 +4,7 @@ use std::sync::Once;
 
 use serde_json::json;
 
+use crate::functions::callers;
 use crate::support::{Reply, Site, TOP_OF_A};
 
 fn site(files: &[(&str, &str)]) -> Site {
@@ -162,4 +163,52 @@ fn chance_and_the_date_are_real() {
         std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().abs_diff(first["t"].as_u64().unwrap())
             < 3600
     );
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn every_function_answers_python_as_it_does_a_template() {
+    let site = callers::prepared(site(&callers::FILES));
+    let fault = |sample: &callers::Sample| {
+        sample.fault_of("Python", &sample.by_python(&site), &sample.by_template(&site))
+    };
+    let faults: Vec<_> = callers::samples(&site).iter().filter_map(fault).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn a_trees_own_function_goes_over_ours_for_every_caller() {
+    let site = site(&[
+        ("states/_modules/test.py", "def echo(text): return __pillar__['own'] + text"),
+        ("states/_modules/defaults.py", "def other(): pass"),
+        ("pillar/top.sls", TOP_OF_A),
+        ("pillar/a.sls", "own: own-"),
+        (
+            "states/s.sls",
+            "a: {module.run: [test.echo: [x]]}
+b: {test.succeed_with_changes: [onlyif: [{fun: test.echo, args: ['']}]]}",
+        ),
+    ]);
+    let run = |arguments: &str| {
+        Reply::of(
+            &mut site.hostctl(&format!("{arguments} -c conf --grains grains.json --out json")),
+        )
+    };
+    assert_eq!(run("call test.echo x").json(), json!({"local": "own-x"}));
+    assert_eq!(run("call test.ping").json(), json!({"local": true}));
+    run("apply s").is("cc").says(&["own-x"]);
+    let template = "{% set a = {} %}{% do salt.defaults.merge(a, {'b': 1}) %}{{ a }} {{ salt.test.echo('x') }}";
+    assert_eq!(site.template(template, "").text(), "{'b': 1} own-x");
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn python_sees_a_grain_that_it_sets_and_cannot_catch_a_missing_feature() {
+    let site = site(&[]);
+    site.configure("allow: [commands]");
+    let body = "__salt__['grains.setval']('os', 'Other')\nreturn {'a': __grains__['os']}";
+    assert_eq!(run(&site, body).json(), json!({"a": "Other"}));
+    run(&site, "try: __salt__['slsutil.serialize']('plist', 1)\nexcept Exception: return {}")
+        .fails_with(&["'plist' is not supported"]);
 }

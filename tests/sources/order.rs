@@ -125,10 +125,10 @@ fn an_answer_is_cached_only_on_request_for_one_site_minion_and_input() {
         server.requests().len() > before
     };
     one.configure(&settings(""));
-    assert!(asks(&one, "") && asks(&one, "") && !one.path("cache").exists());
+    assert!(asks(&one, "") && asks(&one, "") && !one.path("cache/hostctl/pillar").exists());
 
     [&one, &other].into_iter().for_each(|site| site.configure(&settings("cache_seconds: 1000")));
-    assert!(asks(&one, "") && !asks(&one, ""));
+    assert!(asks(&one, "") && !asks(&one, "") && one.path("cache/hostctl/pillar").exists());
     assert!(asks(&one, "--id web2") && asks(&other, "") && !asks(&one, ""));
     one.write("grains.json", r#"{"id": "web1", "role": "db", "unread": 1}"#);
     assert!(!asks(&one, ""));

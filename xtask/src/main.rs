@@ -6,12 +6,9 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use xtask::{GUESTS, STAMP, TOOLCHAIN, source_stamp, workspace};
-
-const TARGET: &str = "wasm32-unknown-unknown";
-
-/// Cargo skips LTO for a crate that is an rlib too, so each of these is built alone, as a cdylib.
-const IN_EVERY_RENDER: [&str; 2] = ["hostctl-renderer-jinja", "hostctl-renderer-yaml"];
+use xtask::guests::{FLAGS, FOR_SPEED, GUESTS, IN_EVERY_RENDER, TARGET, TOOLCHAIN};
+use xtask::stamp::{STAMP, source_stamp};
+use xtask::workspace;
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -23,7 +20,8 @@ fn main() -> Result<()> {
     let built = build()?;
     let mut outputs = vec![(STAMP, source_stamp()?.into_bytes())];
     for &(package, committed) in GUESTS {
-        let module = fs::read(built.join(package.replace('-', "_")).with_extension("wasm"))?;
+        let folder = built.join(profile_of(package)).join(TARGET).join(profile_of(package));
+        let module = fs::read(folder.join(package.replace('-', "_")).with_extension("wasm"))?;
         outputs.push((
             committed,
             wit_component::ComponentEncoder::default().module(&module)?.validate(true).encode()?,
@@ -40,7 +38,11 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Builds every guest and gives the folder that holds the modules.
+fn profile_of(package: &str) -> &'static str {
+    if IN_EVERY_RENDER.contains(&package) { "guest" } else { "small-guest" }
+}
+
+/// Builds every guest, and gives the folder that has a target directory for each profile.
 fn build() -> Result<PathBuf> {
     let tools = PathBuf::from(env::var_os("HOSTCTL_GUEST_TOOLCHAIN").with_context(|| {
         format!(
@@ -68,20 +70,27 @@ fn build() -> Result<PathBuf> {
         command
     };
     ensure!(cargo("fetch").status()?.success(), "cannot fetch the guests' dependencies");
+    let run = |mut command: Command, profile: &str, more_flags: &[&str]| {
+        let mut flags = compiler_flags()?;
+        flags.extend(more_flags.iter().map(ToString::to_string));
+        command.args(["--profile", profile, "--target-dir"]).arg(target_dir.join(profile));
+        ensure!(
+            command.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).status()?.success(),
+            "the guests do not build"
+        );
+        Ok(())
+    };
+    let mut small = cargo("build");
     let rest = GUESTS.iter().filter(|(package, _)| !IN_EVERY_RENDER.contains(package));
-    let mut commands = vec![cargo("build")];
-    commands[0].args(rest.flat_map(|(package, _)| ["--package", package]));
+    small.args(rest.flat_map(|(package, _)| ["--package", package]));
+    run(small, "small-guest", &[])?;
+    // Cargo skips LTO for a crate that is an rlib too, so each of these is built alone, as a cdylib.
     for package in IN_EVERY_RENDER {
         let mut command = cargo("rustc");
         command.args(["--package", package, "--crate-type", "cdylib"]);
-        commands.push(command);
+        run(command, "guest", &[FOR_SPEED])?;
     }
-    for mut command in commands {
-        command.args(["--profile", "guest", "--target-dir"]).arg(&target_dir);
-        command.env("CARGO_ENCODED_RUSTFLAGS", compiler_flags()?.join("\x1f"));
-        ensure!(command.status()?.success(), "the guests do not build");
-    }
-    Ok(target_dir.join(TARGET).join("guest"))
+    Ok(target_dir)
 }
 
 fn compiler_flags() -> Result<Vec<String>> {
@@ -91,14 +100,7 @@ fn compiler_flags() -> Result<Vec<String>> {
     // Panic messages embed the paths of sources, which differ between machines.
     let remap = |from: &Path, to: &str| format!("--remap-path-prefix={}={to}", from.display());
     let mut flags = vec![remap(&workspace(), "hostctl")];
-    // With a heap to start from, most renders never grow their memory, which takes a system call.
-    flags.extend([
-        "-Clink-arg=-zstack-size=2097152".into(),
-        "-Clink-arg=--initial-heap=524288".into(),
-    ]);
-    // A call costs more in Wasm than LLVM thinks: each checks the stack and the deadline. This makes
-    // a render 7% faster, and a guest 30% larger.
-    flags.push("-Cllvm-args=-inline-threshold=900".into());
+    flags.extend(FLAGS.map(String::from));
     for registry in fs::read_dir(cargo_home.context("no Cargo home")?.join("registry/src"))? {
         flags.push(remap(&registry?.path(), "crates"));
     }

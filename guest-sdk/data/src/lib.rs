@@ -1,5 +1,6 @@
 //! Salt's rules for looking into, matching and merging data, shared by the host and the plugins.
 
+pub mod bind;
 pub mod glob;
 pub mod merge;
 pub mod network;

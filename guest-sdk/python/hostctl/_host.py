@@ -21,16 +21,18 @@ def content(document: Any) -> Any:
     return document.value if isinstance(document, types.Document_Text) else unpack(document.value)
 
 
+def error_of(diagnostic: Any) -> Error:
+    error = Error(diagnostic.message, diagnostic.help)
+    error.trace = diagnostic.trace
+    return error
+
+
 def ask(function: Callable[..., Any], *arguments: object) -> Any:
     try:
         return function(*arguments)
     except Err as failure:
         refusal = failure.value
-    if isinstance(refusal, str):
-        raise Error(refusal)
-    error = Error(refusal.message, refusal.help)
-    error.trace = refusal.trace
-    raise error
+        raise Error(refusal) if isinstance(refusal, str) else error_of(refusal)
 
 
 def table(name: str) -> dict[Any, Any]:

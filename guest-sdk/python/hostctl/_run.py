@@ -36,6 +36,8 @@ Locate = Callable[[str, int], Any]
 has_started = False
 # Salt would not have failed there, so catching one of these must not lead to a result.
 refusals: list[Error] = []
+# Each copy of the grains that someone's code has been given.
+grain_copies: list[dict[Any, Any]] = []
 
 
 def variables(source: str, names: dict[str, str]) -> dict[str, object]:
@@ -45,7 +47,14 @@ def variables(source: str, names: dict[str, str]) -> dict[str, object]:
         random.seed()
     used = {name: table for name, table in names.items() if re.search(rf"\b{name}\b", source)}
     tables = {table: _host.table(table) for table in set(used.values())}
+    grain_copies.extend(copy for table, copy in tables.items() if table == "grains")
     return {name: tables[table] for name, table in used.items()}
+
+
+def refresh_grains() -> None:
+    for copy in grain_copies:
+        copy.clear()
+        copy.update(_host.table("grains"))
 
 
 def declined(module: dict[str, Any]) -> str | None:

@@ -49,6 +49,21 @@ pub trait Host {
 
     fn call(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value, Diagnostic>;
 
+    /// Whether [`Host::call`] has a function or a module of this name.
+    fn has_function(&self, _name: &str) -> Result<bool, Diagnostic> {
+        Ok(false)
+    }
+
+    /// The names of the modules that the root's own `_modules` may define.
+    fn tree_modules(&self) -> Result<Vec<String>, Diagnostic> {
+        Ok(vec![])
+    }
+
+    /// Whether one of those modules has this function. It runs Python to find out.
+    fn tree_defines(&self, _function: &str) -> Result<bool, Diagnostic> {
+        Ok(false)
+    }
+
     fn render(
         &self,
         pipeline: &str,

@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 
 use minicbor::data::{IanaTag, Type};
-use minicbor::{Decoder, Encoder};
+use minicbor::encode::Write;
+use minicbor::{Decode, Decoder, Encode, Encoder};
 use num_bigint::Sign;
 
 use crate::{BigInt, Map, Value};
@@ -33,7 +34,7 @@ pub fn encode_map(map: &Map) -> Vec<u8> {
     written(|out| write_map(out, map))
 }
 
-type Written = Result<(), minicbor::encode::Error<Infallible>>;
+type Written<E = Infallible> = Result<(), minicbor::encode::Error<E>>;
 
 fn written(write: impl FnOnce(&mut Encoder<Vec<u8>>) -> Written) -> Vec<u8> {
     // Most values are small, and would otherwise outgrow several buffers.
@@ -42,7 +43,7 @@ fn written(write: impl FnOnce(&mut Encoder<Vec<u8>>) -> Written) -> Vec<u8> {
     out.into_writer()
 }
 
-fn write(out: &mut Encoder<Vec<u8>>, value: &Value) -> Written {
+fn write<W: Write>(out: &mut Encoder<W>, value: &Value) -> Written<W::Error> {
     match value {
         Value::Null => out.null()?,
         Value::Bool(flag) => out.bool(*flag)?,
@@ -63,7 +64,7 @@ fn write(out: &mut Encoder<Vec<u8>>, value: &Value) -> Written {
     Ok(())
 }
 
-fn write_map(out: &mut Encoder<Vec<u8>>, map: &Map) -> Written {
+fn write_map<W: Write>(out: &mut Encoder<W>, map: &Map) -> Written<W::Error> {
     out.map(map.len() as u64)?;
     map.iter().try_for_each(|(key, value)| write(out, key).and_then(|()| write(out, value)))
 }
@@ -78,6 +79,44 @@ pub fn decode(bytes: &[u8], max_depth: usize, max_values: usize) -> Result<Value
         return Err(DecodeError::Malformed("bytes follow the value".into()));
     }
     Ok(value)
+}
+
+impl<C> Encode<C> for Value {
+    fn encode<W: Write>(&self, out: &mut Encoder<W>, _: &mut C) -> Written<W::Error> {
+        write(out, self)
+    }
+}
+
+impl<C> Encode<C> for Map {
+    fn encode<W: Write>(&self, out: &mut Encoder<W>, _: &mut C) -> Written<W::Error> {
+        write_map(out, self)
+    }
+}
+
+/// Only the depth is bounded here, so input that is not trusted must first pass [`decode`].
+impl<'a, C> Decode<'a, C> for Value {
+    fn decode(input: &mut Decoder<'a>, _: &mut C) -> Result<Value, minicbor::decode::Error> {
+        /// Above the largest depth that a config can allow.
+        const MAX_DEPTH: usize = 2000;
+        let mut reader = Reader {
+            input: input.clone(),
+            max_depth: MAX_DEPTH,
+            max_values: usize::MAX,
+            promised: 0,
+        };
+        let value = reader.value(0).map_err(minicbor::decode::Error::message)?;
+        *input = reader.input;
+        Ok(value)
+    }
+}
+
+impl<'a, C> Decode<'a, C> for Map {
+    fn decode(input: &mut Decoder<'a>, _: &mut C) -> Result<Map, minicbor::decode::Error> {
+        match input.decode()? {
+            Value::Map(map) => Ok(map),
+            _ => Err(minicbor::decode::Error::message("expected a map")),
+        }
+    }
 }
 
 struct Reader<'a> {

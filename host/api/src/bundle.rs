@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use hostctl_compiler::Allotment;
+use hostctl_minion::MinionData;
 use hostctl_roots::{Described, EntryKind};
 use hostctl_value::{Map, Value, cbor, map};
 use serde::Deserialize;
@@ -38,7 +38,7 @@ const KINDS: [(&str, EntryKind); 4] = [
 const MAX_DEPTH: usize = 1024;
 
 pub struct Bundle {
-    pub allotment: Allotment,
+    pub data: MinionData,
     pub settings: Map,
     /// Each environment's paths.
     pub files: Vec<(String, BTreeMap<String, Described>)>,
@@ -74,7 +74,7 @@ fn described(Entry { kind, sha256, mode, link }: Entry) -> Option<Described> {
 
 impl Bundle {
     pub fn encode(self) -> Vec<u8> {
-        let Bundle { allotment: Allotment { pillar, grains, tops }, settings, files } = self;
+        let Bundle { data: MinionData { pillar, grains, tops }, settings, files } = self;
         let listed = |(environment, paths): (String, BTreeMap<_, _>)| {
             (
                 environment,
@@ -99,7 +99,7 @@ impl Bundle {
         let mut settings = part("settings")?;
         settings.retain(|key, _| key.as_str().is_some_and(|key| SHARED_SETTINGS.contains(&key)));
         Some(Bundle {
-            allotment: Allotment {
+            data: MinionData {
                 pillar: part("pillar")?,
                 grains: part("grains")?,
                 tops: part("tops")?,

@@ -50,7 +50,6 @@ pub struct Connection {
     pub ca_file: Option<PathBuf>,
     pub allows_plain_http: bool,
     pub retries: usize,
-    pub warn: fn(String),
 }
 
 #[derive(Clone)]
@@ -59,7 +58,6 @@ pub struct Client {
     base: Url,
     authorization: HeaderValue,
     retries: usize,
-    warn: fn(String),
 }
 
 fn is_loopback(url: &Url) -> bool {
@@ -80,7 +78,7 @@ fn unreachable(error: ureq::Error) -> ClientError {
 
 impl Client {
     pub fn new(
-        Connection { url, token, ca_file, allows_plain_http, retries, warn }: Connection,
+        Connection { url, token, ca_file, allows_plain_http, retries }: Connection,
     ) -> Result<Client, ClientError> {
         let wrong = |problem: &str| ClientError::Setting(problem.into());
         let base = Url::parse(&url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
@@ -104,7 +102,7 @@ impl Client {
             .user_agent(concat!("hostctl/", env!("CARGO_PKG_VERSION")));
         let authorization =
             authorization.map_err(|_| wrong("the token must be one line of text"))?;
-        Ok(Client { agent: agent.build().new_agent(), base, authorization, retries, warn })
+        Ok(Client { agent: agent.build().new_agent(), base, authorization, retries })
     }
 
     pub fn identity(&self) -> Result<Identity, ClientError> {
@@ -186,7 +184,7 @@ impl Client {
             if let ClientError::Refused { retry_after, .. } = error {
                 pause += retry_after;
             }
-            (self.warn)(format!("{error}; trying again in {:.1} s", pause.as_secs_f64()));
+            tracing::warn!("{error}; trying again in {:.1} s", pause.as_secs_f64());
             std::thread::sleep(pause);
         }
         attempt()

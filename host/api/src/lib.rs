@@ -2,9 +2,10 @@
 
 mod bundle;
 mod client;
-mod delivery;
+mod download;
 mod messages;
 
 pub use bundle::{Bundle, SHARED_SETTINGS};
 pub use client::{Client, ClientError, Connection};
+pub use download::Download;
 pub use messages::{Data, FailedState, Identity, LastRun, Place, Question, Refusal, Run, Stage};

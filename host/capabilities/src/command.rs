@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use hostctl_machine::Run;
+use hostctl_system::processes::Child;
 
 use crate::{Bounds, Error, Result};
 
@@ -11,7 +11,7 @@ pub fn run(words: &[String], minion_id: &str, input: Vec<u8>, bounds: Bounds) ->
     let program = &words[0];
     let mut command = Command::new(program.replace("%s", minion_id));
     command.args(words[1..].iter().map(|word| word.replace("%s", minion_id)));
-    let run = Run {
+    let run = Child {
         command,
         input,
         stderr_to_stdout: false,

@@ -2,7 +2,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use hostctl_config::ConfigError;
-use hostctl_machine::CallError;
+use hostctl_system::processes::ChildError;
 
 /// Plugins see these, so none holds a credential. Of a URL they name only the origin.
 #[derive(Debug, thiserror::Error)]
@@ -25,10 +25,10 @@ impl Error {
         Error::Failed(format!("{what}: {cause}"))
     }
 
-    pub(crate) fn of_program(program: &str, error: CallError) -> Error {
+    pub(crate) fn of_program(program: &str, error: ChildError) -> Error {
         match error {
-            CallError::TooSlow(limit) => Error::TooSlow(limit),
-            CallError::TooLarge(limit) => Error::TooLarge(limit),
+            ChildError::TooSlow(limit) => Error::TooSlow(limit),
+            ChildError::TooLarge(limit) => Error::TooLarge(limit),
             other => Error::failed(format_args!("cannot run {program}"), other),
         }
     }

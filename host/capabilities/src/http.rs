@@ -10,7 +10,6 @@ use hostctl_value::{json, map};
 use parking_lot::Mutex;
 use ureq::Agent;
 use ureq::http::HeaderValue;
-
 use url::Url;
 
 use crate::{Bounds, Error, Result, tls};

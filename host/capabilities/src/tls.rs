@@ -6,7 +6,6 @@ use std::sync::Arc;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-
 use tokio_postgres_rustls::MakeRustlsConnect;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use hostctl_conductor::Order;
+use hostctl_conductor::JobRequest;
 
 use crate::output::Reply;
 use crate::run::{Outcome, Replies, RunOptions, TargetOptions};
@@ -63,10 +63,10 @@ pub struct Orchestration {
 }
 
 impl Common {
-    fn order(self, names: Vec<String>, queue: bool) -> Order {
+    fn order(self, names: Vec<String>, queue: bool) -> JobRequest {
         let flags = [("test", self.test), ("failhard", self.failhard), ("state_queue", queue)];
         let settings = flags.into_iter().filter(|(_, is_set)| *is_set).collect();
-        Order { settings, ..Order::to_run(names, self.exclude) }
+        JobRequest { settings, ..JobRequest::to_run(names, self.exclude) }
     }
 }
 
@@ -84,7 +84,7 @@ pub fn run(
         return show(&view, server.apply(run, common.order(names, queue))?);
     }
     let timeout = timeout.map(|seconds| Duration::from_secs(seconds.into()));
-    show(&view, run.carry_out(targets, Order { timeout, ..common.order(names, queue) })?)
+    show(&view, run.run_job(targets, JobRequest { timeout, ..common.order(names, queue) })?)
 }
 
 pub fn orchestrate(Orchestration { names, common, view, run }: Orchestration) -> Result<Reply> {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use hostctl_conductor::{JobError, Order};
-use hostctl_executor::Call;
+use hostctl_conductor::{JobError, job_for};
+use hostctl_lowstate::Call;
 
 use crate::output::{self, Format, Reply};
 use crate::run::{Outcome, Replies, RunOptions, TargetOptions};
@@ -46,8 +46,7 @@ struct Ignored {
     /// There is never a master
     #[arg(long, overrides_with = "local")]
     local: bool,
-    #[arg(short, long, value_name = "LEVEL", overrides_with = "log_level")]
-    log_level: Option<String>,
+
     #[arg(long, value_name = "FILE")]
     log_file: Option<String>,
     #[arg(long, value_name = "LEVEL")]
@@ -82,8 +81,8 @@ pub fn run(
 ) -> Result<Reply> {
     let (positional, keywords) = words::parse(&arguments);
     let is_state = function.starts_with("state.");
-    let order = Order::of_call(Call { function, positional, keywords })?;
-    let Outcome { replies, opts } = run.carry_out(targets, order)?;
+    let order = job_for(Call { function, positional, keywords })?;
+    let Outcome { replies, opts } = run.run_job(targets, order)?;
     let mut reply = match replies {
         Replies::Many(reports) => view.of_many(reports, &opts)?,
         Replies::One(_, Ok(answer)) => view.of_one("local", answer, &opts, true)?,

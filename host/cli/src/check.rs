@@ -3,7 +3,7 @@
 use anstyle::AnsiColor;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use hostctl_compiler::check::{Rule, Severity};
+use hostctl_analysis::check::{Rule, Severity};
 use hostctl_fleet::{Fault, Faults, Inventory};
 use hostctl_value::{Map, Value, map};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};

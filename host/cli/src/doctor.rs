@@ -3,8 +3,8 @@
 use anstyle::AnsiColor;
 use anyhow::Result;
 use clap::Args;
-use hostctl_compiler::check::{Rule, Severity};
-use hostctl_compiler::doctor::{Diagnosis, Usage, Verdict};
+use hostctl_analysis::check::{Rule, Severity};
+use hostctl_analysis::doctor::{Diagnosis, Usage, Verdict, diagnose};
 use hostctl_config::{Role, Survey};
 use hostctl_fleet::{Fault, Faults};
 use hostctl_value::{Map, Value, map};
@@ -39,7 +39,7 @@ pub fn run(Options { out, scope: Scope { fleet, site, minion } }: Options) -> Re
         None => site.with_grants(survey.config.clone()),
     };
     fleet.with_config(config, site.rev, &minion, move |site, fleet, bar| {
-        let mut diagnosis = site.diagnose(&survey);
+        let mut diagnosis = diagnose(site, &survey);
         add_compiles(&mut diagnosis, fleet.check(site, || bar.inc(1))?);
         diagnosis.0.sort_keys();
         let status = u8::from(diagnosis.0.keys().any(|usage| usage.verdict != Verdict::Works));
@@ -53,16 +53,16 @@ pub fn run(Options { out, scope: Scope { fleet, site, minion } }: Options) -> Re
 fn add_compiles(diagnosis: &mut Diagnosis, Faults { all, checked }: Faults) {
     let lacking = diagnosis.0.keys().filter(|usage| usage.verdict != Verdict::Works);
     let names = lacking.flat_map(|usage| usage.name.rsplit(':').next());
-    let said: Vec<_> = names.map(|name| format!("'{name}'")).collect();
+    let said: Vec<_> = names.map(String::from).collect();
     let mut failing = std::collections::HashSet::new();
-    for Fault { rule, message, help, place, minions, .. } in all {
+    for Fault { rule, message, name, help, place, minions, .. } in all {
         let verdict = match rule {
             Rule::UNSUPPORTED | Rule::UNCHECKED => Verdict::Unsupported,
             Rule { severity: Severity::Error, .. } => Verdict::Fails,
             _ => continue,
         };
         failing.extend(minions);
-        if !said.iter().any(|name| message.contains(name)) {
+        if name.is_none_or(|name| !said.contains(&name)) {
             diagnosis.add("compile:", &message, (verdict, help), place);
         }
     }

@@ -2,11 +2,12 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use hostctl_compiler::{Compile, Explanation};
-use hostctl_fleet::{Mask, Turn};
+use hostctl_analysis::{Explanation, explain};
+use hostctl_compiler::Compile;
+use hostctl_fleet::{Mask, MinionResult};
 
 use crate::fleet::Scope;
-use crate::output::{self, Format, Reply};
+use crate::output::{Format, Reply};
 
 #[derive(Args)]
 pub struct Options {
@@ -26,18 +27,18 @@ pub fn run(Options { key, show_secrets, out, scope }: Options) -> Result<Reply> 
     let is_one = scope.fleet.inventory.is_none() || scope.minion.id.is_some();
     ensure!(is_one, "with --inventory, say which minion with --id");
     scope.with_fleet(move |site, fleet, _| {
-        let work = |_, compile: &Compile| (compile.explain(&key), compile.take_warnings());
-        let mut only = Turn::LeftOut;
-        fleet.each(site, work, |_, turn| {
-            only = turn;
+        let work = |_, compile: &Compile| (explain(compile, &key), compile.take_warnings());
+        let mut only = MinionResult::LeftOut;
+        fleet.each(site, work, |_, result| {
+            only = result;
             Ok(())
         })?;
         let (explained, warnings) = match only {
-            Turn::Done(done) => done,
-            Turn::Failed(cause) => bail!(cause),
-            Turn::LeftOut => bail!("--limit leaves the minion out"),
+            MinionResult::Done(done) => done,
+            MinionResult::Failed(cause) => bail!(cause),
+            MinionResult::LeftOut => bail!("--limit leaves the minion out"),
         };
-        warnings.iter().for_each(|warning| output::say("warning", warning));
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let Explanation { facts, secrets } = explained?;
         let mask = if show_secrets { Mask::default() } else { Mask::new(&secrets) };
         Ok(out.write(mask.value(&facts.into()))?.into())

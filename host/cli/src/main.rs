@@ -8,6 +8,7 @@ mod doctor;
 mod explain;
 mod fleet;
 mod highstate;
+mod log;
 mod minion;
 mod output;
 mod plugin;
@@ -27,6 +28,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use log::{LogLevel, LogOptions};
 use output::Reply;
 
 /// glibc grows a thread's heap one page and one system call at a time.
@@ -38,6 +40,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    log: LogOptions,
 }
 
 #[derive(Subcommand)]
@@ -88,6 +92,8 @@ enum Command {
 struct SaltCall {
     #[command(flatten)]
     options: call::Options,
+    #[command(flatten)]
+    log: LogOptions,
 }
 
 fn run() -> anyhow::Result<Reply> {
@@ -96,9 +102,17 @@ fn run() -> anyhow::Result<Reply> {
     }
     let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     if program.ends_with("salt-call") {
-        return call::run(SaltCall::parse().options.with_salts_defaults());
+        let SaltCall { options, log } = SaltCall::parse();
+        log.start(LogLevel::Warning);
+        return call::run(options.with_salts_defaults());
     }
-    match Cli::parse().command {
+    let Cli { command, log } = Cli::parse();
+    log.start(if matches!(command, Command::Serve(_)) {
+        LogLevel::Info
+    } else {
+        LogLevel::Warning
+    });
+    match command {
         Command::Render(options) => render::run(options),
         Command::Orchestrate(options) => apply::orchestrate(options),
         Command::Check(options) => check::run(options),

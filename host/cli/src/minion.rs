@@ -8,8 +8,8 @@ use clap::Args;
 use hostctl_compiler::Grains;
 use hostctl_conductor::Local;
 use hostctl_config::{Config, Role, parse_map, read_map};
-use hostctl_executor::Failure;
-use hostctl_machine::SLOW_GRAINS;
+use hostctl_lowstate::Failure;
+use hostctl_system::SLOW_GRAINS;
 use hostctl_targets::Host;
 use hostctl_value::{Map, Value};
 use parking_lot::Mutex;
@@ -63,11 +63,11 @@ impl MinionOptions {
         );
         let suffix = if role == Role::Master { "_master" } else { "" };
         let id = self.id.clone().or(config.id.clone());
-        let id = id.unwrap_or_else(|| hostctl_machine::fqdn() + suffix);
-        let mut known = hostctl_machine::quick_grains(&id, &config.opts);
+        let id = id.unwrap_or_else(|| hostctl_system::fqdn() + suffix);
+        let mut known = hostctl_system::quick_grains(&id, &config.opts);
         known.extend(config.static_grains.clone());
         let opts = config.opts.clone();
-        Ok((id, Grains::new(known, &SLOW_GRAINS, move || hostctl_machine::slow_grains(&opts))))
+        Ok((id, Grains::new(known, &SLOW_GRAINS, move || hostctl_system::slow_grains(&opts))))
     }
 
     /// Each detection after the first reads the config again, where a state may have stored grains.

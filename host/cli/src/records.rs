@@ -6,7 +6,8 @@ use hostctl_api::LastRun;
 use hostctl_config::{Config, DEFAULT_TENANT};
 use hostctl_records::{Records, Revocation, Token};
 use hostctl_value::{DEFAULT_DEPTH, Map, json};
-use jiff::{Span, Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
 use serde::Serialize;
 
 use crate::output::{self, Format, Reply};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use clap::Args;
 use hostctl_compiler::{Delivery, Setup};
-use hostctl_conductor::{Conductor, HostReport, JobError, Order, Reply, max_hosts};
+use hostctl_conductor::{Conductor, HostReport, JobError, JobRequest, Reply, max_hosts};
 use hostctl_config::{Config, Role};
 use hostctl_data::glob;
 use hostctl_data::merge::{Strategy, merge};
@@ -63,8 +63,8 @@ impl RunOptions {
     fn conduct(
         self,
         setup: Setup,
-        mut order: Order,
-        work: impl FnOnce(&RunOptions, &Conductor, Order) -> Result<Replies> + Send + 'static,
+        mut order: JobRequest,
+        work: impl FnOnce(&RunOptions, &Conductor, JobRequest) -> Result<Replies> + Send + 'static,
     ) -> Result<Outcome> {
         let own = std::mem::replace(&mut order.pillar, self.minion.pillar()?);
         merge(&mut order.pillar, own, Strategy::Recurse);
@@ -79,10 +79,10 @@ impl RunOptions {
         })
     }
 
-    pub fn carry_out(
+    pub fn run_job(
         self,
         TargetOptions { target }: TargetOptions,
-        order: Order,
+        order: JobRequest,
     ) -> Result<Outcome> {
         let config = self.load(Role::Minion)?;
         let is_group = |name: &String| name.starts_with("ssh:") && glob::is_pattern(name);
@@ -109,22 +109,22 @@ impl RunOptions {
         })
     }
 
-    pub fn carry_out_delivered(
+    pub fn run_job_delivered(
         self,
         config: Config,
         delivery: Delivery,
-        order: Order,
+        order: JobRequest,
     ) -> Result<Outcome> {
         self.conduct(Setup::new(config, 1, Some(delivery))?, order, RunOptions::run_here)
     }
 
-    fn run_here(&self, conductor: &Conductor, order: Order) -> Result<Replies> {
+    fn run_here(&self, conductor: &Conductor, order: JobRequest) -> Result<Replies> {
         let local = self.minion.local(&self.site, conductor.site().config(), Role::Minion)?;
         Ok(Replies::One("local".into(), conductor.run_here(&local, order)))
     }
 
     /// `--saltenv` and `--pillarenv` are for the orchestration, and not for the hosts that it reaches.
-    pub fn orchestrate(mut self, mut order: Order) -> Result<Outcome> {
+    pub fn orchestrate(mut self, mut order: JobRequest) -> Result<Outcome> {
         order.settings.extend(self.site.take_environments());
         let config = self.load(Role::Master)?;
         let threads = max_hosts(&config);

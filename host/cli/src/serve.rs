@@ -9,7 +9,7 @@ use hostctl_config::{Config, ConfigError, Role};
 use hostctl_sandbox::Compiler;
 use hostctl_value::{Map, map};
 
-use crate::output::{self, Reply};
+use crate::output::Reply;
 
 #[derive(Args, Clone)]
 pub struct MasterOptions {
@@ -63,8 +63,8 @@ pub fn run(
         "plain_http" => plain_http, "metrics_listen" => metrics_listen,
     };
     flags.retain(|_, value| value.is_truthy());
-    let say = |level: &str, message: String| output::say(level, output::harmless(&message));
-    let options = hostctl_server::Options { load: Box::new(move || master.load()), flags, say };
+
+    let options = hostctl_server::Options { load: Box::new(move || master.load()), flags };
     // Unlike its path, the link is still the same program after an upgrade.
     let is_linux = cfg!(target_os = "linux");
     let program = if is_linux { "/proc/self/exe".into() } else { std::env::current_exe()? };

@@ -5,10 +5,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use hostctl_api::{Client, Connection, Data, FailedState, Question, Run};
-use hostctl_conductor::{JobError, Order, Reply};
+use hostctl_api::{Client, Connection, Data, Download, FailedState, Question, Run};
+use hostctl_compiler::Delivery;
+use hostctl_conductor::{JobError, JobRequest, Reply};
 use hostctl_config::Role;
+use hostctl_minion::MinionData;
+use hostctl_roots::Environments;
 use hostctl_value::{Map, Value};
+use parking_lot::Mutex;
 
 use crate::output;
 use crate::run::{Outcome, Replies, RunOptions};
@@ -50,11 +54,10 @@ impl ServerOptions {
             ca_file: self.ca_file,
             allows_plain_http: self.plain_http,
             retries: self.retries,
-            warn: |message| output::say("warning", message),
         })?)
     }
 
-    pub fn apply(self, mut options: RunOptions, order: Order) -> Result<Outcome> {
+    pub fn apply(self, mut options: RunOptions, order: JobRequest) -> Result<Outcome> {
         let (client, start) = (self.client()?, Instant::now());
         let own = client.identity()?.minion;
         if let (Some(own), Some(given)) = (&own, &options.minion.id) {
@@ -72,9 +75,10 @@ impl ServerOptions {
             ["saltenv", "pillarenv"].map(|key| config.name(key).map(String::from));
         let (grains, pillar) = (Data(grains.all().clone()), Data(options.minion.pillar()?));
         let question = Question { grains, pillar, saltenv, pillarenv, ..Question::default() };
-        let outcome = match client.delivery(&id, question) {
-            Ok((delivery, settings)) => {
-                options.carry_out_delivered(config.without_sources(settings)?, delivery, order)
+        let outcome = match client.download(&id, &question) {
+            Ok(Download { states, data, settings }) => {
+                let delivery = delivery(client.clone(), id.clone(), question, states, data);
+                options.run_job_delivered(config.without_sources(settings)?, delivery, order)
             }
             Err(cause) if cause.may_pass() => return Err(cause.into()),
             Err(cause) => Err(cause.into()),
@@ -83,10 +87,29 @@ impl ServerOptions {
         let mut run = Run { test: is_test, milliseconds, ..summary(&outcome) };
         run.shorten();
         if let Err(cause) = client.report(&id, &run) {
-            output::say("warning", format_args!("the run was not reported: {cause}"));
+            tracing::warn!("the run was not reported: {cause}");
         }
         outcome
     }
+}
+
+/// `first` serves the first compile of pillar. A reload asks the server again, with its new grains.
+fn delivery(
+    client: Client,
+    id: String,
+    question: Question,
+    states: Environments,
+    first: MinionData,
+) -> Delivery {
+    let (tops, first) = (first.tops.clone(), Mutex::new(Some(first)));
+    let fetch = move |grains: &Map| {
+        if let Some(first) = first.lock().take() {
+            return Ok(first);
+        }
+        let question = Question { grains: Data(grains.clone()), ..question.clone() };
+        client.minion_data(&id, &question).map_err(|cause| cause.to_string())
+    };
+    Delivery { states, tops, fetch: Box::new(fetch) }
 }
 
 fn summary(outcome: &Result<Outcome>) -> Run {

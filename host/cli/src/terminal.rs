@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 
-use hostctl_conductor::{Verdict, Watcher};
+use hostctl_conductor::{Observer, Verdict};
 use parking_lot::{Mutex, MutexGuard};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -31,7 +31,8 @@ struct Board {
 impl Terminal {
     pub fn new() -> Terminal {
         let (board, is_interrupted) = Default::default();
-        let shows_progress = io::stderr().is_terminal();
+        // Lines of the log would run into the line of progress.
+        let shows_progress = io::stderr().is_terminal() && !tracing::enabled!(tracing::Level::INFO);
         Terminal { shows_progress, board, handlers: Once::new(), is_interrupted }
     }
 
@@ -70,10 +71,13 @@ impl Terminal {
     }
 }
 
-impl Watcher for Terminal {
+impl Observer for Terminal {
     fn warn(&self, host: Option<&str>, message: &str) {
         let host = host.map(|host| format!("{}: ", output::harmless(host))).unwrap_or_default();
-        self.draw(&self.board(), Some(format!("warning: {host}{message}")));
+        let board = self.board();
+        self.draw(&Board::default(), None);
+        tracing::warn!("{host}{message}");
+        self.draw(&board, None);
     }
 
     fn progress(&self, host: Option<&str>, doing: Option<&str>) {

@@ -5,8 +5,6 @@ use std::{panic, thread};
 use anyhow::{Context, Result};
 use hostctl_compiler::{Setup, Site};
 
-use crate::output;
-
 pub fn run<T: Send + 'static>(
     setup: Setup,
     revision: Option<String>,
@@ -17,7 +15,7 @@ pub fn run<T: Send + 'static>(
         .spawn(move || {
             let site = setup.open(revision)?;
             for warning in setup.take_warnings() {
-                output::say("warning", output::harmless(&warning));
+                tracing::warn!("{warning}");
             }
             work(site)
         })

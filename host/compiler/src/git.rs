@@ -10,32 +10,33 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostctl_config::git::Remote;
-use hostctl_executor::redact;
-use hostctl_machine::Run;
+use hostctl_lowstate::redact;
 use hostctl_roots::Repository;
 use hostctl_store::{Cache, sha256};
+use hostctl_system::processes::Child;
 use parking_lot::Mutex;
 
-use crate::SiteError;
+use crate::error::SiteError;
 
 const MAX_OUTPUT: usize = 1 << 20;
 
-/// Each remote is fetched once, however many layers it has.
+/// A site's open repositories. Each remote is fetched once, however many layers it has.
 pub struct Repositories {
     time_limit: Duration,
     opened: Mutex<HashMap<String, (Remote, Opened)>>,
     warnings: Mutex<Vec<String>>,
 }
 
-/// A remote that could not be fetched is not tried again for each use.
+/// The result of opening a remote. A failure is kept, so that it is not tried again for each use.
 type Opened = Result<Arc<Repository>, String>;
 
+/// The error for a remote that cannot be used, with its credentials redacted.
 pub fn failed(remote: &Remote, cause: impl std::fmt::Display) -> SiteError {
     let (url, cause) = (redact(&remote.url), redact(&cause.to_string()));
     SiteError::Git(format!("cannot use the repository {url}: {cause}"))
 }
 
-/// As settings in the environment, which other users cannot read.
+/// Git's settings for a remote. They are passed in the environment, which other users cannot read.
 fn git_settings(remote: &Remote) -> Result<Vec<(&'static str, String)>, SiteError> {
     let mut settings =
         vec![("remote.origin.url", remote.url.clone()), ("gc.autoDetach", "false".into())];
@@ -81,7 +82,8 @@ impl Repositories {
         repository.map_err(SiteError::Git)
     }
 
-    /// Nobody waits for it: a repository that is open sees its new commits once they are there.
+    /// Fetches each known remote again. No reader waits for this: an open repository sees its new
+    /// commits once they are there.
     pub fn fetch_all(&self) {
         let remotes: Vec<_> =
             self.opened.lock().values().map(|(remote, _)| remote.clone()).collect();
@@ -98,7 +100,7 @@ impl Repositories {
         let path = cache.path().join(sha256(remote.url.as_bytes()));
         let lock =
             File::create(path.with_extension("lock")).and_then(|file| file.lock().map(|()| file));
-        let _turn = lock.map_err(|cause| failed(remote, cause))?;
+        let _lock = lock.map_err(|cause| failed(remote, cause))?;
         Repository::make_bare(&path)?;
         let fetched = self.fetch(&path, git_settings(remote)?);
         let repository = Repository::open(&path)?;
@@ -135,12 +137,12 @@ impl Repositories {
                 .env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         let (time_limit, size_limit) = (self.time_limit, MAX_OUTPUT);
-        match (Run { command, input: vec![], stderr_to_stdout: true, time_limit, size_limit })
+        match (Child { command, input: vec![], stderr_to_stdout: true, time_limit, size_limit })
             .finish()
         {
             Ok(finished) if finished.status == 0 => Ok(()),
             Ok(finished) => Err(finished.stdout.split_whitespace().collect::<Vec<_>>().join(" ")),
-            Err(hostctl_machine::CallError::TooSlow(_)) => {
+            Err(hostctl_system::processes::ChildError::TooSlow(_)) => {
                 Err("it took longer than limits.wait_seconds".into())
             }
             Err(cause) => Err(format!("cannot run git: {cause}")),

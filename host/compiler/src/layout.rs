@@ -9,23 +9,26 @@ use hostctl_config::git::Revision;
 use hostctl_config::{Backend, Config, Source};
 use hostctl_data::glob;
 use hostctl_data::regex::{Flags, Regex};
-use hostctl_executor::redact;
+use hostctl_lowstate::redact;
 use hostctl_roots::{Commit, Environments, Ignore, Layer, Layout, Subtree};
 
-use crate::site::{Lasting, sources};
-use crate::{SiteError, git};
+use crate::caches::SiteCaches;
+use crate::error::SiteError;
+use crate::git;
 
+/// Works out the [`Layout`] of a site's roots from its config.
 pub struct Planner<'a> {
     config: &'a Config,
-    lasting: &'a Lasting,
+    caches: &'a SiteCaches,
     commit: Option<Commit>,
-    /// By remote and name. A branch may move meanwhile, and every root must see the same commit.
+    /// The commits found so far, by remote and name. A branch may move meanwhile, and every root
+    /// must see the same commit.
     resolved: RefCell<HashMap<(String, String), Option<Commit>>>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(config: &'a Config, lasting: &'a Lasting, commit: Option<Commit>) -> Planner<'a> {
-        Planner { config, lasting, commit, resolved: RefCell::default() }
+    pub fn new(config: &'a Config, caches: &'a SiteCaches, commit: Option<Commit>) -> Planner<'a> {
+        Planner { config, caches, commit, resolved: RefCell::default() }
     }
 
     pub fn layout(&self) -> Result<Layout, SiteError> {
@@ -37,13 +40,14 @@ impl<'a> Planner<'a> {
             source.grants.files.iter().map(named).collect()
         };
         Ok(Layout {
-            states: match &self.lasting.delivery {
+            states: match &self.caches.delivery {
                 Some(delivery) => delivery.states.clone(),
                 None => self.states()?,
             },
             pillar: self.environments(&config.pillar_roots)?,
-            granted: sources(config).map(granted).collect(),
-            git_pillars: sources(config)
+            granted: config.sources().map(granted).collect(),
+            git_pillars: config
+                .sources()
                 .map(|source| self.git_pillars(source))
                 .collect::<Result<_, _>>()?,
             follow_links_into: config
@@ -53,14 +57,14 @@ impl<'a> Planner<'a> {
                 .collect(),
             ignore: ignored_files(config)?,
             max_file_size: config.limits.file as u64,
-            is_confined: self.lasting.is_confined,
+            is_confined: self.caches.is_confined,
         })
     }
 
-    /// Nothing, if there is no such revision.
+    /// The folder that a revision names, or `None` if neither it nor its fallback exists.
     fn subtree(&self, revision: &Revision) -> Result<Option<Subtree>, SiteError> {
         let Revision { remote, name, fallback, root, mountpoint } = revision;
-        let repository = self.lasting.repositories.open(remote)?;
+        let repository = self.caches.repositories.open(remote)?;
         // Git prefers a tag to a branch of the same name, and Salt the branch.
         let look_up = |name| {
             repository.commit(&format!("refs/heads/{name}")).or_else(|| repository.commit(name))
@@ -107,7 +111,7 @@ impl<'a> Planner<'a> {
         known.extend(self.config.name("saltenv").map(String::from));
         let mut remotes = Vec::new();
         for gitfs in &self.config.gitfs {
-            let repository = self.lasting.repositories.open(&gitfs.remote)?;
+            let repository = self.caches.repositories.open(&gitfs.remote)?;
             let [branches, tags] = ["heads", "tags"].map(|kind| repository.references(kind));
             let own = gitfs.environments(branches.clone(), tags.clone(), &[]);
             known.extend(own.into_iter().map(|(name, _)| name));
@@ -131,7 +135,8 @@ impl<'a> Planner<'a> {
         Ok(all.into_iter().collect())
     }
 
-    /// Each that is not mounted has its own top file, and can include from the others.
+    /// The roots of a `git` external pillar. Each tree that is not mounted is a root with its own
+    /// top file, and can include from the others.
     fn git_pillars(&self, source: &Source) -> Result<Vec<Environments>, SiteError> {
         let layers = source.git.iter().map(|each| self.require(&each.revision).map(Layer::Git));
         let layers: Vec<_> =

@@ -1,30 +1,36 @@
 //! Compiles a minion's pillar and states from a site's trees, rendering every file in the sandbox.
+//!
+//! A [`Setup`] opens a [`Site`], which gives a [`Compile`] for each minion. The public modules are
+//! the steps of a compile, for `hostctl-analysis`, which takes them one at a time.
 
-pub mod check;
+mod caches;
 mod compile;
 mod delivery;
-pub mod doctor;
-mod explain;
+mod error;
 mod external;
 mod functions;
 mod git;
+mod grain_changes;
 mod layout;
-mod pillar;
-mod renderer;
+pub mod pillar;
+pub mod renderer;
 mod report;
 mod session;
 mod site;
 mod sls;
 mod snippet;
-mod states;
-mod top;
-mod trace;
+mod stages;
+pub mod states;
+pub mod top;
+pub mod trace;
 
-pub use compile::{Compile, Snapshot, Stage};
-pub use delivery::{Allotment, Delivery};
-pub use explain::Explanation;
-pub use functions::{Hook, Machine, host_functions};
+pub use compile::Compile;
+pub use delivery::Delivery;
+pub use error::SiteError;
+pub use functions::{Hook, Machine, grant_for};
+pub use hostctl_lowstate::Stage;
 pub use hostctl_sandbox::Grains;
 pub use report::Report;
-pub use session::{Selection, Session};
-pub use site::{Setup, Site, SiteError};
+pub use session::Session;
+pub use site::{Setup, Site};
+pub use stages::Snapshot;

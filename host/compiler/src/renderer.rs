@@ -6,9 +6,9 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use hostctl_config::Config;
 use hostctl_minion::matcher::Matcher;
-use hostctl_roots::{Kind, Root, View};
+use hostctl_roots::{Kind, Pillar, Root, States, View};
 use hostctl_sandbox::{
-    Document, Extent, Extras, Location, Minion, Outcome, Problem, Read, Render, SEPARATOR,
+    Document, Extent, Location, Minion, Outcome, Problem, Read, Render, RenderOptions, SEPARATOR,
 };
 use hostctl_value::{Map, Value};
 
@@ -17,6 +17,15 @@ use crate::sls::Sls;
 use crate::trace::Purpose;
 use crate::{Compile, Report};
 
+/// A renderer of the state root.
+pub type StateRenderer<'a> = Renderer<'a, States>;
+/// A renderer of a pillar root.
+pub type PillarRenderer<'a> = Renderer<'a, Pillar>;
+
+/// A handler of faults, which returns `Ok` if the compile should go on.
+pub(crate) type Tolerate<'a> = &'a dyn Fn(Problem) -> Result<(), Problem>;
+
+/// Renders the files of one root for one minion.
 pub struct Renderer<'a, K> {
     pub compile: &'a Compile<'a>,
     pub root: &'a Root<K>,
@@ -25,14 +34,14 @@ pub struct Renderer<'a, K> {
 
 /// A rendered SLS or top file.
 #[derive(Clone)]
-pub struct Page {
+pub struct RenderedSls {
     pub data: Map,
     pub aliases: Arc<Value>,
     file: Arc<Location>,
     landmarks: Arc<HashMap<String, Location, RandomState>>,
 }
 
-impl Page {
+impl RenderedSls {
     /// Where a top-level key was written.
     pub fn place_of(&self, key: &str) -> Location {
         self.landmarks.get(key).unwrap_or(&self.file).clone()
@@ -64,14 +73,36 @@ impl<K: Kind> Renderer<'_, K> {
         Report::new(problem, self.root)
     }
 
-    /// As `file:line`.
+    /// A place as a person reads it: `file:line`.
     pub fn shown(&self, place: &Location) -> String {
         let report = self.report(Problem::default().at([place.clone()]));
         report.place().map(|(file, line)| format!("{file}:{line}")).unwrap_or_default()
     }
 
     pub fn warn(&self, problem: Problem) {
-        self.compile.warnings.borrow_mut().push(self.report(problem));
+        self.compile.warn(self.report(problem));
+    }
+
+    /// Notes the fault and goes on if the compile is a check. Any other compile gets it as an
+    /// error.
+    pub fn tolerate(&self, problem: Problem) -> Result<(), Problem> {
+        if self.compile.note(|trace| trace.is_check()) != Some(true) {
+            return Err(problem);
+        }
+        let report = self.report(problem);
+        self.compile.note(|trace| trace.faults.push(report));
+        Ok(())
+    }
+
+    /// The environment of a render that has no file.
+    pub fn environment(&self) -> &str {
+        self.config().name("saltenv").unwrap_or("base")
+    }
+
+    /// Whether a template of this root could call a function of this name.
+    pub fn has_function(&self, name: &str) -> Result<bool, Problem> {
+        let outcome = self.run(|render| render.has_function(self.environment(), name))?;
+        Ok(Value::from(outcome.output).is_truthy())
     }
 
     /// Gives `work` a fresh render, and keeps its warnings.
@@ -80,7 +111,15 @@ impl<K: Kind> Renderer<'_, K> {
         work: impl FnOnce(Render) -> Result<Outcome, Problem>,
     ) -> Result<Outcome, Problem> {
         let site = self.compile.site;
+        // In pillar, a trusted fact must not give way to a grain that a template has set.
+        let grain_changes =
+            if K::SECRET { Default::default() } else { self.compile.grain_changes.clone() };
+        let minion = grain_changes.applied_to(&self.minion);
+        // A job reads the state root, which a render of any other root must not be able to do.
+        let is_state_root = std::ptr::eq(self.view(), site.roots.states.view());
         let functions = HostFunctions {
+            grain_changes,
+            jobs: self.compile.jobs.clone().filter(|_| is_state_root),
             config: site.config.clone(),
             view: self.view().clone(),
             minion: self.minion.clone(),
@@ -89,18 +128,18 @@ impl<K: Kind> Renderer<'_, K> {
             machine: self.compile.machine.clone(),
             runners: self.compile.runners.clone(),
         };
-        let extras = Extras {
-            reuse: self.compile.reuses.then(|| (&site.lasting.memos, &*site.config.digest)),
+        let extras = RenderOptions {
+            reuse: self.compile.reuses.then(|| (&site.caches.memos, &*site.config.digest)),
             // A comparison renders each minion twice.
-            expects_repeat: self.compile.note(|trace| trace.purpose == Purpose::Watch)
+            expects_repeat: self.compile.note(|trace| trace.purpose == Purpose::Observe)
                 == Some(true),
-            outlines: self.compile.note(|trace| trace.purpose != Purpose::Watch) == Some(true),
+            outlines: self.compile.note(|trace| trace.purpose != Purpose::Observe) == Some(true),
             supervisor: self.compile.supervisor.as_ref(),
         };
         let render = Render::new(
-            if K::SECRET { &site.lasting.sandbox } else { &site.lasting.for_states },
+            if K::SECRET { &site.caches.sandbox } else { &site.caches.for_states },
             self.root,
-            self.minion.clone(),
+            minion,
             Box::new(functions),
             extras,
         );
@@ -110,7 +149,7 @@ impl<K: Kind> Renderer<'_, K> {
                 Document::Text(text) => text.len(),
                 Document::Data(data) => hostctl_sandbox::memory_of(data),
             })?;
-            supervisor.may_go_on()?;
+            supervisor.check_in()?;
         }
         self.compile.note(|trace| {
             trace.renders.push((K::NAME, outcome.reads.reads.clone()));
@@ -121,7 +160,8 @@ impl<K: Kind> Renderer<'_, K> {
     }
 
     fn render(&self, sls: &Sls, variables: Map, extent: Extent) -> Result<Outcome, Problem> {
-        let mut context = sls.context(self);
+        tracing::debug!("rendering {sls} of the {} root", K::NAME);
+        let mut context = sls.context::<K>(self.config());
         context.extend(variables);
         let pipeline = self.config().name("renderer").unwrap_or("jinja|yaml");
         self.run(|render| render.file(&sls.file, pipeline, &context, extent)).map_err(|problem| {
@@ -132,15 +172,15 @@ impl<K: Kind> Renderer<'_, K> {
             self.compile.note(|trace| {
                 trace.renders.push((K::NAME, problem.trace.iter().map(file).collect()))
             });
-            problem.during(format_args!("cannot render {sls}"))
+            problem.about(format_args!("cannot render {sls}:"))
         })
     }
 
-    pub fn text(&self, sls: &Sls) -> Result<Value, Problem> {
+    pub(crate) fn text(&self, sls: &Sls) -> Result<Value, Problem> {
         Ok(self.render(sls, Map::new(), Extent::Text)?.output.into())
     }
 
-    pub fn page(&self, sls: &Sls, variables: Map) -> Result<Page, Problem> {
+    pub(crate) fn render_sls(&self, sls: &Sls, variables: Map) -> Result<RenderedSls, Problem> {
         let Outcome { output, landmarks, aliases, .. } =
             self.render(sls, variables, Extent::Data)?;
         let data = match output {
@@ -154,6 +194,6 @@ impl<K: Kind> Renderer<'_, K> {
                 return Err(Problem::new(message).at([Location::clone(&sls.file)]));
             }
         };
-        Ok(Page { data, aliases, file: sls.file.clone(), landmarks })
+        Ok(RenderedSls { data, aliases, file: sls.file.clone(), landmarks })
     }
 }

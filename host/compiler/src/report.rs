@@ -4,17 +4,20 @@ use std::fmt;
 use std::path::Path;
 
 use hostctl_roots::{Kind, Root};
-use hostctl_sandbox::{Location, Problem};
+use hostctl_sandbox::{Location, Problem, ProblemKind};
 
 use crate::snippet;
 
-/// Of a longer trace, the two ends are shown.
+/// The most places that a report shows. Of a longer trace, the two ends are shown.
 const MAX_EXCERPTS: usize = 12;
 const MAX_MESSAGE: usize = 2000;
 
+/// An error or a warning, with the source line of each place, made safe to print.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub struct Report {
+    kind: ProblemKind,
     message: String,
+    cause: String,
     help: Option<String>,
     note: Option<String>,
     excerpts: Vec<Excerpt>,
@@ -24,15 +27,15 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Excerpt {
     file: String,
-    /// Within its root.
+    /// The file's path within its root.
     path: String,
     line: u32,
     text: Option<String>,
 }
 
 impl Report {
-    pub(crate) fn new<K: Kind>(
-        Problem { message, help, mut trace }: Problem,
+    pub fn new<K: Kind>(
+        Problem { kind, message, subject_length, help, mut trace }: Problem,
         root: &Root<K>,
     ) -> Report {
         trace.dedup();
@@ -42,6 +45,8 @@ impl Report {
         let printable = |text: &str| snippet::printable(text, MAX_MESSAGE);
         let excerpts = trace.iter().map(|location| Excerpt::new(location, root)).collect();
         Report {
+            kind,
+            cause: printable(&message[subject_length..]),
             message: printable(&message),
             help: help.as_deref().map(printable),
             note: None,
@@ -49,9 +54,16 @@ impl Report {
             is_secret: K::SECRET,
         }
     }
-}
 
-impl Report {
+    pub fn kind(&self) -> &ProblemKind {
+        &self.kind
+    }
+
+    /// The message, without the state or the file that it is about.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
     pub fn message(&self) -> &str {
         &self.message
     }
@@ -60,12 +72,12 @@ impl Report {
         self.help.as_deref()
     }
 
-    /// The file and the line where it happened. Line 0 stands for the whole file.
+    /// The file and the line where the problem happened. Line 0 stands for the whole file.
     pub fn place(&self) -> Option<(&str, u32)> {
         self.excerpts.first().map(|excerpt| (&*excerpt.file, excerpt.line))
     }
 
-    /// Whether it is about pillar or an external source, whose text the message may quote.
+    /// Whether the report is about pillar or an external source, whose text the message may quote.
     pub fn is_secret(&self) -> bool {
         self.is_secret
     }

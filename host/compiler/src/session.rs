@@ -2,35 +2,19 @@
 
 use std::sync::Arc;
 
-use hostctl_executor::{Call, Failure, Fault, Lowstate, Request, Step};
+use hostctl_lowstate::{Failure, Fault, Lowstate, Request, Returned, Selection, Stage, Step};
 use hostctl_minion::matcher::follow;
-use hostctl_roots::{EntryKind, Kind, Layout, Roots};
-use hostctl_sandbox::{Document, Grains, Location, Minion, Problem};
+use hostctl_roots::{Layout, Roots};
+use hostctl_sandbox::{Grains, Location, Minion, Problem};
 use hostctl_value::{Map, Value, map};
 
-use crate::renderer::Renderer;
-use crate::states::{self, Chunk, Content, StateRenderer};
-use crate::{Compile, Machine, Report, Site, Stage};
-
-/// YAML keeps the types of keys and bytes, which JSON would lose.
-const CALL: &str = "{{ salt['slsutil.serialize']('yaml', \
-    {'result': salt[name](*positional, **keywords)}, sort_keys=false) }}";
-
-/// Which states are to run.
-#[derive(Clone, Default)]
-pub struct Selection {
-    /// SLS names, in place of the top file's.
-    pub names: Vec<String>,
-    /// As in an SLS's `exclude`.
-    pub excluded: Vec<Value>,
-    /// Only the state with this ID, and its requisites.
-    pub id: Option<String>,
-    /// A state function and its arguments, in place of any SLS.
-    pub single: Option<(String, Map)>,
-}
+use crate::renderer::{Renderer, StateRenderer};
+use crate::states::{self, Chunk, Content};
+use crate::{Compile, Machine, Report, Site};
 
 type Detector<'a> = Box<dyn Fn() -> Result<Grains, Failure> + Send + 'a>;
 
+/// One minion's compile while its states run. It answers what they ask of the site.
 pub struct Session<'a> {
     compile: Compile<'a>,
     minion: Minion,
@@ -39,7 +23,7 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Its pillar is empty until [`Session::load_pillar`].
+    /// Starts a session. The minion's pillar is empty until [`Session::load_pillar`].
     pub fn new(compile: Compile<'a>, detect_grains: Detector<'a>) -> Session<'a> {
         let compile = Compile { is_on_target: true, ..compile };
         Session { minion: compile.minion.clone(), compile, detect_grains, chunks: vec![] }
@@ -58,7 +42,7 @@ impl<'a> Session<'a> {
         &self.minion.opts
     }
 
-    /// That of a thread which may call [`Session::answer`].
+    /// The stack size that a thread needs to call [`Session::answer`].
     pub fn stack_size(&self) -> usize {
         Site::stack_size(&self.compile.site.config)
     }
@@ -71,12 +55,14 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Compiles the states as far as `stage`, to be shown and not run.
     pub fn show(&self, names: &[String], stage: Stage) -> Result<Value, Report> {
         self.compile.states_of(self.minion.clone(), names, |renderer, tops| {
             states::compile(renderer, names, tops, stage)
         })
     }
 
+    /// Compiles the selected states for a run, and keeps their chunks to answer requests about.
     pub fn lowstate(
         &mut self,
         Selection { names, excluded, id, single }: &Selection,
@@ -123,28 +109,39 @@ impl<'a> Session<'a> {
         }];
         Lowstate {
             chunks: vec![data],
-            steps: vec![Step { chunk: 0, is_trial: false, waits_for: vec![] }],
+            steps: vec![Step { chunk: 0, is_preview: false, waits_for: vec![] }],
             listeners: vec![],
         }
+    }
+
+    /// Whether the state root's own `_modules` define this function.
+    pub fn tree_defines(&self, function: &str) -> Result<bool, Report> {
+        let renderer = self.renderer();
+        let outcome = renderer.run(|render| render.tree_defines(self.environment(), function));
+        Ok(Value::from(outcome.map_err(|problem| renderer.report(problem))?.output).is_truthy())
     }
 
     fn environment(&self) -> &str {
         self.compile.site.config.name("saltenv").unwrap_or("base")
     }
 
-    /// With the state's file and line.
+    /// Turns a fault from the executor into a report with the state's file and line.
     pub fn explain(&self, Fault { chunk, what, help, .. }: Fault) -> Report {
         self.renderer().report(self.chunks[chunk].fault(what).with_help(help))
     }
 
+    /// Answers a request from the executor. `chunk` is the index of the state that asks, if one
+    /// does.
     pub fn answer(&mut self, chunk: Option<usize>, request: Request) -> Result<Value, Failure> {
+        self.adopt_grain_changes();
         match request {
             Request::SetGrain { name, value } => {
-                for minion in [&mut self.minion, &mut self.compile.minion] {
-                    minion.grains =
-                        Arc::new(minion.grains.overlaid(&[], map! { &name => value.clone() }));
-                }
+                self.compile.grain_changes.set(name, value);
+                self.adopt_grain_changes();
                 Ok(Value::Null)
+            }
+            Request::Defines { function } => {
+                self.tree_defines(&function).map(Value::from).map_err(Failure::new)
             }
             Request::Reload { grains, pillar } => self.reload(grains, pillar).map(|()| Value::Null),
             other => {
@@ -153,6 +150,15 @@ impl<'a> Session<'a> {
                     .map_err(|problem| Failure::new(renderer.report(problem)))
             }
         }
+    }
+
+    /// Makes the grains that have been set the minion's own.
+    fn adopt_grain_changes(&mut self) {
+        let changes = self.compile.grain_changes.clone();
+        for minion in [&mut self.minion, &mut self.compile.minion] {
+            *minion = changes.applied_to(minion);
+        }
+        changes.clear();
     }
 
     fn reload(&mut self, grains: bool, pillar: bool) -> Result<(), Failure> {
@@ -193,19 +199,18 @@ impl<'a> Session<'a> {
         match request {
             Request::Pillar { path } => Ok(found(&self.minion.pillar, &path)),
             Request::Grain { path } => Ok(found(self.minion.grains.enough_for(&path), &path)),
-            Request::HasFunction { name } => has_function(renderer, &name),
-            Request::Call { call: Call { function: name, positional, keywords } } => evaluate(
-                renderer,
-                CALL,
-                map! { "name" => name, "positional" => positional, "keywords" => keywords },
-            ),
+
+            Request::Call { call } => {
+                let outcome = renderer.run(|render| render.call(self.environment(), call))?;
+                Ok(Returned::from(Value::from(outcome.output)).into_answer())
+            }
             Request::File { url } => {
                 let Location { environment, path, .. } = locate(&url)?;
                 let file = renderer.view().read(&environment, &path).map_err(Problem::new)?;
                 Ok(file.map(|file| map! { "content" => Value::Bytes(file.content.clone()), "mode" => file.mode }).into())
             }
             Request::Listing { url, keep_links } => {
-                listing(renderer, locate(&url)?, keep_links).map_err(Problem::new)
+                states::listing(renderer, locate(&url)?, keep_links).map_err(Problem::new)
             }
             Request::Contents { accumulated } => {
                 let content =
@@ -227,74 +232,16 @@ impl<'a> Session<'a> {
                     .render_source(&url, Some(&text), &name)
                     .map_err(|problem| problem.with_help(help.to_owned()))
             }
-            Request::Errand { .. } => Err(Problem::new("nothing here can reach another machine")),
+            Request::RemoteStep { .. } => {
+                Err(Problem::new("nothing here can reach another machine"))
+            }
             Request::Template { url, text, name, accumulated } => {
                 Content { renderer, chunk: chunk()?, accumulated: accumulated.as_ref() }
                     .render_source(&url, text.as_deref(), &name)
             }
-            Request::SetGrain { .. } | Request::Reload { .. } => {
-                unreachable!("these change the session")
+            Request::SetGrain { .. } | Request::Reload { .. } | Request::Defines { .. } => {
+                unreachable!("`answer` deals with these")
             }
         }
     }
-}
-
-pub fn has_function<K: Kind>(renderer: &Renderer<K>, name: &str) -> Result<Value, Problem> {
-    evaluate(renderer, "result: {{ name in salt }}", map! { "name" => name })
-}
-
-/// The `result` of a template that writes YAML.
-fn evaluate<K: Kind>(
-    renderer: &Renderer<K>,
-    template: &str,
-    mut variables: Map,
-) -> Result<Value, Problem> {
-    let environment = renderer.config().name("saltenv").unwrap_or("base");
-    variables.insert("saltenv", environment);
-    let outcome =
-        renderer.run(|render| render.text(environment, template, "jinja|yaml", &variables))?;
-    Ok(match outcome.output {
-        Document::Data(Value::Map(mut data)) => data.remove("result").unwrap_or_default(),
-        _ => Value::Null,
-    })
-}
-
-pub fn listing(
-    renderer: &StateRenderer,
-    folder: Location,
-    keep_links: bool,
-) -> Result<Value, hostctl_roots::ReadError> {
-    let (view, environment, path) =
-        (renderer.view(), &folder.environment, folder.path.trim_end_matches('/'));
-    let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
-    let entries = view.entries(environment, &prefix)?;
-    let is_folder = |(name, kind): &(String, EntryKind)| name == path && *kind != EntryKind::File;
-    if entries.is_empty() && !view.entries(environment, path)?.iter().any(is_folder) {
-        return Ok(Value::Null);
-    }
-    let (mut links, mut listing) = (Map::new(), Map::new());
-    let folders = entries
-        .iter()
-        .filter(|(_, kind)| *kind == EntryKind::Folder)
-        .map(|(name, _)| format!("{name}/"));
-    for folder in [prefix.clone()].into_iter().chain(folders).filter(|_| keep_links) {
-        for (name, target) in view.links(environment, &folder)? {
-            links
-                .or_insert(format!("{}{name}", &folder[prefix.len()..]), map! { "link" => target });
-        }
-    }
-    for (name, kind) in &entries {
-        let kind = match kind {
-            EntryKind::File => "file",
-            EntryKind::Folder | EntryKind::LinkedFolder => "folder",
-            EntryKind::Unreadable => "unreadable",
-        };
-        listing.insert(&name[prefix.len()..], kind);
-    }
-    listing.extend(links.clone());
-    listing.retain(|name, _| {
-        let name = name.to_string();
-        !name.match_indices('/').any(|(end, _)| links.contains(&name[..end]))
-    });
-    Ok(listing.into())
 }

@@ -4,21 +4,22 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use hostctl_config::Config;
 use hostctl_data::{glob, path};
 use hostctl_roots::{Kind, View};
 use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, map};
 
-use crate::renderer::Renderer;
-
+/// An SLS file or a top file that exists in a root.
 pub struct Sls {
-    /// Empty for a top file.
+    /// The dotted SLS name, which is empty for a top file.
     pub name: String,
     pub file: Arc<Location>,
     location: String,
 }
 
 impl Sls {
+    /// Finds `a.b` as `a/b.sls`, or else as `a/b/init.sls`. Gives `None` if neither exists.
     pub fn find(view: &View, environment: &str, name: &str) -> Result<Option<Sls>, Problem> {
         let stem = name.replace('.', "/");
         for path in [format!("{stem}.sls"), format!("{stem}/init.sls")] {
@@ -33,6 +34,7 @@ impl Sls {
         Sls::find(view, environment, name)?.ok_or_else(|| missing(view, environment, name))
     }
 
+    /// The file at `path`, with no SLS name, or `None` if there is no such file.
     pub fn at(view: &View, environment: &str, path: &str) -> Result<Option<Sls>, Problem> {
         Ok(view.read(environment, path).map_err(Problem::new)?.map(|file| Sls {
             name: String::new(),
@@ -41,7 +43,7 @@ impl Sls {
         }))
     }
 
-    /// The names of the package that holds it. `a/b.sls` and `a/init.sls` are both in `a`.
+    /// The parts of the name of this SLS's package. `a/b.sls` and `a/init.sls` are both in `a`.
     pub fn package(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self.name.split('.').collect();
         if !self.file.path.ends_with("/init.sls") {
@@ -50,7 +52,8 @@ impl Sls {
         names
     }
 
-    pub fn context<K: Kind>(&self, renderer: &Renderer<K>) -> Map {
+    /// The template variables that describe the file, such as `sls` and `tpldir`.
+    pub fn context<K: Kind>(&self, config: &Config) -> Map {
         let Location { environment, path, .. } = &*self.file;
         let (directory, file) = if self.name.is_empty() {
             ("", path::split(path).1)
@@ -58,7 +61,7 @@ impl Sls {
             (path::dirname(path), &**path)
         };
         // Salt renders a state from its copy in the cache, and pillar where it lies.
-        let cache = renderer.config().name("cachedir").unwrap_or_default();
+        let cache = config.name("cachedir").unwrap_or_default();
         let location = if K::SECRET {
             self.location.clone()
         } else {
@@ -117,6 +120,7 @@ pub fn expand(view: &View, environment: &str, pattern: &str) -> Result<Vec<Strin
     Ok(if names.is_empty() { vec![pattern.into()] } else { names })
 }
 
+/// The error for an SLS that does not exist, with a hint at what was meant.
 pub fn missing(view: &View, environment: &str, name: &str) -> Problem {
     if !view.has_environment(environment) {
         let help = hostctl_data::suggestion(environment, view.environments());
@@ -135,9 +139,9 @@ pub fn missing(view: &View, environment: &str, name: &str) -> Problem {
     Problem::new(format!("there is no SLS '{name}' in environment '{environment}'")).with_help(help)
 }
 
-/// Includes are followed by recursion, so their depth is bounded.
-pub fn check_include_depth<K: Kind>(renderer: &Renderer<K>, depth: usize) -> Result<(), Problem> {
-    let limit = renderer.config().limits.include_depth;
+/// Fails beyond `limits.include_depth`. Includes are followed by recursion, so they need a bound.
+pub fn check_include_depth(config: &Config, depth: usize) -> Result<(), Problem> {
+    let limit = config.limits.include_depth;
     if depth > limit {
         return Err(Problem::new(format!(
             "includes go more than {limit} deep (limits.include_depth)"

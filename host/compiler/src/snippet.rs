@@ -16,6 +16,7 @@ pub fn printable(text: &str, limit: usize) -> String {
     shown
 }
 
+/// A source line as a report shows it, with its values masked if it is `secret`.
 pub fn of_line(line: &str, secret: bool) -> String {
     let line = line.trim_start_matches('\u{feff}').trim_end();
     printable(&if secret { mask(line) } else { line.into() }, MAX_LINE)

@@ -8,10 +8,11 @@ use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, Value};
 use indexmap::IndexMap;
 
-use crate::renderer::{Page, Renderer};
+use crate::renderer::{RenderedSls, Renderer};
 use crate::sls::{self, Sls};
 use crate::trace::{Entry, Purpose};
 
+/// What a top file lists under one target expression.
 #[derive(Clone)]
 pub struct Target {
     /// SLS names, and options such as `match: grain`.
@@ -25,10 +26,12 @@ pub type Top = IndexMap<String, IndexMap<Value, Target>>;
 /// Each environment's SLS names, with the place that asked for each.
 pub type Matches = IndexMap<String, Vec<(String, Option<Location>)>>;
 
+/// Matches for SLS that were named directly, and not by a top file.
 pub fn named(environment: &str, names: &[String]) -> Matches {
     Matches::from([(environment.into(), names.iter().map(|name| (name.clone(), None)).collect())])
 }
 
+/// Matches as they are printed: a list of SLS names for each environment.
 pub fn shown(matches: &Matches) -> Map {
     matches
         .iter()
@@ -38,7 +41,8 @@ pub fn shown(matches: &Matches) -> Map {
         .collect()
 }
 
-/// `base` and then the root's others, unless the setting `chooser` picks one.
+/// The environments whose top files are read: `base` and then the root's others, unless the setting
+/// `chooser` picks one.
 pub fn environments<K: Kind>(
     renderer: &Renderer<K>,
     chooser: &str,
@@ -71,8 +75,8 @@ pub fn read<K: Kind>(renderer: &Renderer<K>, environment: &str) -> Result<Vec<To
     let mut seen = HashSet::new();
     let mut tops = Vec::new();
     while let Some(file) = waiting.get(tops.len()) {
-        let mut page = renderer.page(file, Map::new())?;
-        for pattern in page.data.remove("include").unwrap_or_default().one_or_many() {
+        let mut rendered = renderer.render_sls(file, Map::new())?;
+        for pattern in rendered.data.remove("include").unwrap_or_default().one_or_many() {
             for name in sls::expand(renderer.view(), environment, &pattern.to_string())? {
                 let found =
                     Sls::find(renderer.view(), environment, &name)?.filter(|_| seen.insert(name));
@@ -82,14 +86,14 @@ pub fn read<K: Kind>(renderer: &Renderer<K>, environment: &str) -> Result<Vec<To
                 }));
             }
         }
-        tops.push(sections(&page)?);
+        tops.push(sections(&rendered)?);
     }
     Ok(tops)
 }
 
-fn sections(page: &Page) -> Result<Top, Problem> {
+fn sections(rendered: &RenderedSls) -> Result<Top, Problem> {
     let section = |(environment, targets): (&Value, &Value)| {
-        let place = page.place_of(&environment.to_string());
+        let place = rendered.place_of(&environment.to_string());
         let Value::Map(targets) = targets else {
             let message = format!(
                 "in a top file, '{environment}' must map targets to lists of SLS, but it is {}",
@@ -102,7 +106,8 @@ fn sections(page: &Page) -> Result<Top, Problem> {
                 expression.clone(),
                 Target {
                     items: items.one_or_many().into(),
-                    place: page.place_of_path(&[environment.to_string(), expression.to_string()]),
+                    place: rendered
+                        .place_of_path(&[environment.to_string(), expression.to_string()]),
                 },
             )),
             _ => Err(Problem::new(format!(
@@ -113,7 +118,7 @@ fn sections(page: &Page) -> Result<Top, Problem> {
         };
         Ok((environment.to_string(), targets.iter().map(target).collect::<Result<_, _>>()?))
     };
-    page.data.iter().map(section).collect()
+    rendered.data.iter().map(section).collect()
 }
 
 impl Target {
@@ -125,6 +130,7 @@ impl Target {
         self.items.iter().filter_map(Value::as_str)
     }
 
+    /// Whether the target's expression matches the minion. A traced compile notes the entry too.
     pub fn selects<K: Kind>(
         &self,
         environment: &str,

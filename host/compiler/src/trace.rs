@@ -1,23 +1,28 @@
 //! What a compile notes about itself, for `check`, `diff` and `explain`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use hostctl_sandbox::{Location, Read};
+use hostctl_roots::{Pillar, Root};
+use hostctl_sandbox::{Location, Minion, Read};
 use hostctl_value::{Map, Value};
 
-use crate::Compile;
-use crate::check::Finding;
+use crate::report::Report;
 
+/// Why a compile keeps a trace.
 #[derive(Clone, Default, PartialEq)]
 pub enum Purpose {
+    /// To learn what the compile reads, matches and decrypts, without changing how it runs.
     #[default]
-    Watch,
-    /// It goes on after a fault. A survey also looks at what the top files give to other minions.
+    Observe,
+    /// For `check`: the compile goes on after a fault. A survey also looks at what the top files
+    /// give to other minions.
     Check { is_survey: bool },
-    /// With the path of a pillar key.
+    /// For `explain`, with the path of the pillar key to explain.
     Explain(Vec<String>),
 }
 
+/// What a compile has read, matched and met so far.
 #[derive(Default)]
 pub struct Trace {
     pub purpose: Purpose,
@@ -27,9 +32,22 @@ pub struct Trace {
     /// The grains that a trusted source decides.
     pub trusted: Vec<String>,
     pub entries: Vec<Entry>,
-    pub findings: Vec<Finding>,
-    /// From the lowest to the one that has the last word.
+    /// The faults that a check has gone on after.
+    pub faults: Vec<Report>,
+    pub pillar_tops: Vec<PillarTop>,
+    /// What set the explained key, from the lowest precedence to the one that has the last word.
     pub setters: Vec<Setter>,
+}
+
+/// One reading of a pillar root's top files.
+pub struct PillarTop {
+    pub root: Root<Pillar>,
+    /// The minion as those files saw it.
+    pub minion: Minion,
+    /// The part of [`Trace::renders`] that this reading made.
+    pub renders: Range<usize>,
+    /// The part of [`Trace::entries`] that this reading made.
+    pub entries: Range<usize>,
 }
 
 /// A target of a top file.
@@ -40,10 +58,10 @@ pub struct Entry {
     pub expression: String,
     pub names: Vec<String>,
     pub place: Location,
-    /// As a person reads it.
+    /// `place` as `file:line`. It is filled in only for `explain`.
     pub shown_place: String,
     pub is_match: bool,
-    /// Whether it goes by grains that the minion itself reports.
+    /// Whether the target goes by grains that the minion itself reports.
     pub is_forgeable: bool,
 }
 
@@ -57,6 +75,7 @@ pub struct Setter {
 }
 
 impl Entry {
+    /// Whether this entry matches the minion and lists the SLS, by name or by a glob.
     pub fn gives(&self, environment: &str, sls: &str) -> bool {
         let names = |pattern: &String| pattern == sls || hostctl_data::glob::matches(pattern, sls);
         self.is_match && self.environment == environment && self.names.iter().any(names)
@@ -81,6 +100,7 @@ impl Trace {
         self.setters.extend(found.map(|value| Setter { source, place: None, entry: None, value }));
     }
 
+    /// Notes each scalar in `value` as a secret, except nulls and booleans.
     pub fn note_secrets(&mut self, value: &Value) {
         match value {
             Value::Null | Value::Bool(_) => {}
@@ -89,31 +109,5 @@ impl Trace {
             Value::Bytes(bytes) => self.secrets.push(String::from_utf8_lossy(bytes).into()),
             scalar => self.secrets.push(scalar.to_string()),
         }
-    }
-}
-
-impl<'a> Compile<'a> {
-    /// The same compile from its start, keeping notes.
-    pub(crate) fn traced(&self, purpose: Purpose) -> Compile<'a> {
-        Compile { trace: Some(Trace { purpose, ..Trace::default() }.into()), ..self.on(self.site) }
-    }
-
-    /// Nothing, if it keeps no notes.
-    pub(crate) fn note<T>(&self, work: impl FnOnce(&mut Trace) -> T) -> Option<T> {
-        self.trace.as_ref().map(|trace| work(&mut trace.borrow_mut()))
-    }
-
-    pub(crate) fn take_trace(&self) -> Trace {
-        self.note(std::mem::take).unwrap_or_default()
-    }
-
-    /// For work on what the minion does not get, whose faults are not its own.
-    pub(crate) fn quietly<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (warnings, findings) =
-            (self.warnings.borrow().len(), self.note(|trace| trace.findings.len()));
-        let result = work();
-        self.warnings.borrow_mut().truncate(warnings);
-        self.note(|trace| trace.findings.truncate(findings.unwrap_or_default()));
-        result
     }
 }

@@ -6,34 +6,36 @@ use std::thread;
 
 use hostctl_compiler::Grains;
 use hostctl_config::Config;
+use hostctl_lowstate::{Job, JobRequest};
 use hostctl_targets::{Host, Roster};
 use hostctl_value::{Map, Value, map};
 use parking_lot::{Condvar, Mutex};
 
+use crate::Conductor;
 use crate::machines::Remote;
 use crate::reply::{JobError, Reply, Result, Verdict};
-use crate::{Conductor, Job, Order};
 
 /// A host's name, and what became of it.
 pub type Report = (String, Result<Reply>);
 
-/// How many are connected at once, across all parallel steps.
+/// How many hosts are connected at once, across all parallel steps.
 pub fn max_hosts(config: &Config) -> usize {
     let given = config.opts.get("ssh_max_procs").and_then(Value::as_int);
     given.map_or(25, |count| count.clamp(1, 256) as usize)
 }
 
-pub struct Gate {
+/// Bounds how many threads do something at once.
+pub struct Semaphore {
     free: Mutex<usize>,
     freed: Condvar,
 }
 
-impl Gate {
-    pub fn new(places: usize) -> Gate {
-        Gate { free: Mutex::new(places), freed: Condvar::new() }
+impl Semaphore {
+    pub fn new(permits: usize) -> Semaphore {
+        Semaphore { free: Mutex::new(permits), freed: Condvar::new() }
     }
 
-    fn pass<T>(&self, work: impl FnOnce() -> T) -> T {
+    fn with_permit<T>(&self, work: impl FnOnce() -> T) -> T {
         let mut free = self.free.lock();
         self.freed.wait_while(&mut free, |free| *free == 0);
         *free -= 1;
@@ -46,7 +48,7 @@ impl Gate {
 }
 
 impl Conductor {
-    /// An empty one, if there is no such file.
+    /// The site's roster, read on first use. It is empty if a file named `roster` does not exist.
     pub fn roster(&self) -> Result<&Roster> {
         let read = || {
             let config = self.site.config();
@@ -65,7 +67,7 @@ impl Conductor {
             let forms = "chroot:DIR, docker:NAME, podman:NAME or ssh:HOST";
             JobError::Other(format!("the target '{target}' must be {forms}"))
         };
-        let spelled = Host::spelled(target).ok_or_else(wrong)?;
+        let spelled = Host::parse(target).ok_or_else(wrong)?;
         let Some(pattern) = target.strip_prefix("ssh:") else { return Ok(vec![spelled]) };
         if !hostctl_data::glob::is_pattern(pattern) {
             return Ok(vec![self.roster()?.host(pattern)?.unwrap_or(spelled)]);
@@ -103,15 +105,18 @@ impl Conductor {
         let ask = |host: &Host| {
             self.inspect(host, |compile| Ok(compile.is_selected(kind, target, false)?))
         };
-        for (answer, host) in self.at_once(&unsure, ask).into_iter().zip(unsure) {
+        for (answer, host) in self.in_parallel(&unsure, ask).into_iter().zip(unsure) {
             match answer {
                 Ok(answer) => hosts.extend((answer == Some(true)).then_some(host)),
                 Err(error) => failures.push((host.name, Err(error))),
             }
         }
         if ["glob", "list"].contains(&kind) {
-            for name in crate::order::listed(Some(target.clone())).iter().map(Value::to_string) {
-                match Host::spelled(&name) {
+            for name in hostctl_modules::compile_inputs::listed(Some(target.clone()))
+                .iter()
+                .map(Value::to_string)
+            {
+                match Host::parse(&name) {
                     _ if roster.ids().any(|id| id == name) => {}
                     Some(host) => hosts.push(host),
                     None if kind == "list" => {
@@ -134,32 +139,37 @@ impl Conductor {
         work: impl FnOnce(hostctl_compiler::Compile) -> Result<T>,
     ) -> Result<T> {
         let connection =
-            host.address.connect(&self.shared.helpers, self.patience(&Job::Names.into()))?;
+            host.address.connect(&self.shared.helpers, self.timeouts(&Job::ListSls.into()))?;
         let remote = Remote { host, connection: connection.into() };
         self.with_compile(&self.site, &remote, Map::new(), |compile, _| work(compile))
     }
 
-    pub fn run_on_each(&self, hosts: &[Host], order: &Order) -> Vec<Report> {
-        let results = self.at_once(hosts, |host| {
-            let result = if self.watcher.is_interrupted() {
+    /// Carries out a request on many hosts at once, and gives the reports in the order of `hosts`.
+    pub fn run_on_each(&self, hosts: &[Host], request: &JobRequest) -> Vec<Report> {
+        let results = self.in_parallel(hosts, |host| {
+            let result = if self.observer.is_interrupted() {
                 Err(JobError::NotStarted)
             } else {
-                self.run_on(host, order.clone())
+                self.run_on(host, request.clone())
             };
-            self.watcher.ended(&host.name, Verdict::of(&result));
+            self.observer.ended(&host.name, Verdict::of(&result));
             result
         });
         hosts.iter().map(|host| host.name.clone()).zip(results).collect()
     }
 
-    fn at_once<T: Send + Sync>(&self, hosts: &[Host], work: impl Fn(&Host) -> T + Sync) -> Vec<T> {
+    fn in_parallel<T: Send + Sync>(
+        &self,
+        hosts: &[Host],
+        work: impl Fn(&Host) -> T + Sync,
+    ) -> Vec<T> {
         let (next, results) =
             (AtomicUsize::new(0), Vec::from_iter(hosts.iter().map(|_| OnceLock::new())));
         let take_turns = || {
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 let Some(host) = hosts.get(index) else { break };
-                results[index].get_or_init(|| self.shared.gate.pass(|| work(host)));
+                results[index].get_or_init(|| self.shared.connections.with_permit(|| work(host)));
             }
         };
         thread::scope(|scope| {

@@ -1,18 +1,17 @@
 //! `docker_image.present` and `absent`, `docker.sls` and `docker.sls_build`.
 
-use hostctl_compiler::Selection;
-use hostctl_executor::Outcome;
-use hostctl_executor::errands::{ImageAbsent, ImagePresent};
+use hostctl_lowstate::{Job, JobRequest, Outcome, Selection};
+use hostctl_modules::compile_inputs::split_names;
+use hostctl_modules::remote_step::{ImageAbsent, ImagePresent};
 use hostctl_targets::{Address, Build, Engine, Host};
 use hostctl_value::{Map, Value, map};
 
+use crate::Conductor;
 use crate::machines::Remote;
-use crate::order::split_names;
 use crate::reply::{JobError, Reply, Result};
-use crate::{Conductor, Job, Order};
 
 impl Conductor {
-    /// That of the machine whose state or call this is.
+    /// The container engine of the machine whose state or call this is.
     fn engine(&self, remote: Option<&Remote>) -> Result<Engine> {
         let via = match remote.map(|remote| &remote.host.address) {
             None => None,
@@ -23,34 +22,40 @@ impl Conductor {
         Ok(Engine::find(own.or(self.site.config().name("container_engine")), via)?)
     }
 
-    pub(crate) fn with_containers(&self, remote: Option<&Remote>, order: Order) -> Result<Reply> {
+    pub(crate) fn with_containers(
+        &self,
+        remote: Option<&Remote>,
+        request: JobRequest,
+    ) -> Result<Reply> {
         let engine = self.engine(remote)?;
-        match order.job.clone() {
+        match request.job.clone() {
             Job::InContainer { container, selection } => {
                 let host = Host::new(&container, Address::Container(engine, container.clone()));
-                self.run_on(&host, Order { job: Job::Run(selection), ..order })
+                self.run_on(&host, JobRequest { job: Job::Run(selection), ..request })
             }
-            _ => self.build(&engine, order),
+            _ => self.build(&engine, request),
         }
     }
 
-    /// The container's id is the image's name, so no pillar that is meant for this machine reaches it.
-    fn build(&self, engine: &Engine, mut order: Order) -> Result<Reply> {
-        let Job::BuildImage { repository, tag, base, selection, is_dry } = order.job.clone() else {
+    /// Builds an image by running states in a container. The container's minion id is the image's
+    /// name, so no pillar that is meant for this machine reaches it.
+    fn build(&self, engine: &Engine, mut request: JobRequest) -> Result<Reply> {
+        let Job::BuildImage { repository, tag, base, selection, is_dry } = request.job.clone()
+        else {
             return Err(JobError::other("this is no image's build"));
         };
-        let is_dry = is_dry || order.settings.or_insert("test", false).is_truthy();
-        order.job = Job::Run(selection);
+        let is_dry = is_dry || request.settings.or_insert("test", false).is_truthy();
+        request.job = Job::Run(selection);
         let (build, connection) =
-            Build::start(engine, &base, &self.shared.helpers, self.patience(&order))?;
+            Build::start(engine, &base, &self.shared.helpers, self.timeouts(&request))?;
         let mut host = Host::new(&repository, build.address());
         host.minion_opts.insert("root_dir", Build::ROOT_DIR);
         let reply =
-            self.run_through(&Remote { host: &host, connection: connection.into() }, order)?;
+            self.run_through(&Remote { host: &host, connection: connection.into() }, request)?;
         match &reply {
             _ if is_dry => return Ok(reply),
             Reply::Run(run) if !run.has_succeeded() => {
-                let cause = run.complaint();
+                let cause = run.failure_summary();
                 return Err(JobError::Other(format!("no image was made, because {cause}")));
             }
             _ => {}
@@ -88,7 +93,7 @@ impl Conductor {
                     selection: Selection { names: split_names(&sls), ..Selection::default() },
                     is_dry: false,
                 };
-                self.build(&engine, Order::with_inputs(job, inputs))?;
+                self.build(&engine, inputs.request(job))?;
             }
         }
         let new = engine.image_id(&image)?;
@@ -115,7 +120,7 @@ impl Conductor {
             }
             match if is_preview { Ok(()) } else { engine.remove_image(&image, force) } {
                 Ok(()) => removed.push(image.to_string()),
-                Err(cause) => outcome.spoil(cause),
+                Err(cause) => outcome.mark_failed(cause),
             }
         }
         if !removed.is_empty() {

@@ -1,11 +1,11 @@
 //! Joins the compiler to an executor, here or on a target. Each machine gets a compile of its own,
-//! made from its own grains and from what its [`Order`] carries, and from nothing else.
+//! made from its own grains and from what its [`JobRequest`] carries, and from nothing else.
 
 mod hosts;
 mod images;
 mod link;
 mod machines;
-mod order;
+mod nested;
 mod reply;
 mod runners;
 mod steps;
@@ -13,20 +13,21 @@ mod steps;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use hostctl_compiler::{Grains, Site};
-use hostctl_executor::Failure;
+use hostctl_lowstate::Failure;
+pub use hostctl_lowstate::{Job, JobRequest};
+pub use hostctl_modules::dispatch::job_for;
 use hostctl_targets::{Helpers, Roster};
 pub use hosts::{Report as HostReport, max_hosts};
-pub use order::{Job, Order};
 pub use reply::{Finished, JobError, Reply, Verdict};
 
-/// Whoever shows the work. `host` is nothing for the machine that hostctl runs on.
-pub trait Watcher: Send + Sync {
+/// Shows the work as it goes. `host` is `None` for the machine that hostctl runs on.
+pub trait Observer: Send + Sync {
     fn warn(&self, host: Option<&str>, message: &str);
 
-    /// With no `doing`, its run is over.
+    /// Says what a host is doing. `None` for `doing` means that its run is over.
     fn progress(&self, host: Option<&str>, doing: Option<&str>);
 
-    /// One of several hosts is done with.
+    /// Says that the work on one of several hosts has ended.
     fn ended(&self, host: &str, verdict: Verdict);
 
     /// States are about to run, so from now on an interrupt should wait for the current one.
@@ -42,32 +43,42 @@ pub struct Local {
     pub detect_grains: Arc<dyn Fn() -> Result<Grains, Failure> + Send + Sync>,
 }
 
+/// Carries out a site's jobs, on this machine and on targets.
 #[derive(Clone)]
 pub struct Conductor {
     site: Arc<Site>,
-    watcher: Arc<dyn Watcher>,
+    observer: Arc<dyn Observer>,
     shared: Arc<Shared>,
     /// The master, within an orchestration.
     master: Option<Local>,
-    /// How many orchestrations this is inside.
+    /// How many orchestrations and nested jobs enclose this conductor.
     depth: usize,
+    /// Whether this conductor works inside a run that holds the machine's lock.
+    is_in_run: bool,
 }
 
 struct Shared {
     helpers: LazyLock<Helpers>,
     roster: OnceLock<Result<Roster, JobError>>,
-    gate: hosts::Gate,
+    connections: hosts::Semaphore,
 }
 
 impl Conductor {
-    /// It must be used on a thread with a stack of [`Site::stack_size`].
-    pub fn new(site: Site, watcher: Arc<dyn Watcher>) -> Conductor {
+    /// Makes a conductor, which must be used on a thread with a stack of [`Site::stack_size`].
+    pub fn new(site: Site, observer: Arc<dyn Observer>) -> Conductor {
         let shared = Shared {
             helpers: LazyLock::new(|| Helpers::new(hostctl_store::data_directory("helpers"))),
             roster: OnceLock::new(),
-            gate: hosts::Gate::new(max_hosts(site.config())),
+            connections: hosts::Semaphore::new(max_hosts(site.config())),
         };
-        Conductor { site: site.into(), watcher, shared: shared.into(), master: None, depth: 0 }
+        Conductor {
+            site: site.into(),
+            observer,
+            shared: shared.into(),
+            master: None,
+            depth: 0,
+            is_in_run: false,
+        }
     }
 
     pub fn site(&self) -> &Site {

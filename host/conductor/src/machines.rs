@@ -1,27 +1,34 @@
-//! Carries out one order for one machine.
+//! Carries out one request for one machine.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use hostctl_compiler::{Compile, Grains, Machine, Session, Site, Stage};
-use hostctl_executor::Failure;
-use hostctl_machine::{CallError, SLOW_GRAINS};
-use hostctl_targets::{Connection, Host, Patience};
+use hostctl_lowstate::{Failure, Job, JobRequest, Settings};
+use hostctl_modules::table;
+use hostctl_system::SLOW_GRAINS;
+use hostctl_targets::{Connection, Host, Timeouts};
 use hostctl_value::{Map, Value};
 
 use crate::link::Link;
 use crate::reply::{JobError, Reply, Result};
-use crate::{Conductor, Job, Local, Order};
+use crate::{Conductor, Local};
 
 /// The settings that a target's grains depend on.
 const FOR_GRAINS: [&str; 2] = ["enable_fqdns_grains", "master"];
 
+/// The settings that a target's states and functions read.
+pub const FOR_MODULES: [&str; 2] = ["backup_mode", "failhard"];
+
+/// A target, with an open connection to it.
 pub struct Remote<'a> {
     pub host: &'a Host,
     pub connection: Arc<Connection>,
 }
 
 impl Remote<'_> {
-    /// Of the site's settings, a target is told only these, and those that the roster has for it.
+    /// The settings that a target is told: only these `keys` of the site's, and those that the
+    /// roster has for it.
     pub fn opts(&self, site: &Map, keys: &[&str]) -> Map {
         let shared =
             keys.iter().filter_map(|key| Some((Value::from(*key), site.get(key)?.clone())));
@@ -53,29 +60,31 @@ impl Remote<'_> {
 }
 
 impl Conductor {
-    pub fn run_here(&self, local: &Local, order: Order) -> Result<Reply> {
-        let site = self.site_for(&order.settings)?;
+    /// Carries out a request on the machine that hostctl runs on.
+    pub fn run_here(&self, local: &Local, request: JobRequest) -> Result<Reply> {
+        let site = self.site_for(&request.settings)?;
         let grains = (local.detect_grains)().map_err(JobError::other)?;
-        let mut compile = site.compile_for(&local.id, grains, order.pillar.clone());
+        let mut compile = site.compile_for(&local.id, grains, request.pillar.clone());
         compile.runners = self.runners(site.config().opts.flag("test"));
-        self.carry_out(compile, local, None, order)
+        self.run_job(&site, compile, local, None, request)
     }
 
-    pub fn run_on(&self, host: &Host, order: Order) -> Result<Reply> {
-        let connection = host.address.connect(&self.shared.helpers, self.patience(&order))?;
-        self.run_through(&Remote { host, connection: connection.into() }, order)
+    /// Connects to a host, and carries out a request there.
+    pub fn run_on(&self, host: &Host, request: JobRequest) -> Result<Reply> {
+        let connection = host.address.connect(&self.shared.helpers, self.timeouts(&request))?;
+        self.run_through(&Remote { host, connection: connection.into() }, request)
     }
 
-    pub(crate) fn patience(&self, order: &Order) -> Patience {
-        Patience { limits: self.site.config().limits, for_all: order.timeout }
+    pub(crate) fn timeouts(&self, request: &JobRequest) -> Timeouts {
+        Timeouts { limits: self.site.config().limits, overall: request.timeout }
     }
 
-    pub(crate) fn run_through(&self, remote: &Remote, order: Order) -> Result<Reply> {
-        let site = self.site_for(&order.settings)?;
+    pub(crate) fn run_through(&self, remote: &Remote, request: JobRequest) -> Result<Reply> {
+        let site = self.site_for(&request.settings)?;
         // What a host does is never part of the orchestration that reached it.
         let conductor = Conductor { master: None, ..self.clone() };
-        conductor.with_compile(&site, remote, order.pillar.clone(), |compile, minion| {
-            conductor.carry_out(compile, minion, Some(remote), order)
+        conductor.with_compile(&site, remote, request.pillar.clone(), |compile, minion| {
+            conductor.run_job(&site, compile, minion, Some(remote), request)
         })
     }
 
@@ -90,15 +99,24 @@ impl Conductor {
         let mut compile = site.compile_for(&minion.id, grains, pillar);
         compile.add_opts(&remote.host.minion_opts);
         let connection = remote.connection.clone();
-        compile.machine = Machine::Elsewhere(Arc::new(move |name, arguments| {
-            connection.probe(name, arguments).map_err(CallError::other)
+        let (opts, test) =
+            (remote.opts(&site.config().opts, &FOR_MODULES), site.config().opts.flag("test"));
+        compile.machine = Machine::Elsewhere(Arc::new(move |call, tree, limits| {
+            let settings = Settings {
+                opts: opts.clone(),
+                test,
+                command_limits: Some(limits),
+                ..Settings::default()
+            };
+            connection.call(call, tree, &settings, None).map_err(Failure::new)?
         }));
         let result = work(compile, &minion);
         remote.connection.check()?;
         result
     }
 
-    /// Within an orchestration, each step sees the trees as the earlier ones left them.
+    /// The site with a job's settings. Within an orchestration it is always opened afresh, so that
+    /// each step sees the trees as the earlier ones left them.
     pub(crate) fn site_for(&self, settings: &Map) -> Result<Arc<Site>> {
         if settings.is_empty() && self.depth == 0 {
             return Ok(self.site.clone());
@@ -106,27 +124,29 @@ impl Conductor {
         self.site.reopen(settings.clone()).map(Arc::new).map_err(JobError::other)
     }
 
-    fn carry_out(
+    fn run_job(
         &self,
-        compile: Compile,
+        site: &Arc<Site>,
+        mut compile: Compile,
         minion: &Local,
         remote: Option<&Remote>,
-        order: Order,
+        request: JobRequest,
     ) -> Result<Reply> {
         let name = remote.map(|remote| &*remote.host.name);
-        if let Job::Render { is_pillar, names, stage } = &order.job {
+        let (host, holds_lock) =
+            (remote.map(|remote| remote.host.clone()), Arc::new(AtomicBool::new(false)));
+        compile.jobs =
+            Some(self.nested_jobs(site.clone(), minion.clone(), host, holds_lock.clone()));
+        if let Job::Render { is_pillar, names, stage } = &request.job {
             let rendered = compile.render(*is_pillar, names, *stage);
             self.pass_on_warnings(name, &compile);
             return Ok(rendered?.into());
         }
         let detect = minion.detect_grains.clone();
         let mut session = Session::new(compile, Box::new(move || detect()));
-        let reply = self.in_session(&mut session, remote, order);
+        let reply = self.in_session(&mut session, remote, request, &holds_lock);
         self.pass_on_warnings(name, session.compile());
-        if remote.is_none() && self.depth == 0 {
-            // The process is about to end, which frees all this faster than dropping it would.
-            std::mem::forget(session);
-        }
+
         reply
     }
 
@@ -134,19 +154,23 @@ impl Conductor {
         &self,
         session: &mut Session,
         remote: Option<&Remote>,
-        order: Order,
+        request: JobRequest,
+        holds_lock: &AtomicBool,
     ) -> Result<Reply> {
-        let needs_pillar = match &order.job {
-            Job::Function(call) => hostctl_executor::needs_pillar(&call.function),
+        let needs_pillar = match &request.job {
+            Job::Function(call) => {
+                table::function(&call.function).is_none_or(|function| function.needs_pillar)
+                    || session.tree_defines(&call.function)?
+            }
             Job::InContainer { .. } | Job::BuildImage { .. } => false,
             _ => true,
         };
         if needs_pillar {
             session.load_pillar().map_err(JobError::Pillar)?;
         }
-        match order.job.clone() {
+        match request.job.clone() {
             Job::Show(names, stage) => Ok(session.show(&names, stage)?.into()),
-            Job::Names => Ok(sls_names(&session.show(&[], Stage::Low)?).into()),
+            Job::ListSls => Ok(sls_names(&session.show(&[], Stage::Low)?).into()),
             Job::Run(selection) => {
                 let lowstate =
                     session.lowstate(&selection).map_err(|report| match self.master {
@@ -154,14 +178,10 @@ impl Conductor {
                         None => report,
                     })?;
                 self.pass_on_warnings(remote.map(|remote| &*remote.host.name), session.compile());
-                let finished = Link::new(self, session, remote, &lowstate).apply();
-                if remote.is_none() && self.depth == 0 {
-                    std::mem::forget(lowstate);
-                }
-                finished.map(Reply::Run)
+                Link::new(self, session, remote, &lowstate).apply(holds_lock).map(Reply::Run)
             }
             Job::Function(call) => Link::new(self, session, remote, &Default::default()).call(call),
-            _ => self.with_containers(remote, order),
+            _ => self.with_containers(remote, request),
         }
     }
 
@@ -169,7 +189,7 @@ impl Conductor {
         compile
             .take_warnings()
             .iter()
-            .for_each(|report| self.watcher.warn(host, &report.to_string()));
+            .for_each(|report| self.observer.warn(host, &report.to_string()));
     }
 }
 

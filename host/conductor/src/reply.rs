@@ -1,4 +1,4 @@
-//! What became of an order.
+//! What became of a request.
 
 use std::fmt;
 
@@ -6,21 +6,24 @@ use hostctl_compiler::Report;
 use hostctl_targets::TargetError;
 use hostctl_value::{Map, Value};
 
+/// The results of a run of states.
 pub struct Finished {
-    /// In Salt's shape.
+    /// Each state's result, in Salt's shape.
     pub states: Map,
     pub was_interrupted: bool,
 }
 
+/// What a job gave: the results of a run, or data.
 pub enum Reply {
     Run(Finished),
-    /// The status is that of the command, for `cmd.*`.
+    /// A function's value or a render's output. For `cmd.*`, the status is the command's.
     Data {
         value: Value,
         status: i64,
     },
 }
 
+/// Why a job gave no reply.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum JobError {
@@ -46,6 +49,7 @@ impl JobError {
     }
 }
 
+/// How a job ended on one host, in short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Succeeded,
@@ -65,7 +69,7 @@ impl Finished {
         !self.was_interrupted && self.failed_states().next().is_none()
     }
 
-    /// Or would have, in a preview.
+    /// The states that changed something, or in a preview would have.
     pub fn changed_states(&self) -> impl Iterator<Item = &Value> {
         self.states.values().filter(|state| {
             state.get("changes").is_some_and(Value::is_truthy)
@@ -77,8 +81,8 @@ impl Finished {
         self.changed_states().next().is_some()
     }
 
-    /// Why it has not succeeded.
-    pub(crate) fn complaint(&self) -> String {
+    /// Why the run has not succeeded: its first failed state, or else an interrupt.
+    pub(crate) fn failure_summary(&self) -> String {
         let field = |state: &Value, key| state.get(key).cloned().unwrap_or_default();
         let first = self.failed_states().next();
         first.map_or("the run was interrupted".into(), |state| {

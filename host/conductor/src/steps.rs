@@ -1,16 +1,15 @@
-//! `salt.state` and `salt.function`.
+//! The orchestration steps `salt.state` and `salt.function`.
 
 use std::collections::BTreeMap;
 
-use hostctl_compiler::Selection;
-use hostctl_executor::errands::{Batch, Rollout, RunFunction, RunStates};
-use hostctl_executor::{Call, Outcome};
+use hostctl_lowstate::{Call, Job, JobRequest, Outcome, Selection};
+use hostctl_modules::compile_inputs::{listed, split_names};
+use hostctl_modules::remote_step::{Batch, Rollout, RunFunction, RunStates};
 use hostctl_value::{Map, Value, map};
 
 use crate::hosts::Report;
-use crate::order::{listed, split_names};
 use crate::reply::{JobError, Reply, Result, Verdict};
-use crate::{Conductor, Job, Order};
+use crate::{Conductor, job_for};
 
 /// How a step's hosts are judged.
 struct Rules {
@@ -45,7 +44,7 @@ impl Rules {
             names.entry(Verdict::of(result)).or_default().push(name);
             causes.extend(match result {
                 Ok(Reply::Run(run)) if !run.has_succeeded() => {
-                    Some(format!("{name}: {}", run.complaint()))
+                    Some(format!("{name}: {}", run.failure_summary()))
                 }
                 Ok(_) | Err(JobError::NotStarted) => None,
                 Err(cause) => Some(format!("{name}: {cause}")),
@@ -74,10 +73,10 @@ impl Conductor {
         };
         // As in Salt, a step that says `test: false` runs even in a preview.
         let is_preview = test.unwrap_or(is_preview);
-        let mut order = Order::with_inputs(Job::Run(selection), inputs);
-        order.settings.extend([("test", is_preview), ("state_queue", queue)]);
+        let mut request = inputs.request(Job::Run(selection));
+        request.settings.extend([("test", is_preview), ("state_queue", queue)]);
         let rules = Rules::new(rollout, true, fails_hard);
-        let reports = self.roll_out(&rules, order)?;
+        let reports = self.roll_out(&rules, request)?;
         if reports.is_empty() {
             return Ok(Outcome::new(!rules.expects_all, self.nothing_matches(&rules.rollout.tgt)));
         }
@@ -107,9 +106,10 @@ impl Conductor {
             let comment = format!("{name} would be called on '{}'", rollout.tgt);
             return Ok(Outcome { comment, ..Outcome::default() });
         }
-        let order = Order::of_call(Call { function: name, positional: arg, keywords: kwarg })?;
+        let request = job_for(Call { function: name, positional: arg, keywords: kwarg })
+            .map_err(JobError::other)?;
         let rules = Rules::new(rollout, false, fails_hard);
-        let reports = self.roll_out(&rules, order)?;
+        let reports = self.roll_out(&rules, request)?;
         if reports.is_empty() {
             return Ok(Outcome::new(false, self.nothing_matches(&rules.rollout.tgt)));
         }
@@ -122,12 +122,13 @@ impl Conductor {
         Ok(outcome)
     }
 
-    /// A batch starts only when the whole of the one before it has ended.
-    fn roll_out(&self, rules: &Rules, order: Order) -> Result<Vec<Report>> {
+    /// Runs a request on a step's hosts, in batches. A batch starts only when the whole of the one
+    /// before it has ended.
+    fn roll_out(&self, rules: &Rules, request: JobRequest) -> Result<Vec<Report>> {
         let Rollout { tgt, tgt_type, batch, subset, timeout, .. } = &rules.rollout;
-        let order = Order { timeout: timeout.filter(|limit| !limit.is_zero()), ..order };
+        let request = JobRequest { timeout: timeout.filter(|limit| !limit.is_zero()), ..request };
         let (mut hosts, mut reports) = self.select(tgt_type, tgt)?;
-        reports.iter().for_each(|(name, result)| self.watcher.ended(name, Verdict::of(result)));
+        reports.iter().for_each(|(name, result)| self.observer.ended(name, Verdict::of(result)));
         if let Some(count) = subset {
             fastrand::shuffle(&mut hosts);
             hosts.truncate(*count as usize);
@@ -139,19 +140,19 @@ impl Conductor {
         };
         for batch in hosts.chunks(size.max(1)) {
             if rules.fails_hard && rules.has_failed(&reports) {
-                batch.iter().for_each(|host| self.watcher.ended(&host.name, Verdict::NotStarted));
+                batch.iter().for_each(|host| self.observer.ended(&host.name, Verdict::NotStarted));
                 reports.extend(
                     batch.iter().map(|host| (host.name.clone(), Err(JobError::NotStarted))),
                 );
             } else {
-                reports.extend(self.run_on_each(batch, &order));
+                reports.extend(self.run_on_each(batch, &request));
             }
         }
         Ok(reports)
     }
 }
 
-/// An entry of `exclude` is `id: X`, `sls: X`, or names with commas between them.
+/// The exclusions in one entry of `exclude`: `id: X`, `sls: X`, or names with commas between them.
 fn as_exclusions(entry: Value) -> Vec<Value> {
     if entry.is_scalar() { listed(Some(entry)) } else { vec![entry] }
 }

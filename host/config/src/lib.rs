@@ -17,6 +17,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use built_in::SourceKind;
 pub use files::{parse_map, read_map, read_text};
 pub use grants::{AppRole, Database, Driver, Grants, Origin, OriginName, Secret};
 use hostctl_data::merge::Strategy;
@@ -123,6 +124,11 @@ pub struct Config {
 }
 
 impl Config {
+    /// The entries of `ext_pillar`, and then those of `master_tops`.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.external_pillars.iter().chain(&self.master_tops)
+    }
+
     /// `overrides` come from the command line. With no directory, the trees are in the current one.
     pub fn load(
         directory: Option<&Path>,
@@ -163,7 +169,9 @@ impl Config {
         let (external_pillars, master_tops) = (sources.external_pillars()?, sources.master_tops()?);
         let gpg_keydir = settings.text("gpg_keydir").map(PathBuf::from);
         // Naming the keys is the grant for the built-in renderer.
-        grants.entry("gpg".into()).or_default().decrypt = true;
+        for name in built_in::DECRYPTING_RENDERERS {
+            grants.entry(name.into()).or_default().decrypt = true;
+        }
         Ok(Config {
             id: settings.get("id").map(Value::to_string),
             static_grains,

@@ -40,6 +40,13 @@ fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+impl Serve {
+    /// `memory_mb`, in bytes.
+    pub fn memory(&self) -> usize {
+        (self.memory_mb.get() as usize) << 20
+    }
+}
+
 impl Config {
     /// `flags` go over the `serve` setting.
     pub fn serve(&self, flags: Map) -> Result<Serve, ConfigError> {

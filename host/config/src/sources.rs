@@ -7,7 +7,7 @@ use hostctl_value::{Map, Value};
 use serde::Deserialize;
 
 use crate::git::GitPillar;
-use crate::{ConfigError, Grants, built_in, invalid, section, texts};
+use crate::{ConfigError, Grants, SourceKind, built_in, invalid, section, texts};
 
 /// The keys of an entry that are options, and so cannot name a plugin.
 pub const OPTIONS: [&str; 5] = ["cache_seconds", "first", "masked", "optional", "trusted"];
@@ -16,6 +16,9 @@ pub const OPTIONS: [&str; 5] = ["cache_seconds", "first", "masked", "optional", 
 #[non_exhaustive]
 pub struct Source {
     pub name: String,
+    pub kind: SourceKind,
+    /// Whether it is an error for none of its directories to exist.
+    pub needs_directory: bool,
     /// What the plugin is given. A built-in one's has had its credentials moved to `grants`.
     pub config: Value,
     pub grants: Grants,
@@ -24,7 +27,7 @@ pub struct Source {
     pub optional: bool,
     /// Whether all that it gives is secret.
     pub masked: bool,
-    /// Those of the source `git`.
+    /// The trees of a source of the kind [`SourceKind::GitTrees`].
     pub git: Vec<GitPillar>,
     pub trust: Option<Trust>,
     pub cache_for: Option<Duration>,
@@ -100,9 +103,10 @@ impl Reader<'_> {
         let name = name.to_string();
         let wrong =
             |problem: &str| invalid(&format!("{setting}:{name}"), format!("is wrong: {problem}"));
+        let declared = built_in::declaration(&name);
         let is_tuned = options.cache_seconds > 0 || options.trusted.is_some();
-        if (name == "gpg" && (is_tuned || options.optional))
-            || (name == "git" && options.cache_seconds > 0)
+        if (declared.kind == SourceKind::Renderer && (is_tuned || options.optional))
+            || (declared.kind == SourceKind::GitTrees && options.cache_seconds > 0)
         {
             return Err(wrong("`gpg` takes only the option `first`, and `git` no `cache_seconds`"));
         }
@@ -118,14 +122,20 @@ impl Reader<'_> {
             _ => None,
         };
         let (config, implied) =
-            built_in::split(&name, config, self.settings).map_err(|problem| wrong(&problem))?;
+            (declared.split)(config, self.settings).map_err(|problem| wrong(&problem))?;
         let mut grants = self.grants.get(&name).cloned().unwrap_or_default();
         grants.include(implied);
         Ok(Source {
             first: options.first || trust.is_some() || self.settings.flag("ext_pillar_first"),
             optional: options.optional,
-            masked: options.masked.unwrap_or(name == "vault"),
-            git: if name == "git" { GitPillar::all(&config, self.settings)? } else { vec![] },
+            masked: options.masked.unwrap_or(declared.is_masked),
+            kind: declared.kind,
+            needs_directory: declared.needs_directory,
+            git: if declared.kind == SourceKind::GitTrees {
+                GitPillar::all(&config, self.settings)?
+            } else {
+                vec![]
+            },
             cache_for: (options.cache_seconds > 0)
                 .then(|| Duration::from_secs(options.cache_seconds.into())),
             name,

@@ -2,29 +2,33 @@
 
 use std::collections::HashSet;
 
+use hostctl_lowstate::{Call, Request, Settings, function_of};
+use hostctl_modules::{Ask, table};
 use hostctl_value::{Map, Value};
 
-use crate::engine::calls_of;
-use crate::lowstate::function_of;
-use crate::states::errands::Errand;
-use crate::states::recursed_files;
-use crate::{Request, Settings};
+use crate::task::calls_of;
 
-/// The arguments whose values may be the URLs of files.
-pub const URL_ARGUMENTS: [&str; 6] =
-    ["key_url", "requirements", "source", "source_hash", "source_hashes", "sources"];
-
-/// No state needs nearly so many for itself, even with retries.
+/// How many requests one state may make. No state needs nearly so many, even with retries.
 const REQUESTS: usize = 2000;
 
-/// A listed file may be fetched and rendered, for a trial, a run and a few retries.
+/// The further requests allowed for each listed file, which may be fetched and rendered for a
+/// preview, a run and a few retries.
 const REQUESTS_PER_FILE: usize = 16;
 
-/// That of one chunk.
+/// What a target may request for one state, or for one function that is called alone.
 pub struct Permit<'a> {
     chunk: &'a Map,
+    /// What the table declares for the state, and for each function that it calls.
+    asks: Vec<Ask>,
+    /// The calls that the state names.
+    calls: Vec<Call>,
+    /// The URLs of the files that the state has selected from listings.
     listed: HashSet<String>,
     used: usize,
+}
+
+fn asks_of(function: &str) -> &'static [Ask] {
+    table::function(function).map_or(&[], |function| function.asks)
 }
 
 fn holds(value: &Value, text: &str) -> bool {
@@ -36,26 +40,40 @@ fn holds(value: &Value, text: &str) -> bool {
 }
 
 impl<'a> Permit<'a> {
-    pub fn new(chunk: &'a Map) -> Permit<'a> {
-        Permit { chunk, listed: HashSet::new(), used: 0 }
+    pub fn for_state(chunk: &'a Map) -> Permit<'a> {
+        let calls = calls_of(chunk);
+        let own = table::state(&function_of(chunk)).map_or(&[][..], |state| state.asks);
+        let mut asks: Vec<_> = own
+            .iter()
+            .chain(calls.iter().flat_map(|call| asks_of(&call.function)))
+            .copied()
+            .collect();
+        asks.extend(
+            (chunk.flag("reload_grains") || chunk.flag("reload_pillar")).then_some(Ask::Reload),
+        );
+        Permit { chunk, asks, calls, listed: HashSet::new(), used: 0 }
     }
 
-    /// Counts the request. The error says what it was, and quotes nothing of it.
+    pub fn for_call(call: &'a Call) -> Permit<'a> {
+        let asks = asks_of(&call.function).into();
+        Permit { chunk: &call.keywords, asks, calls: vec![], listed: HashSet::new(), used: 0 }
+    }
+
+    /// Counts a request, and refuses it unless it is permitted. The error says what kind of request
+    /// it was, and quotes nothing of it.
     pub fn admit(&mut self, request: &Request, settings: &Settings) -> Result<(), &'static str> {
         self.used += 1;
         if self.used > REQUESTS + REQUESTS_PER_FILE * self.listed.len() {
             return Err("more than any state needs");
         }
-        let function = function_of(self.chunk);
-        let calls_any =
-            |start: &str| calls_of(self.chunk).iter().any(|call| call.function.starts_with(start));
+        let may = |allows: &dyn Fn(&Ask) -> bool| self.asks.iter().any(allows);
         let (is_named, what) = match request {
-            Request::Contents { .. } | Request::Grain { .. } | Request::HasFunction { .. } => {
+            Request::Contents { .. } | Request::Grain { .. } | Request::Defines { .. } => {
                 return Ok(());
             }
             Request::File { url } => (self.names_file(url), "a file that its states do not name"),
             Request::Listing { url, .. } => (
-                function == "file.recurse" && self.has(&["source"], url),
+                may(&|ask| matches!(ask, Ask::Folder(_))) && self.has(&["source"], url),
                 "a folder that its states do not name",
             ),
             Request::Template { url, .. } => (
@@ -63,39 +81,39 @@ impl<'a> Permit<'a> {
                 "a template that its states do not name",
             ),
             Request::Pillar { path } => (
-                self.has(&["dataset_pillar"], path)
-                    || (function == "test.check_pillar"
-                        && self.chunk.values().any(|keys| holds(keys, path))),
+                may(&|ask| matches!(ask, Ask::Pillar(arguments) if self.has(arguments, path))),
                 "pillar that its states do not name",
             ),
             Request::SetGrain { .. } => (
-                function.starts_with("grains.") || calls_any("grains."),
+                may(&|ask| matches!(ask, Ask::SetGrains)),
                 "a change of grains that its states do not make",
             ),
-            Request::Reload { .. } => (
-                self.chunk.flag("reload_grains")
-                    || self.chunk.flag("reload_pillar")
-                    || calls_any("saltutil.refresh_"),
-                "a reload that its states do not make",
-            ),
+            Request::Reload { .. } => {
+                (may(&|ask| matches!(ask, Ask::Reload)), "a reload that its states do not make")
+            }
             Request::Call { call } => (
-                (function == "file.serialize"
-                    && ["slsutil.serialize", "slsutil.deserialize"].contains(&&*call.function))
-                    || calls_of(self.chunk).contains(call),
+                self.calls.contains(call)
+                    || may(
+                        &|ask| matches!(ask, Ask::Functions(names) if names.contains(&&*call.function)),
+                    ),
                 "a call that its states do not make",
             ),
-            Request::Errand { is_preview } => (
-                Errand::of(self.chunk).is_ok() && (*is_preview || !settings.test),
+            Request::RemoteStep { is_preview } => (
+                may(&|ask| matches!(ask, Ask::RemoteStep)) && (*is_preview || !settings.test),
                 "work that its states do not name",
             ),
         };
         is_named.then_some(()).ok_or(what)
     }
 
-    /// The files of a listing that `file.recurse` wants may be fetched afterwards.
+    /// Lets the target fetch those files of a listing that the state selects.
     pub fn note_listing(&mut self, url: &str, listing: &Value) {
-        self.listed
-            .extend(recursed_files(self.chunk, url, listing).into_iter().map(|(_, url)| url));
+        for ask in &self.asks {
+            if let Ask::Folder(select) = ask {
+                self.listed
+                    .extend(select(self.chunk, url, listing).into_iter().map(|(_, url)| url));
+            }
+        }
     }
 
     fn has(&self, arguments: &[&str], text: &str) -> bool {
@@ -103,18 +121,20 @@ impl<'a> Permit<'a> {
     }
 
     fn names_file(&self, url: &str) -> bool {
-        let is_script = function_of(self.chunk).ends_with("script");
-        self.listed.contains(url)
-            || self.has(&URL_ARGUMENTS, url)
-            || (is_script
-                && self.chunk.text("name").and_then(|line| line.split_whitespace().next())
-                    == Some(url))
+        let names = |ask: &Ask| match ask {
+            Ask::Files(arguments) => self.has(arguments, url),
+            Ask::FileInName => {
+                self.chunk.text("name").and_then(|line| line.split_whitespace().next()) == Some(url)
+            }
+            _ => false,
+        };
+        self.listed.contains(url) || self.asks.iter().any(names)
     }
 
-    /// These three render their sources unless they are told not to.
     fn is_templated(&self) -> bool {
-        self.chunk.flag("template")
-            || ["file.append", "file.blockreplace", "file.prepend"]
-                .contains(&&*function_of(self.chunk))
+        self.asks.iter().any(|ask| match ask {
+            Ask::TemplatesOnRequest => self.chunk.flag("template"),
+            other => matches!(other, Ask::Templates),
+        })
     }
 }

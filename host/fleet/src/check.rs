@@ -2,25 +2,29 @@
 
 use std::io;
 
+use hostctl_analysis::check::{self, Checked, Finding, Rule, Used};
 use hostctl_compiler::Site;
-use hostctl_compiler::check::{Checked, Finding, Rule, Used};
 use indexmap::IndexMap;
 
-use crate::{Fleet, Mask, Turn};
+use crate::{Fleet, Mask, MinionResult};
 
+/// One fault of a site's trees, with the minions that meet it. Its secrets are masked.
 pub struct Fault {
     pub rule: Rule,
     pub message: String,
+    /// The function, the filter or the plugin that is at fault, if one is.
+    pub name: Option<String>,
     pub help: Option<String>,
     pub place: Option<(String, u32)>,
-    /// All of the above, with the source lines.
+    /// The whole report as a person reads it, with the source lines.
     pub report: String,
-    /// As indexes of the inventory.
+    /// The minions that meet the fault, as indexes of the inventory.
     pub minions: Vec<usize>,
 }
 
+/// The result of checking a fleet.
 pub struct Faults {
-    /// The gravest first, and then by place.
+    /// The faults, the gravest first, and then by place.
     pub all: Vec<Fault>,
     pub checked: usize,
 }
@@ -30,6 +34,7 @@ impl Fault {
         Fault {
             rule: *rule,
             message: mask.text(report.message()),
+            name: report.kind().name().map(String::from),
             help: report.help().map(|help| mask.text(help)),
             place: report.place().map(|(file, line)| (file.into(), line)),
             report: mask.text(&report.to_string()),
@@ -39,19 +44,20 @@ impl Fault {
 }
 
 impl Fleet {
+    /// Checks the site for every minion. `advance` is called once for each.
     pub fn check(&self, site: &Site, advance: impl Fn()) -> io::Result<Faults> {
         let first = (0..self.inventory.len())
-            .find(|index| matches!(self.compile(site, *index), Turn::Done(_)));
+            .find(|index| matches!(self.compile(site, *index), MinionResult::Done(_)));
         let (mut faults, mut used, mut checked) = (IndexMap::new(), Used::new(), 0);
-        let take = |index, turn| {
+        let take = |index, result| {
             advance();
-            checked += usize::from(!matches!(turn, Turn::LeftOut));
+            checked += usize::from(!matches!(result, MinionResult::LeftOut));
             let mut hit = |identity, new: &dyn Fn() -> Fault, hits_minion: bool| {
                 let minions = &mut faults.entry(identity).or_insert_with(new).minions;
                 minions.extend((hits_minion && minions.last() != Some(&index)).then_some(index));
             };
-            match turn {
-                Turn::Done(Checked { findings, used: own, secrets }) => {
+            match result {
+                MinionResult::Done(Checked { findings, used: own, secrets }) => {
                     used.extend(own);
                     for finding in findings {
                         hit(
@@ -61,11 +67,12 @@ impl Fleet {
                         );
                     }
                 }
-                Turn::Failed(cause) => {
+                MinionResult::Failed(cause) => {
                     let (rule, message) = (Rule::RENDER, &cause);
                     let new = || Fault {
                         rule,
                         message: message.clone(),
+                        name: None,
                         help: None,
                         place: None,
                         report: message.clone(),
@@ -73,13 +80,13 @@ impl Fleet {
                     };
                     hit((rule, None, cause.clone()), &new, true);
                 }
-                Turn::LeftOut => {}
+                MinionResult::LeftOut => {}
             }
             Ok(())
         };
-        self.each(site, |index, compile| compile.check(Some(index) == first), take)?;
-        // Those that are left out may use anything.
-        for finding in if self.limit.is_none() { site.unused(&used) } else { vec![] } {
+        self.each(site, |index, compile| check::check(compile, Some(index) == first), take)?;
+        // The minions that `--limit` leaves out may use any SLS.
+        for finding in if self.limit.is_none() { check::unused(site, &used) } else { vec![] } {
             faults.insert(finding.identity(), Fault::of(&finding, &Mask::default()));
         }
         let mut all: Vec<_> = faults.into_values().collect();

@@ -8,14 +8,15 @@ use hostctl_value::{Map, Value, cbor, json};
 use indexmap::{IndexMap, IndexSet};
 use similar::{Algorithm, DiffTag};
 
-use crate::{Fleet, Mask, Turn};
+use crate::{Fleet, Mask, MinionResult};
 
-/// After this, a diff is still right, but may not be the shortest.
+/// The time that one diff may take. After this, it is still right, but may not be the shortest.
 const DIFF_TIME: Duration = Duration::from_secs(2);
 
-/// These say where a state stands among the others, which is compared apart.
+/// The keys that say where a state stands among the others, which is compared apart.
 const POSITIONAL: [&str; 4] = ["__prereq__", "__prerequiring__", "__sls_included_from__", "order"];
 
+/// Whether something was added, removed or changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ChangeKind {
     Added,
@@ -23,14 +24,15 @@ pub enum ChangeKind {
     Changed,
 }
 
-/// It has no context and no line numbers, so that minions whose files differ elsewhere share it.
+/// One difference between two versions of a minion. It has no context and no line numbers, so that
+/// minions whose files differ elsewhere share it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Change {
-    /// `pillar`, `state`, `order` or `file`.
+    /// The kind of thing that changed: `pillar`, `state`, `order` or `file`.
     pub part: &'static str,
     pub name: String,
     pub kind: ChangeKind,
-    /// Each starts with `-` or `+`.
+    /// The lines that differ, each of which starts with `-` or `+`.
     pub lines: Vec<String>,
 }
 
@@ -40,9 +42,10 @@ pub struct Group {
     pub changes: Vec<Change>,
 }
 
+/// The result of comparing two versions of a site for a fleet.
 #[derive(Default)]
 pub struct Comparison {
-    /// The largest first.
+    /// The groups of minions that share changes, the largest first.
     pub groups: Vec<Group>,
     /// Each cause, and the minions that it kept from being compared.
     pub failures: IndexMap<String, Vec<usize>>,
@@ -60,7 +63,7 @@ impl ChangeKind {
     }
 }
 
-/// Unlike `==`, this tells `1` from `true`.
+/// Whether two values are the same. Unlike `==`, this tells `1` from `true`.
 fn is_same(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Map(one), Value::Map(other)) => {
@@ -93,7 +96,7 @@ fn changed_lines(old: &[String], new: &[String]) -> Vec<String> {
     lines.collect()
 }
 
-/// Data has a line for each scalar, after the keys that lead to it.
+/// Adds a line for each scalar or list item of `value`, after the keys that lead to it.
 fn add_lines(value: &Value, keys: &str, lines: &mut Vec<String>) {
     let shown = |value: &Value| {
         json::write(value, &json::Style::default()).unwrap_or_else(|_| value.to_string())
@@ -118,7 +121,7 @@ fn add_lines(value: &Value, keys: &str, lines: &mut Vec<String>) {
     }
 }
 
-/// Bytes are never shown. A short mark tells two versions apart.
+/// A short mark in place of bytes, which are never shown. It tells two versions apart.
 fn binary(value: &Value) -> String {
     let mark = cbor::encode(value)
         .iter()
@@ -198,7 +201,8 @@ fn pairs<'a>(
     keys.map(|key| (key, [old.get_key(key), new.get_key(key)]))
 }
 
-/// A label has the name too only where `names` gave one ID several.
+/// The chunks by a label of their function and ID. A label has the name too only where `names` gave
+/// one ID several.
 fn by_label(chunks: Vec<Map>) -> Map {
     let field = |chunk: &Map, key| chunk.get(key).cloned().unwrap_or_default();
     let mut by_id = IndexMap::<String, IndexSet<Value>>::new();
@@ -240,7 +244,8 @@ fn compare(old: Snapshot, new: Snapshot, shows_secrets: bool) -> Vec<Change> {
 }
 
 impl Fleet {
-    /// `sides` are the old site and the new, each with its name. `--limit` goes by the new one.
+    /// Compares two sites for every minion. `sides` are the old site and the new, each with its
+    /// name. `--limit` goes by the new one.
     pub fn diff(
         &self,
         sides: [(&Site, &str); 2],
@@ -256,10 +261,10 @@ impl Fleet {
         };
         let (mut comparison, mut minions_of) =
             (Comparison::default(), IndexMap::<Change, Vec<usize>>::new());
-        self.each(sides[1].0, work, |index, turn| {
+        self.each(sides[1].0, work, |index, result| {
             advance();
-            match turn {
-                Turn::Done(Ok(changes)) => {
+            match result {
+                MinionResult::Done(Ok(changes)) => {
                     comparison.compared += 1;
                     comparison.changed += usize::from(!changes.is_empty());
                     // Masking can make two changes alike.
@@ -267,10 +272,10 @@ impl Fleet {
                         .into_iter()
                         .for_each(|change| minions_of.entry(change).or_default().push(index));
                 }
-                Turn::Done(Err(cause)) | Turn::Failed(cause) => {
+                MinionResult::Done(Err(cause)) | MinionResult::Failed(cause) => {
                     comparison.failures.entry(cause).or_default().push(index)
                 }
-                Turn::LeftOut => {}
+                MinionResult::LeftOut => {}
             }
             Ok(())
         })?;

@@ -1,5 +1,5 @@
-//! Minions and their grains. Each one's are parsed only in its turn, so a fleet takes little more
-//! memory than its file.
+//! Minions and their grains. A minion's grains are parsed only in its turn, so a fleet takes little
+//! more memory than its file.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,6 +9,7 @@ use hostctl_value::{DEFAULT_DEPTH, Map, Value, json};
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
+/// Why an inventory cannot be read, or lacks a minion that was asked for.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum InventoryError {
@@ -29,9 +30,11 @@ enum Stored {
     Cached(PathBuf, Option<&'static str>),
 }
 
+/// The minions of a fleet, by id, each with its grains.
 pub struct Inventory(IndexMap<String, Stored>);
 
-/// Without `--static`, Salt prints one object after another.
+/// The minions of a JSON inventory, or `None` if the text is not one. Without `--static`, Salt
+/// prints one object after another.
 fn of_json(text: &str) -> Option<IndexMap<String, Stored>> {
     let objects =
         serde_json::Deserializer::from_str(text).into_iter::<IndexMap<String, Box<RawValue>>>();
@@ -84,7 +87,7 @@ fn read_cached(path: &Path) -> io::Result<Value> {
 }
 
 impl Inventory {
-    /// A JSON or YAML map from id to grains, or a Salt master's cache folder.
+    /// Reads a JSON or YAML map from id to grains, or a Salt master's cache folder.
     pub fn read(path: &Path) -> Result<Inventory, InventoryError> {
         let minions = if path.is_dir() {
             of_cache(path).map_err(|cause| InventoryError::Folder { path: path.into(), cause })?
@@ -110,6 +113,7 @@ impl Inventory {
         Inventory([(id, Stored::Parsed(grains.into()))].into())
     }
 
+    /// The inventory of just this minion.
     pub fn only(mut self, id: &str) -> Result<Inventory, InventoryError> {
         let found =
             self.0.swap_remove_entry(id).ok_or_else(|| InventoryError::Unknown(id.into()))?;
@@ -128,7 +132,7 @@ impl Inventory {
         self.0.get_index(index).map_or("", |(id, _)| id)
     }
 
-    /// Its `id` grain is the inventory's, whatever the minion claimed.
+    /// A minion's grains. The `id` grain is the inventory's, whatever the minion claimed.
     pub(crate) fn grains(&self, index: usize) -> Result<Map, String> {
         let grains = match &self.0[index] {
             Stored::Parsed(grains) => grains.clone(),

@@ -18,31 +18,33 @@ pub use mask::Mask;
 /// How many results a thread may be ahead of the one that takes them.
 const LEAD: usize = 32;
 
+/// An inventory, with the options that all its minions are compiled with.
 pub struct Fleet {
     pub inventory: Inventory,
-    /// A compound target.
+    /// A compound target, which leaves out the minions that it does not match.
     pub limit: Option<String>,
     pub pillar: Map,
     pub reuses: bool,
     pub machine: Machine,
 }
 
-/// What became of one minion. An error says why it could not be compiled at all.
-pub enum Turn<T> {
+/// What became of one minion. `Failed` says why it could not be compiled at all.
+pub enum MinionResult<T> {
     Done(T),
     Failed(String),
     LeftOut,
 }
 
+/// How many threads compile a fleet: one for each core.
 pub fn threads() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
 impl Fleet {
-    fn compile<'a>(&self, site: &'a Site, index: usize) -> Turn<Compile<'a>> {
+    fn compile<'a>(&self, site: &'a Site, index: usize) -> MinionResult<Compile<'a>> {
         let grains = match self.inventory.grains(index) {
             Ok(grains) => grains,
-            Err(cause) => return Turn::Failed(cause),
+            Err(cause) => return MinionResult::Failed(cause),
         };
         let compile =
             site.compile_for(self.inventory.id(index), grains.into(), self.pillar.clone());
@@ -53,24 +55,25 @@ impl Fleet {
             .as_ref()
             .map(|limit| compile.is_selected("compound", &Value::from(limit), false))
         {
-            Some(Ok(Some(false))) => Turn::LeftOut,
-            Some(Err(report)) => Turn::Failed(report.to_string()),
-            _ => Turn::Done(compile),
+            Some(Ok(Some(false))) => MinionResult::LeftOut,
+            Some(Err(report)) => MinionResult::Failed(report.to_string()),
+            _ => MinionResult::Done(compile),
         }
     }
 
-    /// `work` and `take` are given the minion's index. An error of `take` ends it all.
+    /// Does `work` for each minion in parallel, and gives the results to `take` in order. Both are
+    /// given the minion's index. An error from `take` ends it all.
     pub fn each<T: Send>(
         &self,
         site: &Site,
         work: impl Fn(usize, &Compile) -> T + Sync,
-        mut take: impl FnMut(usize, Turn<T>) -> io::Result<()>,
+        mut take: impl FnMut(usize, MinionResult<T>) -> io::Result<()>,
     ) -> io::Result<()> {
         let count = self.inventory.len();
-        let turn = &|index| match self.compile(site, index) {
-            Turn::Done(compile) => Turn::Done(work(index, &compile)),
-            Turn::Failed(cause) => Turn::Failed(cause),
-            Turn::LeftOut => Turn::LeftOut,
+        let result_for = &|index| match self.compile(site, index) {
+            MinionResult::Done(compile) => MinionResult::Done(work(index, &compile)),
+            MinionResult::Failed(cause) => MinionResult::Failed(cause),
+            MinionResult::LeftOut => MinionResult::LeftOut,
         };
         let threads = threads().min(count);
         thread::scope(|scope| {
@@ -79,7 +82,7 @@ impl Fleet {
                 let run = move || {
                     (first..count)
                         .step_by(threads)
-                        .try_for_each(|index| sender.send(turn(index)).ok())
+                        .try_for_each(|index| sender.send(result_for(index)).ok())
                 };
                 let thread = thread::Builder::new().stack_size(Site::stack_size(site.config()));
                 thread.spawn_scoped(scope, run).map(|_| receiver)

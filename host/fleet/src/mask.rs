@@ -5,12 +5,14 @@ use hostctl_value::{Value, json};
 
 const HIDDEN: &str = "********";
 
-/// A shorter part of a secret would hide ordinary text, and give little away.
+/// The shortest part of a secret that is hidden. A shorter one would hide ordinary text, and give
+/// little away.
 const MIN_PART: usize = 4;
 
-/// Where YAML may fold a secret, or a format escape it.
+/// The characters at which YAML may fold a secret, or a format escape it.
 const BREAKS: [char; 9] = [' ', '\t', '\'', '"', '\\', '<', '>', '&', '%'];
 
+/// Replaces known secrets with asterisks, also where they are escaped, folded or in Base64.
 #[derive(Default)]
 pub struct Mask(Vec<String>);
 
@@ -32,7 +34,7 @@ impl Mask {
         Mask(forms)
     }
 
-    /// Secrets that overlap or touch are hidden as one.
+    /// The text with its secrets hidden. Secrets that overlap or touch are hidden as one.
     pub fn text(&self, text: &str) -> String {
         let found = self.0.iter().flat_map(|form| text.match_indices(form));
         let mut spans: Vec<_> = found.map(|(start, form)| (start, start + form.len())).collect();
@@ -47,6 +49,8 @@ impl Mask {
         masked + &text[done.unwrap_or(0)..]
     }
 
+    /// The value with the secrets in its keys and scalars hidden. If there are any secrets, all
+    /// bytes are hidden too.
     pub fn value(&self, value: &Value) -> Value {
         match value {
             Value::List(items) => items.iter().map(|item| self.value(item)).collect(),

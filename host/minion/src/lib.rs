@@ -99,3 +99,13 @@ impl Minion {
         }
     }
 }
+
+/// What a server compiles for a minion that renders its own states.
+#[derive(Clone)]
+pub struct MinionData {
+    pub pillar: Map,
+    /// The minion's grains, with the trusted facts over them.
+    pub grains: Map,
+    /// What `master_tops` says, by environment.
+    pub tops: Map,
+}

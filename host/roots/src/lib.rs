@@ -75,6 +75,12 @@ pub struct Root<K> {
     kind: PhantomData<fn() -> K>,
 }
 
+impl<K> Clone for Root<K> {
+    fn clone(&self) -> Self {
+        Root { view: self.view.clone(), kind: PhantomData }
+    }
+}
+
 impl<K: Kind> Root<K> {
     fn open(
         own: &Environments,

@@ -11,7 +11,6 @@ use cap_std::fs::{Dir, MetadataExt, OpenOptions};
 use foldhash::fast::RandomState;
 use hostctl_sdk::EntryKind;
 use parking_lot::RwLock;
-
 use sha2::{Digest, Sha256};
 
 use crate::git::Found;

@@ -1,4 +1,4 @@
-//! Generated from the contract.
+//! The bindings that are generated from the plugin contract's WIT.
 
 wasmtime::component::bindgen!({
     path: "../../guest-sdk/wit",
@@ -14,6 +14,7 @@ pub mod pillar {
             "hostctl:plugin/commands": super::hostctl::plugin::commands,
             "hostctl:plugin/decryption": super::hostctl::plugin::decryption,
             "hostctl:plugin/files": super::hostctl::plugin::files,
+            "hostctl:plugin/functions": super::hostctl::plugin::functions,
             "hostctl:plugin/http": super::hostctl::plugin::http,
             "hostctl:plugin/secrets": super::hostctl::plugin::secrets,
             "hostctl:plugin/sql": super::hostctl::plugin::sql,

@@ -11,19 +11,23 @@ use crate::Supervisor;
 use crate::memory::Memory;
 use crate::problem::{Failure, Problem};
 
+/// The CPU time, waiting time, memory and host calls of one render, with their limits.
 pub struct Budget {
     limits: Limits,
-    /// Set when the first guest starts, since reading this clock takes a system call.
+    /// The thread's CPU time at which the render must end. It is set when the first guest starts,
+    /// since reading this clock takes a system call.
     deadline: Cell<Option<Duration>>,
     waited: Cell<Duration>,
     pub memory: Memory,
     host_calls: Cell<usize>,
 }
 
+/// The CPU time that the calling thread has used.
 pub fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
+/// The fatal failure of a render that has passed `limits.<setting>`.
 pub fn exceeded(what: String, setting: &str) -> Failure {
     let help = format!(
         "look for an endless loop; if the work is meant, raise `limits: {{{setting}: ...}}` in \
@@ -62,10 +66,11 @@ impl Budget {
                 "time_seconds",
             ));
         }
-        self.memory.supervisor.iter().try_for_each(|each| each.may_go_on()).map_err(Failure::Fatal)
+        self.memory.supervisor.iter().try_for_each(|each| each.check_in()).map_err(Failure::Fatal)
     }
 
-    /// For the host's own work, such as compiling a plugin.
+    /// Does `work` without charging its CPU time. This is for the host's own work, such as
+    /// compiling a plugin.
     pub fn off_the_clock<T>(&self, work: impl FnOnce() -> T) -> T {
         let start = thread_cpu_time();
         let result = work();
@@ -73,7 +78,8 @@ impl Budget {
         result
     }
 
-    /// Each use of a capability has its own deadline. This bounds their sum.
+    /// Does `work`, and counts it as waiting. Each use of a capability has its own deadline, and
+    /// this bounds their sum.
     pub fn wait_for<T>(&self, work: impl FnOnce() -> T) -> Result<T, Failure> {
         if self.waited.get() > self.limits.wait_time {
             let limit = self.limits.wait_time.as_secs_f64();

@@ -66,7 +66,8 @@ impl sql::Host for Guest {
 
 impl commands::Host for Guest {
     fn run(&mut self, name: String, input: Vec<u8>) -> Reply<Vec<u8>> {
-        let id = self.render.minion.opts.get("id").map(Value::to_string).unwrap_or_default();
+        let id =
+            self.render.minion.borrow().opts.get("id").map(Value::to_string).unwrap_or_default();
         self.use_capability(|granted| granted.run(&name, &id, input))
     }
 }

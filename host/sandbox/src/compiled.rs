@@ -1,4 +1,4 @@
-//! The native code of installed plugins, kept by the digest of their content.
+//! The native code of plugins that are compiled on demand, kept by the digest of their content.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::AsRawFd;
@@ -7,8 +7,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use hostctl_engine::Layout;
-use hostctl_machine::Run;
 use hostctl_store::Cache;
+use hostctl_system::processes::Child;
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use wasmtime::component::Component;
@@ -16,9 +16,10 @@ use wasmtime::{Engine, Result, ensure};
 
 use crate::{Sandbox, SandboxError};
 
-/// Each build of a plugin in Python leaves tens of megabytes.
+/// How long unused native code is kept. Each build of a plugin in Python leaves tens of megabytes.
 const KEPT_UNUSED: Duration = Duration::from_hours(30 * 24);
-/// CPython needs about a tenth of each.
+/// The time that compiling may take. CPython needs about a tenth of this and of the next two
+/// limits.
 const COMPILER_TIME: Duration = Duration::from_mins(5);
 const COMPILER_MEMORY: u64 = 4 << 30;
 const MAX_NATIVE_CODE: usize = 512 << 20;
@@ -27,13 +28,13 @@ const MAX_NATIVE_CODE: usize = 512 << 20;
 pub struct Compiler {
     program: PathBuf,
     command: &'static str,
-    turn: Mutex<()>,
+    lock: Mutex<()>,
 }
 
 impl Compiler {
-    /// It is run as `PROGRAM COMMAND IS_GUARDED`, from stdin to stdout.
+    /// A compiler that is run as `PROGRAM COMMAND IS_GUARDED`, from stdin to stdout.
     pub fn new(program: PathBuf, command: &'static str) -> Compiler {
-        Compiler { program, command, turn: Mutex::default() }
+        Compiler { program, command, lock: Mutex::default() }
     }
 
     fn run(&self, layout: Layout, wasm: &[u8]) -> Result<Vec<u8>> {
@@ -41,7 +42,7 @@ impl Compiler {
         command.arg(self.command).arg((layout == Layout::Guarded).to_string());
         command.env_clear().env("RAYON_NUM_THREADS", "1");
         let (input, time_limit, size_limit) = (wasm.into(), COMPILER_TIME, MAX_NATIVE_CODE);
-        let run = Run { command, input, stderr_to_stdout: false, time_limit, size_limit };
+        let run = Child { command, input, stderr_to_stdout: false, time_limit, size_limit };
         let finished = run.finish_with_bytes()?;
         ensure!(finished.status >= 0, "it needs too much memory to compile");
         let said = String::from_utf8_lossy(&finished.stderr);
@@ -50,7 +51,7 @@ impl Compiler {
     }
 }
 
-/// Limits this process's memory for good, and compiles.
+/// Limits this process's memory for good, and compiles a component to native code.
 pub fn precompile(wasm: &[u8], is_guarded: bool) -> Result<Vec<u8>, SandboxError> {
     // This fails only where the limit is lower already.
     _ = setrlimit(
@@ -76,10 +77,15 @@ fn cached(engine: &Engine, cache: Option<&Cache>, name: &str) -> Option<Componen
 }
 
 impl Sandbox {
-    /// Without a cache that is private and writable, each process compiles for itself.
-    pub(crate) fn component(&self, wasm: &[u8], sha256: Option<&str>) -> Result<Component> {
+    /// Compiles a component, or finds it in the cache by its digest. Without a cache that is
+    /// private and writable, each process compiles for itself.
+    pub(crate) fn component<Wasm: AsRef<[u8]>>(
+        &self,
+        sha256: Option<&str>,
+        wasm: impl FnOnce() -> std::io::Result<Wasm>,
+    ) -> Result<Component> {
         let engine = &self.engine;
-        let Some(sha256) = sha256 else { return Component::from_binary(engine, wasm) };
+        let Some(sha256) = sha256 else { return Component::from_binary(engine, wasm()?.as_ref()) };
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
         let (name, cache) =
@@ -87,14 +93,15 @@ impl Sandbox {
         if let Some(component) = cached(engine, cache.as_ref(), &name) {
             return Ok(component);
         }
+        tracing::info!("compiling a plugin for its first use");
         let compiler = self.compiler.as_ref();
-        let _turn = compiler.map(|own| own.turn.lock());
+        let _lock = compiler.map(|own| own.lock.lock());
         let code = match compiler {
             Some(_) if let Some(meanwhile) = cached(engine, cache.as_ref(), &name) => {
                 return Ok(meanwhile);
             }
-            Some(compiler) => compiler.run(self.layout, wasm)?,
-            None => engine.precompile_component(wasm)?,
+            Some(compiler) => compiler.run(self.layout, wasm()?.as_ref())?,
+            None => engine.precompile_component(wasm()?.as_ref())?,
         };
         if let Some(cache) = cache {
             cache.drop_unused(KEPT_UNUSED);

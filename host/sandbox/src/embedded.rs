@@ -1,72 +1,75 @@
-//! The built-in guests' native code, which runs where it lies in the program. Copying it would
-//! cost more than a small site's whole render.
+//! The built-in guests, as they lie in the program. Each is there as compressed Wasm. The two that
+//! nearly every render uses are there as native code too, which runs in place, since copying it
+//! would cost more than a small site's whole render.
 
 #![expect(unsafe_code, reason = "wasmtime cannot check precompiled code, nor the OS a pointer")]
 
+use std::io::{self, Read};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hostctl_engine::Layout;
-use hostctl_store::Kind;
+use flate2::bufread::DeflateDecoder;
 use rustix::mm::{MprotectFlags, mprotect};
 use wasmtime::component::Component;
 use wasmtime::{CustomCodeMemory, Engine, Result};
+use wasmtime_internal_jit_icache_coherence as icache;
 
-/// To the largest page size that Linux uses.
+/// Aligns bytes to the largest page size that Linux uses.
 #[repr(C, align(65536))]
-struct Aligned<Bytes: ?Sized>(Bytes);
+pub struct Aligned<Bytes: ?Sized>(pub Bytes);
 
-pub struct BuiltIn {
-    pub names: &'static [&'static str],
-    pub kind: Kind,
-    guarded: &'static Aligned<[u8]>,
-    checked: &'static Aligned<[u8]>,
-    /// wasmtime lets only one component own an address, so any later load is a copy.
-    is_taken: AtomicBool,
+/// One guest's code, from the build script.
+pub struct Embedded {
+    pub deflated: &'static [u8],
+    /// The digest of the Wasm, which names its native code in the cache.
+    pub sha256: &'static str,
+    /// Native code for [`Layout::Guarded`](hostctl_engine::Layout::Guarded).
+    pub precompiled: Option<&'static Aligned<[u8]>>,
+    /// Whether the code has been loaded in place. wasmtime lets only one component own an address,
+    /// so any later load is a copy.
+    pub is_taken: AtomicBool,
 }
 
-macro_rules! built_in {
-    ($name:literal, $kind:ident, $names:expr) => {
-        BuiltIn {
-            names: &$names,
-            kind: Kind::$kind,
-            guarded: &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".guarded"))),
-            checked: &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".checked"))),
-            is_taken: AtomicBool::new(false),
+macro_rules! embedded {
+    ($name:literal) => {
+        embedded!($name, @ None)
+    };
+    ($name:literal, precompiled) => {
+        embedded!($name, @ Some({
+            use $crate::embedded::Aligned;
+            static CODE: &Aligned<[u8]> =
+                &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".native")));
+            CODE
+        }))
+    };
+    ($name:literal, @ $precompiled:expr) => {
+        Embedded {
+            deflated: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".deflated")),
+            sha256: include_str!(concat!(env!("OUT_DIR"), "/", $name, ".sha256")),
+            precompiled: $precompiled,
+            is_taken: std::sync::atomic::AtomicBool::new(false),
         }
     };
 }
+pub(crate) use embedded;
 
-pub static BUILT_IN: [BuiltIn; 15] = [
-    built_in!("gpg", Renderer, ["gpg"]),
-    built_in!("jinja", Renderer, ["jinja"]),
-    built_in!("json", Renderer, ["json"]),
-    built_in!("toml", Renderer, ["toml"]),
-    built_in!("yaml", Renderer, ["yaml"]),
-    built_in!("cmd", ExtPillar, ["cmd_json", "cmd_yaml"]),
-    built_in!("consul", ExtPillar, ["consul"]),
-    built_in!("file-tree", ExtPillar, ["file_tree"]),
-    built_in!("http", ExtPillar, ["http_json", "http_yaml"]),
-    built_in!("netbox", ExtPillar, ["netbox"]),
-    built_in!("reclass", ExtPillar, ["reclass"]),
-    built_in!("saltclass", ExtPillar, ["saltclass"]),
-    built_in!("sql", ExtPillar, ["mysql", "postgres", "sqlite3"]),
-    built_in!("stack", ExtPillar, ["stack"]),
-    built_in!("vault", ExtPillar, ["vault"]),
-];
+impl Embedded {
+    pub fn wasm(&self) -> io::Result<Vec<u8>> {
+        let mut wasm = Vec::new();
+        DeflateDecoder::new(self.deflated).read_to_end(&mut wasm).map(|_| wasm)
+    }
 
-impl BuiltIn {
-    /// `engine` must have been set up with `layout` and [`CodeInPlace`].
-    pub fn load(&self, engine: &Engine, layout: Layout) -> Result<Component> {
-        let code = if layout == Layout::Guarded { self.guarded } else { self.checked };
+    /// The native code, if there is any. `engine` must have the guarded layout and [`CodeInPlace`].
+    pub fn load_precompiled(&self, engine: &Engine) -> Option<Result<Component>> {
+        let code = &self.precompiled?.0;
         // SAFETY: the build script made these bytes with this wasmtime, and they never change.
-        unsafe {
+        Some(unsafe {
             if self.is_taken.swap(true, Ordering::Relaxed) {
-                Component::deserialize(engine, &code.0)
+                Component::deserialize(engine, code)
             } else {
-                Component::deserialize_raw(engine, NonNull::from(&code.0))
+                Component::deserialize_raw(engine, NonNull::from(code))
             }
-        }
+        })
     }
 }
 
@@ -78,14 +81,20 @@ impl CustomCodeMemory for CodeInPlace {
         rustix::param::page_size()
     }
 
+    /// Makes the code executable. On arm64, a core may still hold the instructions that were at
+    /// these addresses before, so this takes the steps that wasmtime takes for its own mappings, in
+    /// the same order.
     fn publish_executable(&self, start: *const u8, length: usize) -> Result<()> {
         // SAFETY: wasmtime passes whole pages that hold only code, to which nothing writes.
-        Ok(unsafe {
-            mprotect(start.cast_mut().cast(), length, MprotectFlags::READ | MprotectFlags::EXEC)
-        }?)
+        unsafe {
+            icache::clear_cache(start.cast(), length)?;
+            mprotect(start.cast_mut().cast(), length, MprotectFlags::READ | MprotectFlags::EXEC)?;
+        }
+        Ok(icache::pipeline_flush_mt()?)
     }
 
-    /// Built-in code may be in use by another engine, and any other is about to be unmapped.
+    /// Does nothing: built-in code may be in use by another engine, and any other is about to be
+    /// unmapped.
     fn unpublish_executable(&self, _start: *const u8, _length: usize) -> Result<()> {
         Ok(())
     }

@@ -26,6 +26,7 @@ const TICK: Duration = Duration::from_millis(20);
 /// in again. That needs Linux 6.7, which can say which pages those are.
 const KEPT_RESIDENT: usize = 8 << 20;
 
+/// Why the sandbox cannot start, or cannot load or compile a plugin.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SandboxError {
@@ -37,7 +38,8 @@ pub enum SandboxError {
     Compile(String),
 }
 
-/// Holds no tree's data, so any number of roots and threads can share one.
+/// The WebAssembly engine, with its plugins and their grants. It holds no tree's data, so any
+/// number of roots and threads can share one.
 #[derive(Clone)]
 pub struct Sandbox {
     pub(crate) engine: Engine,
@@ -45,7 +47,7 @@ pub struct Sandbox {
     pub(crate) layout: Layout,
     pub(crate) compiler: Option<Arc<Compiler>>,
     pub(crate) built_in: Arc<Loaded>,
-    /// One site's own.
+    /// The installed plugins that this site has loaded, which no other site shares.
     pub(crate) loaded: Arc<Loaded>,
     pub(crate) installed: Option<PluginDirectory>,
     /// What each renderer may do. An external pillar's capabilities come with its entry.
@@ -53,7 +55,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// `threads` is how many renders may run at once. Each needs a stack of
+    /// Starts the engine. `threads` is how many renders may run at once, each with a stack of
     /// [`Sandbox::stack_size`].
     pub fn new(limits: Limits, threads: usize) -> Result<Sandbox, SandboxError> {
         let failed = |cause: wasmtime::Error| SandboxError::Start(format!("{cause:#}"));
@@ -74,23 +76,26 @@ impl Sandbox {
         Ok(Sandbox { engine, limits, layout, compiler, built_in, loaded, installed, granted })
     }
 
+    /// Has plugins compiled by `compiler`, outside this process.
     pub fn with_compiler(self, compiler: Compiler) -> Sandbox {
         Sandbox { compiler: Some(compiler.into()), ..self }
     }
 
-    /// It shares only the engine and the built-in code. `limits` must not need a larger stack, nor
-    /// allow deeper nesting, than this one's.
+    /// A sandbox for one site, which shares only the engine and the built-in code. `limits` must
+    /// not need a larger stack, nor allow deeper nesting, than this one's.
     pub fn for_site(&self, limits: Limits, installed: PluginDirectory) -> Sandbox {
         let (loaded, granted) = Default::default();
         Sandbox { limits, loaded, installed: Some(installed), granted, ..self.clone() }
     }
 
+    /// A copy in which the renderers have these capabilities, and no others.
     pub fn with_grants(&self, granted: impl IntoIterator<Item = Capabilities>) -> Sandbox {
         let granted = granted.into_iter().map(|each| (each.plugin().into(), each.into()));
         Sandbox { granted: Arc::new(granted.collect()), ..self.clone() }
     }
 
-    /// Guests run on their caller's stack, and nested renders add up.
+    /// The stack size of a thread that renders. Guests run on their caller's stack, and nested
+    /// renders add up.
     pub fn stack_size(limits: &Limits) -> usize {
         (limits.nesting + 3) * (GUEST_STACK + (1 << 20)) + limits.include_depth * (8 << 10)
     }

@@ -1,15 +1,16 @@
 //! The host's side of the contract. Every call is counted, and every read recorded.
 
-use hostctl_sdk::{EntryKind, Source, Table};
+use hostctl_sdk::{Document, EntryKind, Source, Table};
 use hostctl_value::{Map, Value, cbor};
 use wasmtime::Result;
 
 use crate::Read;
 use crate::bindings::hostctl::plugin::{files, minion, services, types as wit};
+use crate::functions::LEGACY_PIPELINE;
 use crate::instance::Guest;
 use crate::pipeline::{Job, to_guest};
 use crate::problem::{Failure, Problem};
-use crate::render::{Extent, size};
+use crate::render::Extent;
 
 impl Guest {
     /// Counts a host call. The guest is told of an ordinary failure; a fatal one ends it.
@@ -19,7 +20,10 @@ impl Guest {
     ) -> Result<Result<T, Problem>> {
         match self.render.budget.count_host_call().and_then(|()| work()) {
             Ok(answer) => Ok(Ok(answer)),
-            Err(Failure::Reported(problem)) => Ok(Err(problem)),
+            Err(Failure::Reported(problem)) => {
+                self.render.remember_kind(&problem);
+                Ok(Err(problem))
+            }
             Err(fatal) => Err(fatal.into()),
         }
     }
@@ -28,7 +32,7 @@ impl Guest {
         named.unwrap_or_else(|| self.sources.environment.clone())
     }
 
-    fn map(&self, data: &wit::Data) -> Result<Map, Failure> {
+    pub fn map(&self, data: &wit::Data) -> Result<Map, Failure> {
         match self.render.value(data)? {
             Value::Map(map) => Ok(map),
             other => {
@@ -40,7 +44,7 @@ impl Guest {
 }
 
 impl From<Problem> for wit::Diagnostic {
-    fn from(Problem { message, help, trace }: Problem) -> wit::Diagnostic {
+    fn from(Problem { message, help, trace, .. }: Problem) -> wit::Diagnostic {
         let trace = trace
             .into_iter()
             .map(|at| wit::Place::InFile(wit::FileLine { path: at.path, line: at.line }));
@@ -89,13 +93,7 @@ impl files::Host for Guest {
         prefix: String,
     ) -> Result<Result<Vec<(String, files::EntryKind)>, String>> {
         let entries = self.serve(|| {
-            let environment = self.environment(environment);
-            let entries = self.render.view.entries(&environment, &prefix);
-            let size = environment.len()
-                + prefix.len()
-                + entries.iter().flatten().map(|(path, _)| path.len()).sum::<usize>();
-            self.render.record(Read::Listing { environment, prefix }, size)?;
-            let entries = entries.map_err(Problem::new)?.into_iter();
+            let entries = self.render.entries(&self.environment(environment), &prefix)?.into_iter();
             Ok(entries.map(|(path, kind)| (path, kind.into())).collect())
         })?;
         Ok(entries.map_err(|problem| problem.message))
@@ -114,7 +112,7 @@ impl minion::Host for Guest {
         };
         path.drain(..skipped);
         self.render.budget.count_host_call()?;
-        let found = self.render.minion.encode_at(table, &path);
+        let found = self.render.minion.borrow().encode_at(table, &path);
         if table == Table::Opts && path.is_empty() {
             for table in [Table::Grains, Table::Pillar] {
                 self.render.record(Read::Lookup { table, path: vec![] }, 0)?;
@@ -133,28 +131,9 @@ impl services::Host for Guest {
         arguments: wit::Data,
         keywords: wit::Data,
     ) -> Result<Result<wit::Data, wit::Diagnostic>> {
-        let answer = self.serve(|| {
-            let size = name.len() + size(&arguments) + size(&keywords);
-            let (arguments, keywords) = (self.render.value(&arguments)?, self.map(&keywords)?);
-            let answer = self.render.functions.call(
-                &name,
-                arguments.one_or_many().to_vec(),
-                keywords.clone(),
-                self.authority.is_foreign.then_some(&*self.authority.capabilities),
-            );
-            if !answer.as_ref().is_ok_and(|answer| !answer.volatile) {
-                self.render.is_volatile.set(true);
-            } else {
-                self.render
-                    .record(Read::Call { name, arguments, keywords: keywords.into() }, size)?;
-            }
-            let answer = answer?;
-            if let Some(warning) = answer.warning {
-                self.render.warn(Problem::new(warning).at(self.sources.file.clone()))?;
-            }
-            Ok(wit::Data::Cbor(cbor::encode(&answer.value)))
-        })?;
-        Ok(answer.map_err(Into::into))
+        let returned =
+            self.serve(|| self.call_function(name, &arguments, &keywords, Map::new()))?;
+        Ok(returned.map(|(value, _)| wit::Data::Cbor(cbor::encode(&value))).map_err(Into::into))
     }
 
     fn render(
@@ -165,6 +144,9 @@ impl services::Host for Guest {
         context: wit::Data,
     ) -> Result<Result<wit::Document, wit::Diagnostic>> {
         let product = self.serve(|| {
+            if pipeline == LEGACY_PIPELINE {
+                return Ok(Document::Data(self.answer_legacy_call(self.map(&context)?)?).into());
+            }
             let nesting = self.nesting + 1;
             self.render.budget.check_nesting(nesting)?;
             // Each short instance ends before its own deadline comes round.

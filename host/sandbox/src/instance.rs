@@ -8,15 +8,19 @@ use crate::bindings::hostctl::plugin::types as wit;
 use crate::memory::Limiter;
 use crate::plugins::Authority;
 use crate::problem::{Failure, Problem};
-use crate::render::Shared;
+use crate::shared::Shared;
 use crate::source_map::SourceMap;
 
+/// The host's state for one instance of a plugin.
 pub struct Guest {
     pub render: Rc<Shared>,
     pub sources: Rc<SourceMap>,
-    /// How many renders this one is inside.
+    /// How many renders enclose this instance.
     pub nesting: usize,
     pub authority: Authority,
+    /// Whether the plugin runs the root's `_modules` itself, and asks the host only for other
+    /// functions.
+    pub loads_tree_modules: bool,
     limiter: Limiter,
 }
 
@@ -32,11 +36,13 @@ impl Guest {
             sources: sources.clone(),
             nesting,
             authority,
+            loads_tree_modules: false,
             limiter: Limiter::new(&render.budget.memory),
         }
     }
 
-    /// `call` instantiates the plugin in the store and calls its export.
+    /// Runs the instance within the render's limits. `call` instantiates the plugin in the store
+    /// and calls its export.
     pub fn run(
         self,
         plugin: &str,

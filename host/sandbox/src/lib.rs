@@ -5,10 +5,13 @@
 
 mod bindings;
 mod budget;
+mod built_in;
 mod capabilities;
 mod compiled;
+mod dispatch;
 mod embedded;
 mod engine;
+mod functions;
 mod imports;
 mod instance;
 mod memo;
@@ -19,61 +22,32 @@ mod plugins;
 mod problem;
 mod reads;
 mod render;
+mod shared;
 mod source_map;
+mod tree_modules;
 mod wasi;
 
 pub use budget::thread_cpu_time;
+pub use built_in::{Declaration, GuestFunctions, PYTHON};
 pub use compiled::{Compiler, precompile};
+pub use dispatch::{Answer, Functions};
 pub use engine::{Sandbox, SandboxError};
-use hostctl_capabilities::Capabilities;
 pub use hostctl_minion::{Grains, Minion};
 pub use hostctl_sdk::{Document, Table};
-use hostctl_value::{Map, Value};
 pub use memo::{Memos, memory_of};
 pub use outline::SEPARATOR;
-pub use plugins::PYTHON;
-pub use problem::{Location, Problem};
+pub use problem::{Location, Problem, ProblemKind};
 pub use reads::{Read, ReadSet};
-pub use render::{Extent, Extras, Outcome, PillarCall, Render};
-
-/// The functions that a guest can ask the host to run.
-pub trait Functions {
-    /// `foreign` has the grants of the third party's plugin that is behind the call, if one is.
-    fn call(
-        &self,
-        name: &str,
-        arguments: Vec<Value>,
-        keywords: Map,
-        foreign: Option<&Capabilities>,
-    ) -> Result<Answer, Problem>;
-
-    /// Makes an earlier call again, unless that would have any effect.
-    fn call_if_pure(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Option<Value>;
-}
+pub use render::{Extent, Outcome, PillarCall, Render, RenderOptions};
 
 /// Watches all the renders of one compile, on a server. An error ends the compile.
 pub trait Supervisor: Send + Sync {
-    /// Is asked on the compile's thread, at each render and every few milliseconds within it.
-    fn may_go_on(&self) -> Result<(), Problem>;
+    /// Fails if the compile must end. It is called on the compile's thread, at each render and
+    /// every few milliseconds within it.
+    fn check_in(&self) -> Result<(), Problem>;
 
+    /// Counts memory that the compile is taking, and fails if it may not have it.
     fn take_memory(&self, bytes: usize) -> Result<(), Problem>;
 
     fn return_memory(&self, bytes: usize);
-}
-
-pub struct Answer {
-    pub value: Value,
-    /// Whether it came from the machine, the clock or chance, and so may differ next time.
-    pub volatile: bool,
-    pub warning: Option<String>,
-}
-
-impl Answer {
-    pub fn pure(value: impl Into<Value>) -> Answer {
-        Answer { value: value.into(), volatile: false, warning: None }
-    }
-
-    pub fn volatile(value: impl Into<Value>) -> Answer {
-        Answer { volatile: true, ..Answer::pure(value) }
-    }
 }

@@ -7,6 +7,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use hostctl_lowstate::Call;
 use hostctl_roots::{Granted, Kind, Pillar, States};
 use hostctl_sdk::{Document, Table};
 use hostctl_value::{Value, cbor};
@@ -15,9 +16,10 @@ use quick_cache::sync::Cache;
 use sha2::{Digest, Sha256};
 
 use crate::bindings::hostctl::plugin::types as wit;
-use crate::render::{Shared, size};
+use crate::shared::{Shared, size};
 use crate::{Location, Outcome, Read, ReadSet};
 
+/// A SHA-256 digest that names one node of the tree of results.
 pub type Key = [u8; 32];
 
 /// What an entry costs beside its content.
@@ -26,12 +28,14 @@ const OVERHEAD: usize = 200;
 /// For the cache's first estimate of how many entries it will hold.
 const USUAL_ENTRY: usize = 4096;
 
-/// One site's. Each kind of root has its own, which no other can be given.
+/// One site's reusable results. Each kind of root has its own [`Memo`], which no other can be
+/// given.
 pub struct Memos {
     bytes: usize,
     by_kind: [OnceLock<Arc<Memo>>; 3],
 }
 
+/// The reusable results of one kind of root, bounded by their memory.
 pub struct Memo(Cache<Key, Node, ByMemory>);
 
 #[derive(Clone)]
@@ -40,9 +44,9 @@ enum Node {
     /// A result that has been made once. Most such are one minion's own, and would only push
     /// others out, here and in the CPU's caches.
     Seen,
-    /// Without its reads, which the way to it gives. With its size.
+    /// A result, with its size. It lacks its reads, which the way to it gives.
     Done(Arc<Outcome>, usize),
-    /// What a stage gave that read nothing.
+    /// The output of a stage that read nothing.
     Stage(Arc<wit::Rendered>),
 }
 
@@ -69,6 +73,7 @@ impl Weighter<Key, Node> for ByMemory {
     }
 }
 
+/// Roughly how many bytes a value takes in memory.
 pub fn memory_of(value: &Value) -> usize {
     size_of::<Value>()
         + match value {
@@ -86,7 +91,7 @@ pub fn memory_of(value: &Value) -> usize {
         }
 }
 
-/// No two lists of parts give the same input to the hash.
+/// Hashes a list of parts, so that no two lists give the same input to the hash.
 pub fn digest(parts: &[&[u8]]) -> Key {
     let mut hasher = Sha256::new();
     for part in parts {
@@ -97,7 +102,7 @@ pub fn digest(parts: &[&[u8]]) -> Key {
 }
 
 impl Memos {
-    /// `bytes` is for each kind of root.
+    /// Empty caches that hold up to `bytes` for each kind of root.
     pub fn new(bytes: usize) -> Memos {
         Memos { bytes, by_kind: Default::default() }
     }
@@ -110,7 +115,7 @@ impl Memos {
     }
 }
 
-/// The next key, from what a read gives now. Nothing, if that cannot be relied on.
+/// The next key, from what a read gives now, or `None` if that cannot be relied on.
 fn after(key: &Key, read: &Read, render: &Shared) -> Option<Key> {
     let with = |answer: Option<&[u8]>| match answer {
         Some(answer) => digest(&[key, answer]),
@@ -123,23 +128,31 @@ fn after(key: &Key, read: &Read, render: &Shared) -> Option<Key> {
         Read::Listing { environment, prefix } => {
             with(Some(&render.view.digest_of_entries(environment, prefix).ok()?))
         }
-        Read::Lookup { table, path } => with(render.minion.encode_at(*table, path).as_deref()),
+        Read::Lookup { table, path } => {
+            with(render.minion.borrow().encode_at(*table, path).as_deref())
+        }
         Read::Call { name, arguments, keywords } => {
-            let (arguments, keywords) =
+            let (positional, keywords) =
                 (arguments.one_or_many().into(), keywords.as_map()?.clone());
-            let answer = render.functions.call_if_pure(name, arguments, keywords)?;
+            let answer = render.functions.call_if_pure(Call {
+                function: name.clone(),
+                positional,
+                keywords,
+            })?;
             with(Some(&cbor::encode(&answer)))
         }
     })
 }
 
-/// Of the settings, only the id differs between the minions of one config.
+/// Whether a read is the same for all the minions of one config. Of the settings, only the id
+/// differs.
 fn is_fixed(read: &Read) -> bool {
     matches!(read, Read::Lookup { table: Table::Opts, path }
         if path.first().is_some_and(|key| key != "id" && key != "minion_id"))
 }
 
 impl Memo {
+    /// The kept result of a request, if each of its reads still gives the same answer.
     pub fn find(&self, mut key: Key, render: &Shared) -> Option<Outcome> {
         let mut reads = Vec::new();
         loop {
@@ -158,6 +171,7 @@ impl Memo {
         }
     }
 
+    /// Keeps a result that is not volatile, once it has been made twice or a repeat is expected.
     pub fn keep(&self, mut key: Key, outcome: &Outcome, render: &Shared) -> Option<()> {
         let Outcome { output, landmarks, aliases, warnings, reads } = outcome;
         if reads.volatile {

@@ -9,11 +9,12 @@ use crate::Supervisor;
 use crate::budget::{exceeded, mebibytes};
 use crate::problem::{Failure, Problem};
 
-/// A component from Rust needs three instances and two tables.
+/// The most core instances in a component. One from Rust needs three instances and two tables.
 pub const MAX_INSTANCES: usize = 32;
 pub const MAX_TABLES: usize = 4;
 pub const MAX_TABLE_ELEMENTS: usize = 20_000;
 
+/// Counts one render's memory against `limits.memory_mb`. Clones share the count.
 #[derive(Clone)]
 pub struct Memory {
     limit: usize,
@@ -36,7 +37,7 @@ impl Memory {
     }
 }
 
-/// One instance's share, which goes back when the instance ends.
+/// One instance's share of the render's memory, which goes back when the instance ends.
 pub struct Limiter {
     memory: Memory,
     held: usize,

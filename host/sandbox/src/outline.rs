@@ -1,7 +1,7 @@
-//! Finds the nested keys of YAML in block style, by their indentation. The YAML renderer places only
-//! the top-level ones.
+//! Finds the nested keys of YAML in block style, by their indentation. The YAML renderer places
+//! only the top-level ones.
 
-/// Between the keys of a path, in a landmark's name.
+/// The separator between the keys of a path, in a landmark's name.
 pub const SEPARATOR: &str = "\0";
 
 const MAX_DEPTH: usize = 16;
@@ -16,7 +16,7 @@ fn key_of(line: &str) -> Option<&str> {
     }
 }
 
-/// Each one's path, and the offset of its line.
+/// The path of each nested key, with the key's byte offset in the text.
 pub fn nested_keys(text: &str) -> Vec<(String, usize)> {
     let (mut open, mut found, mut next) = (Vec::<(usize, &str)>::new(), Vec::new(), 0);
     for line in text.split_inclusive('\n') {

@@ -9,28 +9,29 @@ use hostctl_value::{Map, Value, cbor};
 use crate::bindings::RendererPluginPre;
 use crate::bindings::exports::hostctl::plugin::renderer::Request;
 use crate::bindings::hostctl::plugin::types as wit;
+use crate::built_in::{Declaration, GuestFunctions};
 use crate::instance::Guest;
 use crate::plugins::{Authority, Plugin};
-use crate::problem::{Failure, Location, Problem};
-use crate::render::{Extent, Shared};
+use crate::problem::{Failure, Location, Problem, ProblemKind};
+use crate::render::Extent;
+use crate::shared::Shared;
 use crate::source_map::SourceMap;
 use crate::{memo, outline};
 
-/// The renderers that turn text into data.
-const PARSERS: [&str; 4] = ["json", "py", "toml", "yaml"];
-
+/// One run of a pipeline of renderers over a file or a text.
 pub struct Job<'a> {
     pub pipeline: &'a str,
     pub environment: &'a str,
     pub source: Source<'a>,
-    /// A map, as CBOR.
+    /// The template's variables: a map, as CBOR.
     pub context: &'a [u8],
     pub extent: Extent,
     pub nesting: usize,
-    /// That of the guest which asked for this render, if one did.
+    /// The authority of the guest that asked for this render, if one did.
     pub caller: Option<&'a Authority>,
 }
 
+/// What a pipeline gives: its output, the places of its keys, and its aliases.
 pub struct Product {
     pub output: Document,
     pub landmarks: Vec<(String, Location)>,
@@ -86,7 +87,7 @@ impl Job<'_> {
         path: Option<&str>,
         text: String,
     ) -> Result<Product, Failure> {
-        let mut stages = self.stages(&text, &render.minion.opts)?;
+        let mut stages = self.stages(&text, &render.minion.borrow().opts)?;
         if self.extent == Extent::Data && text.trim().is_empty() {
             return Ok(Document::Data(Map::new().into()).into());
         }
@@ -94,7 +95,7 @@ impl Job<'_> {
             stages.truncate(
                 stages
                     .iter()
-                    .position(|(name, _)| PARSERS.contains(&name.as_str()))
+                    .position(|(name, _)| Declaration::of_renderer(name).parses_text)
                     .unwrap_or(stages.len()),
             );
         }
@@ -104,7 +105,7 @@ impl Job<'_> {
 
     /// Takes CBOR, in place of the job's source, through the pipeline.
     pub fn run_on(&self, render: &Rc<Shared>, data: Vec<u8>) -> Result<Product, Failure> {
-        let stages = self.stages("", &render.minion.opts)?;
+        let stages = self.stages("", &render.minion.borrow().opts)?;
         let sources = SourceMap::new(self.environment, None, "");
         self.chain(render, &stages, wit::Document::Structured(wit::Data::Cbor(data)), sources)
     }
@@ -126,10 +127,11 @@ impl Job<'_> {
         };
         let (mut product, mut landmarks) = (None, vec![]);
         for (index, ((name, arguments), plugin)) in stages.iter().zip(plugins).enumerate() {
+            let declared = Declaration::of_renderer(name);
             request.arguments.clone_from(arguments);
             let mut rendered = self.stage(render, name, plugin, &request, &sources)?;
             if render.outlines
-                && name == "yaml"
+                && declared.has_outline
                 && let wit::Document::Text(text) = &request.input
             {
                 rendered.landmarks.extend(outline::nested_keys(text).into_iter().map(
@@ -140,7 +142,15 @@ impl Job<'_> {
                 ));
             }
             let origins = std::mem::take(&mut rendered.origins);
-            let mut result = render.accept(rendered, &sources)?;
+            let mut result = render.accept(
+                rendered,
+                &sources,
+                if declared.warns_of_folding {
+                    ProblemKind::FoldedList
+                } else {
+                    ProblemKind::Other
+                },
+            )?;
             // A stage from data to data, such as gpg, leaves the keys where they were.
             if !result.landmarks.is_empty() {
                 landmarks = std::mem::take(&mut result.landmarks);
@@ -156,7 +166,8 @@ impl Job<'_> {
         product.map_or_else(|| render.document(request.input).map(Product::from), Ok)
     }
 
-    /// Templates that read different data often give the same text, which is then parsed once.
+    /// Runs one stage. Templates that read different data often give the same text, which is then
+    /// parsed only once.
     fn stage(
         &self,
         render: &Rc<Shared>,
@@ -166,8 +177,8 @@ impl Job<'_> {
         sources: &Rc<SourceMap>,
     ) -> Result<wit::Rendered, Failure> {
         let memo = render.memo.as_ref().and_then(|memo| match &request.input {
-            wit::Document::Text(text) if name == "yaml" => {
-                Some((memo, memo::digest(&[b"yaml", text.as_bytes()])))
+            wit::Document::Text(text) if Declaration::of_renderer(name).depends_only_on_text => {
+                Some((memo, memo::digest(&[name.as_bytes(), text.as_bytes()])))
             }
             _ => None,
         });
@@ -177,7 +188,10 @@ impl Job<'_> {
         let authority =
             plugin.authority(&render.sandbox, render.sandbox.capabilities_of(name), self.caller);
         let calls = render.budget.host_calls();
-        let rendered = Guest::new(render, sources, self.nesting, authority).run(name, |store| {
+        let mut guest = Guest::new(render, sources, self.nesting, authority);
+        guest.loads_tree_modules =
+            Declaration::of_renderer(name).runs == Some(GuestFunctions::OfTree);
+        let rendered = guest.run(name, |store| {
             let instance = RendererPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
             instance.hostctl_plugin_renderer().call_render(store, request)
         })?;

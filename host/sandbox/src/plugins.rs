@@ -5,23 +5,24 @@ use std::sync::{Arc, OnceLock};
 
 use hostctl_capabilities::Capabilities;
 use hostctl_config::Grants;
+use hostctl_engine::Layout;
 use hostctl_store::{Kind, StoreError};
 use parking_lot::Mutex;
 use wasmtime::component::{Component, InstancePre};
 
 use crate::bindings::RendererPluginPre;
 use crate::bindings::pillar::PillarPluginPre;
-use crate::embedded::BUILT_IN;
+use crate::built_in::{self, BUILT_IN};
+use crate::embedded::Embedded;
 use crate::instance::Guest;
+use crate::problem::ProblemKind;
 use crate::{Problem, Sandbox, SandboxError, wasi};
 
-/// It is installed like any other plugin, only because it is too large to embed.
-pub const PYTHON: &str = "py";
-
+/// A plugin that is compiled and linked, ready to be instantiated.
 #[derive(Clone)]
 pub struct Plugin {
     pub linked: InstancePre<Guest>,
-    /// Whether it is part of hostctl.
+    /// Whether the plugin is part of hostctl.
     is_ours: bool,
 }
 
@@ -47,12 +48,14 @@ impl Loaded {
 #[derive(Clone)]
 pub struct Authority {
     pub capabilities: Arc<Capabilities>,
-    /// It is a third party's plugin, or works for one. What templates were allowed is not for it.
+    /// Whether the instance is a third party's plugin, or works for one. If so, it does not get
+    /// what templates were allowed.
     pub is_foreign: bool,
 }
 
 impl Plugin {
-    /// A plugin cannot gain anything by asking another to do the work.
+    /// What an instance of this plugin may do for `caller`. A plugin cannot gain anything by asking
+    /// another to do the work.
     pub fn authority(
         &self,
         sandbox: &Sandbox,
@@ -72,8 +75,12 @@ impl Plugin {
 }
 
 impl Sandbox {
+    /// The names of the plugins that are embedded in the program.
     pub fn built_in() -> impl Iterator<Item = (&'static str, Kind)> {
-        BUILT_IN.iter().flat_map(|each| each.names.iter().map(|name| (*name, each.kind)))
+        BUILT_IN
+            .iter()
+            .filter(|each| each.code.is_some())
+            .flat_map(|each| each.names.iter().map(|name| (*name, each.kind)))
     }
 
     /// Compiles a component, checks it against the contract, and offers it under `name`. Given
@@ -95,7 +102,8 @@ impl Sandbox {
         wasm: &[u8],
         sha256: Option<&str>,
     ) -> Result<Plugin, SandboxError> {
-        let link = || self.link(name, kind, name == PYTHON, self.component(wasm, sha256));
+        let is_ours = built_in::find(kind, name).is_some();
+        let link = || self.link(name, kind, is_ours, self.component(sha256, || Ok(wasm)));
         self.loaded.slot(kind, name).get_or_init(link).clone()
     }
 
@@ -123,7 +131,7 @@ impl Sandbox {
         Ok(Plugin { linked, is_ours })
     }
 
-    /// The error says why it does not.
+    /// Whether a plugin of this name can be used. The error says why not.
     pub fn offers(&self, kind: Kind, name: &str) -> Result<(), Problem> {
         self.load(kind, name).map(drop)
     }
@@ -133,10 +141,8 @@ impl Sandbox {
     }
 
     pub(crate) fn load(&self, kind: Kind, name: &str) -> Result<Plugin, Problem> {
-        if let Some(built_in) =
-            BUILT_IN.iter().find(|each| each.kind == kind && each.names.contains(&name))
-        {
-            let link = || self.link(name, kind, true, built_in.load(&self.engine, self.layout));
+        if let Some(code) = built_in::find(kind, name).and_then(|found| found.code.as_ref()) {
+            let link = || self.link(name, kind, true, self.embedded(code));
             self.built_in.slot(kind, name).get_or_init(link).clone().map_err(Problem::new)
         } else if let Some(directory) = &self.installed
             && let Some(pin) =
@@ -153,14 +159,21 @@ impl Sandbox {
         }
     }
 
+    fn embedded(&self, code: &Embedded) -> wasmtime::Result<Component> {
+        let precompiled =
+            (self.layout == Layout::Guarded).then(|| code.load_precompiled(&self.engine));
+        precompiled.flatten().unwrap_or_else(|| self.component(Some(code.sha256), || code.wasm()))
+    }
+
     fn unknown(&self, kind: Kind, name: &str) -> Problem {
         let directory = self.installed.as_ref();
-        if (kind, name) == (Kind::Renderer, PYTHON) {
+        if built_in::find(kind, name).is_some() {
             let own = directory
                 .filter(|directory| **directory != hostctl_store::PluginDirectory::of_user());
             let flag =
                 own.map(|own| format!(" --plugin-dir {}", own.0.display())).unwrap_or_default();
             return Problem::new("this needs the Python plugin, which is not built yet")
+                .of_kind(ProblemKind::PluginNotBuilt)
                 .with_help(format!("build it once, with `hostctl plugin build --python{flag}`"));
         }
         let mut known = directory.and_then(|directory| directory.names().ok()).unwrap_or_default();
@@ -173,8 +186,10 @@ impl Sandbox {
         let help = hostctl_data::suggestion(name, &known).unwrap_or_else(|| {
             format!("there are: {}; `hostctl plugin install` adds others", known.join(", "))
         });
-        let kind = if kind == Kind::Renderer { "renderer" } else { "external pillar" };
-        Problem::new(format!("the {kind} '{name}' is not supported")).with_help(help)
+        let noun = if kind == Kind::Renderer { "renderer" } else { "external pillar" };
+        Problem::new(format!("the {noun} '{name}' is not supported"))
+            .of_kind(ProblemKind::UnknownPlugin(kind, name.into()))
+            .with_help(help)
     }
 
     pub(crate) fn capabilities_of(&self, renderer: &str) -> Arc<Capabilities> {

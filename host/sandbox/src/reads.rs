@@ -1,3 +1,4 @@
+//! What a render has read, which decides whether its result can be reused.
 use std::sync::Arc;
 
 use hostctl_value::Value;
@@ -16,7 +17,7 @@ pub enum Read {
         environment: String,
         prefix: String,
     },
-    /// The empty path is the whole table.
+    /// A lookup in grains, pillar or opts. The empty path is the whole table.
     Lookup {
         table: Table,
         path: Vec<String>,
@@ -32,16 +33,17 @@ pub enum Read {
 /// Everything that a render's result depends on, besides its request.
 #[derive(Clone, Debug, Default)]
 pub struct ReadSet {
-    /// In the order in which they were first made.
+    /// The reads, in the order in which they were first made.
     pub reads: Vec<Arc<Read>>,
-    /// Whether it used a probe, a command, the network, the clock or chance, and so cannot be reused.
+    /// Whether the render used a probe, a command, the network, the clock or chance, and so cannot
+    /// be reused.
     pub volatile: bool,
-    /// What it was given by decryption, or as a secret.
+    /// What the render was given by decryption, or as a secret.
     pub secrets: Vec<String>,
 }
 
 impl Read {
-    /// Roughly the memory that it takes.
+    /// Roughly how many bytes the read takes in memory.
     pub(crate) fn size(&self) -> usize {
         size_of::<Read>()
             + match self {

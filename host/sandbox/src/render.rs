@@ -1,29 +1,28 @@
-//! One render, and the state that all its instances share.
+//! One render: what it can be asked to do, and what it gives.
 
-use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use hostctl_capabilities::Capabilities;
-use hostctl_roots::{File, Kind, Root, View};
+use hostctl_lowstate::Call;
+use hostctl_roots::{Kind, Root};
 use hostctl_sdk::{Document, Source};
-use hostctl_value::{Map, Value, cbor, json, map};
-
-use indexmap::IndexSet;
+use hostctl_value::{Map, Value, cbor, map};
 
 use crate::bindings::hostctl::plugin::types as wit;
 use crate::bindings::pillar::PillarPluginPre;
 use crate::bindings::pillar::exports::hostctl::plugin::external_pillar::Request;
-use crate::budget::{Budget, exceeded};
+use crate::budget::Budget;
+use crate::dispatch::Caller;
 use crate::instance::Guest;
-use crate::memo::{self, Memo, Memos};
+use crate::memo::{self, Memos};
 use crate::pipeline::{Job, Product};
-use crate::plugins::Plugin;
-use crate::problem::{Failure, Location, Problem};
+use crate::problem::{Failure, Location, Problem, ProblemKind};
+use crate::shared::Shared;
 use crate::source_map::SourceMap;
-use crate::{Functions, Minion, Read, ReadSet, Sandbox, Supervisor};
+use crate::{Functions, Minion, ReadSet, Sandbox, Supervisor};
 
 /// How far a file is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +35,7 @@ pub enum Extent {
     ManagedFile,
 }
 
+/// The result of a render, with its warnings and all that it read.
 #[derive(Clone)]
 pub struct Outcome {
     pub output: Document,
@@ -47,19 +47,20 @@ pub struct Outcome {
     pub reads: ReadSet,
 }
 
+/// One call of an external pillar or a `master_tops` source.
 pub struct PillarCall<'a> {
-    /// Which of the config's sources it is.
+    /// The source's index among the config's sources.
     pub index: usize,
     pub capabilities: &'a Arc<Capabilities>,
     pub minion_id: &'a str,
     pub config: &'a Value,
-    /// For `master_tops`.
+    /// Whether the source is asked for `master_tops`, and not for pillar.
     pub wants_tops: bool,
 }
 
 /// What a render does beyond giving its result.
 #[derive(Clone, Copy, Default)]
-pub struct Extras<'a> {
+pub struct RenderOptions<'a> {
     /// Where results are kept, with a digest of the config. The minion's settings must be that
     /// config's, but for its id.
     pub reuse: Option<(&'a Memos, &'a str)>,
@@ -70,6 +71,7 @@ pub struct Extras<'a> {
     pub supervisor: Option<&'a Arc<dyn Supervisor>>,
 }
 
+/// One use of the sandbox, with one root, one minion, one budget and one read set.
 pub struct Render<'a> {
     shared: Rc<Shared>,
     config_digest: &'a str,
@@ -81,13 +83,13 @@ impl<'a> Render<'a> {
         root: &Root<K>,
         minion: Minion,
         functions: Box<dyn Functions>,
-        Extras { reuse, expects_repeat, outlines, supervisor }: Extras<'a>,
+        RenderOptions { reuse, expects_repeat, outlines, supervisor }: RenderOptions<'a>,
     ) -> Render<'a> {
-        let (reads, secrets, is_volatile, warnings) = Default::default();
+        let (reads, secrets, is_volatile, warnings, kinds, tree_modules) = Default::default();
         let shared = Shared {
             sandbox: sandbox.clone(),
             view: root.view().clone(),
-            minion,
+            minion: minion.into(),
             functions,
             budget: Budget::new(sandbox.limits, supervisor.cloned()),
             memo: reuse.map(|(memos, _)| memos.of::<K>()),
@@ -97,11 +99,13 @@ impl<'a> Render<'a> {
             secrets,
             is_volatile,
             warnings,
+            kinds,
+            tree_modules,
         };
         Render { shared: shared.into(), config_digest: reuse.map_or("", |(_, digest)| digest) }
     }
 
-    /// `pipeline` is used unless the file's `#!` line names another.
+    /// Renders a file with `pipeline`, unless the file's `#!` line names another.
     pub fn file(
         self,
         file: &Location,
@@ -161,6 +165,39 @@ impl<'a> Render<'a> {
         })
     }
 
+    /// Calls an execution function for a state or for the operator.
+    pub fn call(self, environment: &str, call: Call) -> Result<Outcome, Problem> {
+        self.as_caller(environment, |caller| Ok(caller.call(call, Map::new())?.0))
+    }
+
+    /// Gives whether a template could call a function of this name.
+    pub fn has_function(self, environment: &str, name: &str) -> Result<Outcome, Problem> {
+        self.as_caller(environment, |caller| Ok(caller.exists(name)?.into()))
+    }
+
+    /// Gives whether the root's own `_modules` define a function.
+    pub fn tree_defines(self, environment: &str, name: &str) -> Result<Outcome, Problem> {
+        self.as_caller(environment, |caller| Ok(caller.tree_defines(name)?.into()))
+    }
+
+    fn as_caller(
+        self,
+        environment: &str,
+        work: impl FnOnce(Caller) -> Result<Value, Failure>,
+    ) -> Result<Outcome, Problem> {
+        let caller = Caller {
+            render: &self.shared,
+            environment,
+            file: None,
+            nesting: 0,
+            authority: None,
+            searches_tree: true,
+        };
+        let value = work(caller).map_err(Failure::into_problem)?;
+        Ok(self.outcome(Document::Data(value).into()))
+    }
+
+    /// Runs an external pillar's plugin.
     pub fn external_pillar(self, call: PillarCall) -> Result<Outcome, Problem> {
         let (name, config) = (call.capabilities.plugin(), cbor::encode(call.config));
         let directories: Vec<_> = self.shared.view.environments().collect();
@@ -180,11 +217,12 @@ impl<'a> Render<'a> {
                 let instance = PillarPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
                 instance.hostctl_plugin_external_pillar().call_compile(store, &request)
             });
-            shared.accept(rendered?, &sources)
+            shared.accept(rendered?, &sources, ProblemKind::Other)
         })
     }
 
-    /// `request` is all that `work` depends on, besides the config and what it reads.
+    /// Gives a kept result, or else does `work` and offers its result for reuse. `request` is all
+    /// that `work` depends on, besides the config and what it reads.
     fn reusing(
         self,
         request: &[&[u8]],
@@ -197,144 +235,19 @@ impl<'a> Render<'a> {
         if let Some(known) = memo.and_then(|(memo, key)| memo.find(key, shared)) {
             return Ok(known);
         }
-        let Product { output, landmarks, aliases } = work(shared).map_err(Failure::into_problem)?;
+        let outcome = self.outcome(work(shared).map_err(Failure::into_problem)?);
+        memo.and_then(|(memo, key)| memo.keep(key, &outcome, shared));
+        Ok(outcome)
+    }
+
+    fn outcome(&self, Product { output, landmarks, aliases }: Product) -> Outcome {
+        let shared = &self.shared;
         let reads = ReadSet {
             reads: shared.reads.take().into_iter().collect(),
             volatile: shared.is_volatile.get(),
             secrets: shared.secrets.take(),
         };
         let (landmarks, aliases) = (Arc::new(landmarks.into_iter().collect()), aliases.into());
-        let outcome =
-            Outcome { output, landmarks, aliases, warnings: shared.warnings.take(), reads };
-        memo.and_then(|(memo, key)| memo.keep(key, &outcome, shared));
-        Ok(outcome)
-    }
-}
-
-pub struct Shared {
-    pub sandbox: Sandbox,
-    pub view: View,
-    pub minion: Minion,
-    pub functions: Box<dyn Functions>,
-    pub budget: Budget,
-    pub memo: Option<Arc<Memo>>,
-    pub expects_repeat: bool,
-    pub outlines: bool,
-    reads: RefCell<IndexSet<Arc<Read>>>,
-    pub secrets: RefCell<Vec<String>>,
-    pub is_volatile: Cell<bool>,
-    warnings: RefCell<Vec<Problem>>,
-}
-
-impl Shared {
-    pub fn plugin(&self, kind: hostctl_store::Kind, name: &str) -> Result<Plugin, Problem> {
-        let load = || self.budget.off_the_clock(|| self.sandbox.load(kind, name));
-        self.sandbox.loaded(kind, name).map_or_else(load, Ok)
-    }
-
-    pub fn settings(&self, mut settings: Map) -> wit::Data {
-        let limits = &self.sandbox.limits;
-        settings.extend([("depth", limits.depth), ("values", limits.values)]);
-        wit::Data::Cbor(cbor::encode_map(&settings))
-    }
-
-    /// `size` is roughly what the host keeps because of this read.
-    pub fn record(&self, read: Read, size: usize) -> Result<(), Failure> {
-        let is_new = self.reads.borrow_mut().insert(read.into());
-        self.budget.memory.take(if is_new { size + size_of::<Read>() } else { 0 })
-    }
-
-    pub fn warn(&self, warning: Problem) -> Result<(), Failure> {
-        self.budget.memory.take(warning.message.len() + size_of::<Problem>())?;
-        self.warnings.borrow_mut().push(warning);
-        Ok(())
-    }
-
-    pub fn read_file(&self, environment: &str, path: &str) -> Result<Option<Arc<File>>, Failure> {
-        let file = self.view.read(environment, path);
-        let content = file.iter().flatten().map(|file| file.content.len()).sum::<usize>();
-        self.record(
-            Read::File { environment: environment.into(), path: path.into() },
-            environment.len() + path.len() + content,
-        )?;
-        Ok(file.map_err(Problem::new)?)
-    }
-
-    /// Takes in what a guest returned.
-    pub fn accept(&self, rendered: wit::Rendered, sources: &SourceMap) -> Result<Product, Failure> {
-        for warning in rendered.warnings {
-            self.warn(self.problem(warning, sources))?;
-        }
-        let landmarks = rendered
-            .landmarks
-            .into_iter()
-            .filter_map(|mark| Some((mark.key, self.locate(&mark.place, sources)?)));
-        let aliases = rendered.aliases.map_or(Ok(Value::Null), |aliases| self.value(&aliases))?;
-        Ok(Product {
-            aliases,
-            landmarks: landmarks.collect(),
-            output: self.document(rendered.output)?,
-        })
-    }
-
-    pub fn document(&self, document: wit::Document) -> Result<Document, Failure> {
-        match document {
-            wit::Document::Text(text) => {
-                self.budget.check_output(text.len()).map(|()| Document::Text(text))
-            }
-            wit::Document::Structured(data) => self.value(&data).map(Document::Data),
-        }
-    }
-
-    pub fn value(&self, data: &wit::Data) -> Result<Value, Failure> {
-        let limits = &self.sandbox.limits;
-        self.budget.check_output(size(data))?;
-        match data {
-            wit::Data::Json(text) => json::parse(text, limits.depth).map_err(|error| {
-                Problem::new(format!("the plugin gave invalid JSON: {}", error.problem)).into()
-            }),
-            wit::Data::Cbor(bytes) => {
-                cbor::decode(bytes, limits.depth, limits.values).map_err(|error| match error {
-                    cbor::DecodeError::TooDeep(_) => {
-                        exceeded(format!("{} levels of depth in data", limits.depth), "depth")
-                    }
-                    cbor::DecodeError::TooMany(_) => {
-                        exceeded(format!("{} values", limits.values), "values")
-                    }
-                    other => Problem::new(format!("the plugin gave invalid data: {other}")).into(),
-                })
-            }
-        }
-    }
-
-    pub fn problem(&self, diagnostic: wit::Diagnostic, sources: &SourceMap) -> Problem {
-        let trace = diagnostic.trace.iter().filter_map(|place| self.locate(place, sources));
-        Problem { trace: trace.collect(), message: diagnostic.message, help: diagnostic.help }
-    }
-
-    /// A guest's places have no environment. It is the guest's own, unless the file was read only
-    /// from another.
-    fn locate(&self, place: &wit::Place, sources: &SourceMap) -> Option<Location> {
-        let wit::FileLine { path, line } = sources.resolve(place)?;
-        let reads = self.reads.borrow();
-        let was_read = |environment: &&str| {
-            reads.contains(&Read::File { environment: (*environment).into(), path: path.clone() })
-        };
-        let environment = [sources.environment.as_str()]
-            .into_iter()
-            .chain(self.view.environments())
-            .find(was_read);
-        Some(Location {
-            environment: environment.unwrap_or(&sources.environment).into(),
-            path,
-            line,
-        })
-    }
-}
-
-pub fn size(data: &wit::Data) -> usize {
-    match data {
-        wit::Data::Json(text) => text.len(),
-        wit::Data::Cbor(bytes) => bytes.len(),
+        Outcome { output, landmarks, aliases, warnings: shared.warnings.take(), reads }
     }
 }

@@ -41,6 +41,7 @@ impl SourceMap {
         })
     }
 
+    /// The line of a file that a place in this stage's input came from.
     pub fn resolve(&self, place: &Place) -> Option<FileLine> {
         let offset = match place {
             Place::InFile(line) => return Some(line.clone()),
@@ -69,7 +70,8 @@ impl SourceMap {
         Some(found)
     }
 
-    /// Its place is always in a file.
+    /// Where the input at `offset` came from, by the earlier stage's account. The origin's place is
+    /// always in a file.
     pub fn origin_of(&self, offset: u32) -> Option<Origin> {
         let (origins, earlier) = self.earlier.as_ref()?;
         let origin =

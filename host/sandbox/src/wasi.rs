@@ -94,7 +94,7 @@ fn call(
     Ok(())
 }
 
-/// A borrowed handle must be given back before the call returns.
+/// Gives back the handles in an argument, since a borrowed one must not outlast the call.
 fn release(store: &mut StoreContextMut<Guest>, argument: &Val) -> Result<()> {
     match argument {
         Val::Resource(handle) => {
@@ -105,7 +105,7 @@ fn release(store: &mut StoreContextMut<Guest>, argument: &Val) -> Result<()> {
     }
 }
 
-/// The value of a type that says least. A call that can fail does, unless it `succeeds`.
+/// The emptiest value of a type. A result is an error, unless `succeeds` is set.
 fn empty(store: &mut StoreContextMut<Guest>, kind: &Type, succeeds: bool) -> Result<Val> {
     let mut inner = |kind: &Type| empty(store, kind, succeeds);
     Ok(match kind {

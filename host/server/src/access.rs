@@ -9,18 +9,17 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use hostctl_api::Identity;
 use hostctl_records::{RecordsError, check_minion_id};
+use hostctl_tenants::{Job, Lease, Tenant};
 use serde::de::DeserializeOwned;
 
 use crate::App;
 use crate::audit::Notes;
-use crate::job::Job;
 use crate::refusal::Refused;
-use crate::room::Lease;
-use crate::tenant::Tenant;
 
 /// What a waiting request costs beside its body.
 const OVERHEAD: usize = 1024;
 
+/// The holder of a valid token, with its tenant.
 #[derive(Clone)]
 pub struct Caller {
     pub app: Arc<App>,
@@ -39,9 +38,10 @@ pub struct ForMinion {
 }
 
 impl App {
-    /// The cause is for the operator alone.
-    pub fn without_database(&self, cause: RecordsError) -> Refused {
-        self.say("error", cause.to_string());
+    /// Logs a failure of the database, and gives a refusal without the cause, which is for the
+    /// operator alone.
+    pub fn database_unavailable(&self, cause: RecordsError) -> Refused {
+        tracing::error!("{cause}");
         Refused::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot use its database")
     }
 }
@@ -58,8 +58,11 @@ impl FromRequestParts<Arc<App>> for Caller {
         let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let (_, token) =
             given.ok_or_else(|| unknown("the request needs `Authorization: Bearer TOKEN`"))?;
-        let holder =
-            app.records.holder(token.trim()).await.map_err(|cause| app.without_database(cause))?;
+        let holder = app
+            .records
+            .holder(token.trim())
+            .await
+            .map_err(|cause| app.database_unavailable(cause))?;
         let identity = holder.ok_or_else(|| unknown("the token is unknown, revoked or expired"))?;
         let notes = parts.extensions.get::<Notes>().cloned().unwrap_or_default();
         notes.edit().caller = Some(identity.clone());
@@ -70,6 +73,7 @@ impl FromRequestParts<Arc<App>> for Caller {
 }
 
 impl Caller {
+    /// Refuses a minion's token.
     pub fn require_tenant(&self) -> Result<(), Refused> {
         match self.identity.minion {
             Some(_) => Err(Refused::new(StatusCode::FORBIDDEN, "this needs the tenant's token")),
@@ -77,24 +81,25 @@ impl Caller {
         }
     }
 
-    /// Waits for the tenant's turn at a worker.
+    /// Does `work` on a worker, in the tenant's turn, and counts its answer against the byte
+    /// budget.
     pub async fn in_turn(
         &self,
         work: impl FnOnce(&Arc<Job>) -> Result<Vec<u8>, Refused> + Send + 'static,
     ) -> Result<Bytes, Refused> {
         let Caller { app, tenant, identity, .. } = self;
-        let room = tenant.room(&app.room).clone();
+        let budget = tenant.byte_budget(&app.budget).clone();
         let work = move |job: &Arc<Job>| match work(job) {
             Err(_) if job.is_evicted() => Err(Refused::busy(
                 "the server is short of memory (serve.memory_mb), and this request had the most",
             )),
-            answer => room.hold(answer?),
+            answer => Ok(Bytes::from_owner(budget.hold(answer?)?)),
         };
         let (answer, cpu_time) = app.scheduler.run(&tenant.name, tenant.share, work).await?;
         app.metrics.note_cpu(&tenant.name, cpu_time);
-        answer.map_err(
-            |refused| if identity.minion.is_some() { refused.told_to_minion() } else { refused },
-        )
+        answer.map_err(|refused| {
+            if identity.minion.is_some() { refused.redacted_for_minion() } else { refused }
+        })
     }
 }
 
@@ -127,7 +132,7 @@ impl FromRequest<Arc<App>> for ForMinion {
         if size > limit {
             return Err(too_large());
         }
-        let lease = caller.tenant.room(&app.room).lease(size + OVERHEAD)?;
+        let lease = caller.tenant.byte_budget(&app.budget).lease(size + OVERHEAD)?;
         let read = tokio::time::timeout(
             Duration::from_secs(seconds.get().into()),
             axum::body::to_bytes(body, limit),
@@ -150,6 +155,7 @@ impl FromRequest<Arc<App>> for ForMinion {
 }
 
 impl ForMinion {
+    /// Parses the body, which must be a JSON object.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Refused> {
         // serde would also take a struct's fields from a list.
         if !self.body.trim_ascii_start().starts_with(b"{") {

@@ -7,18 +7,19 @@ use axum::http::StatusCode;
 use hostctl_api::{Bundle, Question, SHARED_SETTINGS};
 use hostctl_compiler::{Compile, Machine, Report, Site, Stage};
 use hostctl_roots::{File, ReadError, is_history};
+use hostctl_tenants::Job;
 use hostctl_value::{Value, json};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use crate::access::{Caller, ForMinion};
-use crate::job::Job;
 use crate::refusal::Refused;
 
+/// What a request wants compiled, and in which form.
 #[derive(Clone, Copy)]
 pub enum Wanted {
     Pillar,
-    /// YAML keeps bytes, and keys that are not text.
+    /// Pillar as YAML, which keeps bytes, and keys that are not text.
     PillarAsYaml,
     States,
     Bundle,
@@ -54,6 +55,7 @@ fn as_json(data: Value) -> Result<Vec<u8>, Refused> {
     json::write(&data, &style).map(String::into_bytes).map_err(unwritable)
 }
 
+/// Compiles what a request wants for its minion, in the tenant's turn.
 pub async fn compiled(request: ForMinion, wanted: Wanted) -> Result<Bytes, Refused> {
     request.caller.clone().in_turn(move |job| compile(&request, wanted, job)).await
 }
@@ -93,8 +95,8 @@ fn compile(request: &ForMinion, wanted: Wanted, job: &Arc<Job>) -> Result<Vec<u8
 }
 
 fn bundle(caller: &Caller, site: &Site, compile: &Compile) -> Result<Vec<u8>, Refused> {
-    let allotment =
-        compile.allotment().map_err(|report| Refused::of_compile(&report, site.config()))?;
+    let data =
+        compile.minion_data().map_err(|report| Refused::of_compile(&report, site.config()))?;
     let view = site.state_root();
     let listed = |name: &str| Ok((name.into(), view.summary(name, &caller.tenant.digests)?));
     let files = view.environments().map(listed).collect::<Result<_, ReadError>>();
@@ -102,10 +104,11 @@ fn bundle(caller: &Caller, site: &Site, compile: &Compile) -> Result<Vec<u8>, Re
         files.map_err(|cause| Refused::of_tree("the state root cannot be listed", cause))?;
     let set =
         |key| Some((key, site.config().opts.get(key).filter(|value| !value.is_null())?.clone()));
-    Ok(Bundle { allotment, settings: SHARED_SETTINGS.into_iter().filter_map(set).collect(), files }
+    Ok(Bundle { data, settings: SHARED_SETTINGS.into_iter().filter_map(set).collect(), files }
         .encode())
 }
 
+/// The content of one file of the tenant's state root.
 pub async fn file(caller: Caller, name: FileName) -> Result<Bytes, Refused> {
     let environment = name.environment.clone().unwrap_or("base".into());
     caller.notes.edit().subject = Some(format!("{environment}:{}", name.path));
@@ -133,7 +136,8 @@ pub async fn file(caller: Caller, name: FileName) -> Result<Bytes, Refused> {
         .await
 }
 
-/// What cannot be read looks missing, so that nothing is learnt of what is outside the root.
+/// A file of the state root, or `None` if it is missing. What cannot be read looks missing too, so
+/// that nothing is learnt of what is outside the root.
 fn state_file(
     caller: &Caller,
     environment: String,
@@ -141,7 +145,7 @@ fn state_file(
 ) -> Result<Option<Arc<File>>, Refused> {
     let mut site = caller.tenant.site(&[None, None], caller.asked)?;
     if !site.state_root().has_environment(&environment) {
-        // It may be one that exists only when it is asked for.
+        // The environment may be one that exists only when it is asked for.
         let Ok(chosen) = caller.tenant.site(&[Some(environment.clone()), None], caller.asked)
         else {
             return Ok(None);

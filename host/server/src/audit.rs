@@ -23,7 +23,7 @@ use crate::{App, ServerError};
 /// Beyond this many lines that are not written yet, requests wait.
 const BACKLOG: usize = 1 << 16;
 const MAX_TEXT: usize = 512;
-/// As in nginx, for a caller who left before the answer.
+/// The status that is logged, as in nginx, for a caller who left before the answer.
 const ABANDONED: u16 = 499;
 const UNLOGGED: [&str; 2] = ["/healthz", "/readyz"];
 
@@ -35,11 +35,12 @@ enum Message {
     Flush(oneshot::Sender<()>),
 }
 
+/// The audit log, which a thread of its own writes.
 pub struct Audit(mpsc::Sender<Message>);
 
-/// What the handler of a request learns.
+/// What the handler of a request learns, for the request's line in the audit log.
 #[derive(Default)]
-pub struct Learnt {
+pub struct AuditFields {
     pub caller: Option<Identity>,
     /// The minion or the file that was asked for.
     pub subject: Option<String>,
@@ -47,11 +48,12 @@ pub struct Learnt {
     pub is_body_read: bool,
 }
 
+/// One request's [`AuditFields`], shared between its handler and the log.
 #[derive(Clone, Default)]
-pub struct Notes(Arc<Mutex<Learnt>>);
+pub struct Notes(Arc<Mutex<AuditFields>>);
 
 impl Notes {
-    pub fn edit(&self) -> MutexGuard<'_, Learnt> {
+    pub fn edit(&self) -> MutexGuard<'_, AuditFields> {
         self.0.lock()
     }
 }
@@ -65,7 +67,8 @@ fn output(path: Option<PathBuf>) -> Result<Output, ServerError> {
 }
 
 impl Audit {
-    pub fn open(path: Option<PathBuf>, say: fn(&str, String)) -> Result<Audit, ServerError> {
+    /// Opens the log for appending, or standard output if there is no `path`.
+    pub fn open(path: Option<PathBuf>) -> Result<Audit, ServerError> {
         let (mut out, (sender, mut receiver)) = (output(path)?, mpsc::channel(BACKLOG));
         std::thread::Builder::new().spawn(move || {
             let mut is_failing = false;
@@ -80,7 +83,7 @@ impl Audit {
                 if let (false, Err(cause)) =
                     (std::mem::replace(&mut is_failing, written.is_err()), written)
                 {
-                    say("error", format!("cannot write the audit log: {cause}"));
+                    tracing::error!("cannot write the audit log: {cause}");
                 }
             }
         })?;
@@ -99,7 +102,8 @@ impl Audit {
     }
 }
 
-/// It is written when it is dropped, so that a caller cannot avoid it by leaving.
+/// One request's line in the log. It is written when it is dropped, so that a caller cannot avoid
+/// it by leaving.
 struct Entry {
     app: Arc<App>,
     slot: Option<mpsc::OwnedPermit<Message>>,
@@ -118,7 +122,7 @@ fn cut(text: &str) -> &str {
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        let Learnt { caller, subject, warnings, .. } = std::mem::take(&mut *self.notes.edit());
+        let AuditFields { caller, subject, warnings, .. } = std::mem::take(&mut *self.notes.edit());
         let (caller, elapsed) = (caller.as_ref(), self.start.elapsed());
         let tenant = caller.map(|caller| &*caller.tenant);
         self.app.metrics.note_request(
@@ -145,13 +149,14 @@ impl Drop for Entry {
     }
 }
 
+/// The middleware that records each request in the audit log and the metrics, except health checks.
 pub async fn observe(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     if UNLOGGED.contains(&route) {
         return next.run(request).await;
     }
     let (route, method) = (route.into(), cut(request.method().as_str()).into());
-    // The last is the one that the nearest proxy added.
+    // The last header is the one that the nearest proxy added.
     let forwarded = request.headers().get_all("x-forwarded-for").iter().next_back();
     let mut entry = Entry {
         forwarded_for: forwarded.and_then(|value| Some(cut(value.to_str().ok()?).into())),

@@ -5,15 +5,10 @@ mod access;
 mod answers;
 mod audit;
 mod generation;
-mod job;
 mod listener;
 mod metrics;
-mod places;
 mod refusal;
-mod room;
 mod routes;
-mod scheduler;
-mod tenant;
 
 use std::io;
 use std::path::PathBuf;
@@ -25,19 +20,21 @@ use generation::Generation;
 use hostctl_config::{Config, ConfigError};
 use hostctl_records::{Records, RecordsError};
 use hostctl_sandbox::{Compiler, Sandbox, SandboxError};
+use hostctl_tenants::{ByteBudget, Scheduler};
 use hostctl_value::Map;
 use metrics::Metrics;
 use parking_lot::RwLock;
-use room::Room;
-use scheduler::Scheduler;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+/// Why the server cannot start, or cannot reload its config.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ServerError {
     #[error(transparent)]
     Config(#[from] ConfigError),
+    #[error(transparent)]
+    Tenants(#[from] hostctl_tenants::SetupError),
     #[error(transparent)]
     Records(#[from] RecordsError),
     #[error(transparent)]
@@ -52,13 +49,12 @@ pub enum ServerError {
     System(#[from] io::Error),
 }
 
+/// Where a server gets its settings.
 pub struct Options {
     /// Reads the config, at the start and at each reload.
     pub load: Box<dyn Fn() -> Result<Config, ConfigError> + Send + Sync>,
-    /// These go over the `serve` setting.
+    /// Settings from the command line, which go over the `serve` setting.
     pub flags: Map,
-    /// Is given a level and a message.
-    pub say: fn(&str, String),
 }
 
 struct App {
@@ -67,13 +63,14 @@ struct App {
     sandbox: Sandbox,
     records: Records,
     scheduler: Arc<Scheduler>,
-    room: Arc<Room>,
+    budget: Arc<ByteBudget>,
     metrics: Metrics,
     audit: Audit,
     is_stopping: watch::Sender<bool>,
 }
 
-/// Returns after SIGTERM or SIGINT, once what was started is finished.
+/// Runs the server. It returns after SIGTERM or SIGINT, once the requests that have begun are
+/// finished.
 pub fn serve(options: Options, compiler: Compiler) -> Result<(), ServerError> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let served = runtime.block_on(run(options, compiler));
@@ -97,10 +94,10 @@ async fn run(options: Options, compiler: Compiler) -> Result<(), ServerError> {
         scheduler: Scheduler::start(
             workers,
             hostctl_compiler::Site::stack_size(&config),
-            first.memory(),
+            first.settings.memory(),
         )?,
-        room: Room::new(first.memory() / 4, None),
-        audit: Audit::open(settings.audit_log.clone(), options.say)?,
+        budget: ByteBudget::new(first.settings.memory() / 4, None),
+        audit: Audit::open(settings.audit_log.clone())?,
         current: Arc::new(first).into(),
         metrics: Metrics::new(),
         is_stopping: watch::Sender::new(false),
@@ -117,7 +114,7 @@ async fn run(options: Options, compiler: Compiler) -> Result<(), ServerError> {
         }
     });
     tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-    app.say("info", "finishing the requests that have begun".into());
+    tracing::info!("finishing the requests that have begun");
     app.is_stopping.send_replace(true);
     listening.join_all().await;
     app.audit.flush().await;
@@ -129,11 +126,8 @@ impl App {
         self.current.read().clone()
     }
 
-    fn say(&self, level: &str, message: String) {
-        (self.options.say)(level, message);
-    }
-
-    /// Requests that have begun keep the generation that they began with.
+    /// Reads the config again, and keeps the old one if that fails. Requests that have begun keep
+    /// the generation that they began with.
     fn reload(&self) {
         let read = || {
             let config = (self.options.load)()?;
@@ -144,14 +138,11 @@ impl App {
         match read() {
             Ok(next) => {
                 *self.current.write() = next.into();
-                self.say("info", "the config is reloaded".into());
+                tracing::info!("the config is reloaded");
             }
             Err(cause) => {
                 self.metrics.failed_reloads.inc();
-                self.say(
-                    "error",
-                    format!("the old config stays, because the new one is wrong: {cause}"),
-                );
+                tracing::error!("the old config stays, because the new one is wrong: {cause}");
             }
         }
     }
@@ -159,19 +150,19 @@ impl App {
     async fn keep_fetching(self: Arc<Self>) {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            for tenant in self.current().tenants.values().filter(|tenant| tenant.claim_fetch()) {
+            for tenant in self.current().tenants.iter().filter(|tenant| tenant.claim_fetch()) {
                 let (app, tenant) = (self.clone(), tenant.clone());
                 tokio::task::spawn_blocking(move || app.fetch(&tenant));
             }
         }
     }
 
-    /// Says whether every remote answered.
-    fn fetch(&self, tenant: &tenant::Tenant) -> bool {
+    /// Fetches a tenant's remotes, and says whether every one answered.
+    fn fetch(&self, tenant: &hostctl_tenants::Tenant) -> bool {
         let warnings = tenant.fetch();
         for warning in &warnings {
             self.metrics.note_failed_fetch(&tenant.name);
-            self.say("warning", format!("in the tenant '{}': {warning}", tenant.name));
+            tracing::warn!("in the tenant '{}': {warning}", tenant.name);
         }
         warnings.is_empty()
     }

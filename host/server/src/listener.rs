@@ -24,16 +24,19 @@ use tokio_rustls::TlsAcceptor;
 use crate::{App, ServerError, routes};
 
 const MAX_HEAD: usize = 16 << 10;
-/// The kernel lowers it to its own limit.
+/// How many connections may wait to be accepted. The kernel lowers this to its own limit.
 const BACKLOG: u32 = 65_535;
-/// After that, a caller who reads an answer drop by drop is cut off.
+/// How long a stopping server waits for its connections. After that, a caller who reads an answer
+/// drop by drop is cut off.
 const TIME_TO_FINISH: Duration = Duration::from_secs(80);
 
+/// Raises the limit on open files as far as it may go.
 pub fn allow_many_files() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
+/// The TLS acceptor for the configured certificate and key, or `None` if there are none.
 pub fn tls(settings: &Serve) -> Result<Option<TlsAcceptor>, ServerError> {
     let (certificate, key) = match (&settings.tls_cert, &settings.tls_key) {
         (Some(certificate), Some(key)) => (certificate, key),
@@ -67,7 +70,7 @@ async fn bind(address: &str) -> Result<TcpListener, ServerError> {
     bound.await.map_err(|cause| ServerError::Listen { address: address.into(), cause })
 }
 
-/// Each task ends once the server is stopping and its connections are done.
+/// Starts listening. Each task ends once the server is stopping and its connections are done.
 pub async fn start(app: &Arc<App>, settings: &Serve) -> Result<JoinSet<()>, ServerError> {
     let (listener, is_encrypted) = (bind(&settings.listen).await?, settings.tls_cert.is_some());
     let address = listener.local_addr()?;
@@ -79,40 +82,37 @@ pub async fn start(app: &Arc<App>, settings: &Serve) -> Result<JoinSet<()>, Serv
     let mut tasks = JoinSet::new();
     if let Some(address) = &settings.metrics_listen {
         let listener = bind(address).await?;
-        app.say("info", format!("metrics are at http://{}/metrics", listener.local_addr()?));
+        tracing::info!("metrics are at http://{}/metrics", listener.local_addr()?);
         tasks.spawn(accept(app.clone(), listener, routes::for_operator(app), false));
     }
     tasks.spawn(accept(app.clone(), listener, routes::public(app), is_encrypted));
-    app.say(
-        "info",
-        format!("listening on http{}://{address}", if is_encrypted { "s" } else { "" }),
-    );
+    tracing::info!("listening on http{}://{address}", if is_encrypted { "s" } else { "" });
     Ok(tasks)
 }
 
 async fn accept(app: Arc<App>, listener: TcpListener, router: Router, is_encrypted: bool) {
-    let places = Arc::new(Semaphore::new(app.current().settings.connections.get() as usize));
+    let permits = Arc::new(Semaphore::new(app.current().settings.connections.get() as usize));
     let (open, mut is_stopping) = (GracefulShutdown::new(), app.is_stopping.subscribe());
     loop {
-        let next = async { (places.clone().acquire_owned().await, listener.accept().await) };
-        let (place, accepted) = tokio::select! {
+        let next = async { (permits.clone().acquire_owned().await, listener.accept().await) };
+        let (permit, accepted) = tokio::select! {
             next = next => next,
             _ = is_stopping.wait_for(|is_stopping| *is_stopping) => break,
         };
         let (stream, peer) = match accepted {
             Ok(accepted) => accepted,
             Err(cause) => {
-                app.say("warning", format!("cannot accept a connection: {cause}"));
+                tracing::warn!("cannot accept a connection: {cause}");
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             }
         };
         let current = app.current();
-        let patience = Duration::from_secs(current.settings.request_seconds.get().into());
+        let timeout = Duration::from_secs(current.settings.request_seconds.get().into());
         let connection =
-            Connection { router: router.clone(), peer, patience, watcher: open.watcher() };
+            Connection { router: router.clone(), peer, timeout, watcher: open.watcher() };
         let tls = current.tls.clone().filter(|_| is_encrypted);
-        tokio::spawn(async move { (connection.open(stream, tls).await, place) });
+        tokio::spawn(async move { (connection.open(stream, tls).await, permit) });
     }
     drop(listener);
     _ = tokio::time::timeout(TIME_TO_FINISH, open.shutdown()).await;
@@ -121,8 +121,8 @@ async fn accept(app: Arc<App>, listener: TcpListener, router: Router, is_encrypt
 struct Connection {
     router: Router,
     peer: SocketAddr,
-    /// For a handshake, for a request's head, and for each write.
-    patience: Duration,
+    /// The time allowed for a handshake, for a request's head, and for each write.
+    timeout: Duration,
     watcher: Watcher,
 }
 
@@ -130,23 +130,23 @@ impl Connection {
     async fn open(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
         _ = stream.set_nodelay(true);
         let mut stream = TimeoutStream::new(stream);
-        stream.set_write_timeout(Some(self.patience));
+        stream.set_write_timeout(Some(self.timeout));
         let stream = Box::pin(stream);
         let Some(tls) = tls else { return self.talk(stream).await };
-        if let Ok(Ok(stream)) = tokio::time::timeout(self.patience, tls.accept(stream)).await {
+        if let Ok(Ok(stream)) = tokio::time::timeout(self.timeout, tls.accept(stream)).await {
             self.talk(stream).await;
         }
     }
 
     async fn talk(self, stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) {
-        let Connection { router, peer, patience, watcher } = self;
+        let Connection { router, peer, timeout, watcher } = self;
         let routed = TowerToHyperService::new(router);
         let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
             request.extensions_mut().insert(peer);
             routed.call(request)
         });
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_HEAD);
+        http.timer(TokioTimer::new()).header_read_timeout(timeout).max_buf_size(MAX_HEAD);
         // A caller's broken connection is not the server's trouble.
         _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
     }

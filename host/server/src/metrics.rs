@@ -1,19 +1,18 @@
-//! For Prometheus.
+//! The server's metrics, for Prometheus.
 
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use hostctl_tenants::{Scheduler, process_memory};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::job::process_memory;
-use crate::scheduler::Scheduler;
-
 type Labels<const N: usize> = [(&'static str, String); N];
 
+/// The server's counters, gauges and histograms.
 pub struct Metrics {
     registry: Registry,
     requests: Family<Labels<3>, Counter>,
@@ -86,7 +85,7 @@ impl Metrics {
         self.failed_fetches.get_or_create(&of(tenant)).inc();
     }
 
-    /// All, or only those of one tenant.
+    /// The metrics in Prometheus's text format: all of them, or only those of one tenant.
     pub fn text(&self, scheduler: &Scheduler, tenant: Option<&str>) -> String {
         for (tenant, count) in scheduler.waiting() {
             self.waiting.get_or_create(&of(&tenant)).set(count as i64);

@@ -8,13 +8,13 @@ use axum::response::{IntoResponse, Response};
 use hostctl_api::{Place, Refusal};
 use hostctl_compiler::Report;
 use hostctl_config::Config;
+use hostctl_tenants::{TenantError, without_roots};
 
-use crate::places::without_roots;
-
+/// An error response, with its status and its body.
 pub struct Refused {
     status: StatusCode,
     refusal: Box<Refusal>,
-    /// What a minion is told in its place, where it may quote pillar or the config.
+    /// What a minion is told in place of the error, where that may quote pillar or the config.
     for_minion: Option<&'static str>,
 }
 
@@ -32,6 +32,7 @@ impl Refused {
         Refused::new(StatusCode::TOO_MANY_REQUESTS, cause)
     }
 
+    /// A refusal for a fault of the tenant's trees. A minion is told `what`, and not the cause.
     pub fn of_tree(what: &'static str, cause: impl Display) -> Refused {
         Refused {
             for_minion: Some(what),
@@ -39,6 +40,7 @@ impl Refused {
         }
     }
 
+    /// A refusal for a compile that failed, with its paths made relative to their roots.
     pub fn of_compile(report: &Report, config: &Config) -> Refused {
         let place = |(file, line, text): (&str, u32, Option<&str>)| Place {
             file: without_roots(file, config),
@@ -54,7 +56,8 @@ impl Refused {
         Refused { status: StatusCode::UNPROCESSABLE_ENTITY, refusal: refusal.into(), for_minion }
     }
 
-    pub fn told_to_minion(mut self) -> Refused {
+    /// The refusal without anything that may quote pillar or the config.
+    pub fn redacted_for_minion(mut self) -> Refused {
         if let Some(error) = self.for_minion {
             self.refusal.error = error.into();
             self.refusal.help =
@@ -62,6 +65,20 @@ impl Refused {
             self.refusal.places.iter_mut().for_each(|place| place.text = None);
         }
         self
+    }
+}
+
+impl From<TenantError> for Refused {
+    fn from(error: TenantError) -> Refused {
+        match error {
+            TenantError::Busy(cause) => Refused::busy(cause),
+            TenantError::Crashed => Refused::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+            TenantError::WrongEnvironment(cause) => Refused::malformed(cause),
+            TenantError::ForeignEnvironment => Refused::new(StatusCode::FORBIDDEN, error),
+            TenantError::TreesUnreadable(cause) => {
+                Refused::of_tree("the tenant's trees cannot be opened", cause)
+            }
+        }
     }
 }
 

@@ -137,7 +137,7 @@ async fn file(caller: Caller, name: Result<Query<FileName>, QueryRejection>) -> 
 async fn report(request: ForMinion) -> Answer {
     let ForMinion { caller: Caller { app, tenant, .. }, minion, .. } = &request;
     let kept = app.records.keep_run(&tenant.name, minion, request.parse()?).await;
-    kept.map_err(|cause| app.without_database(cause))?;
+    kept.map_err(|cause| app.database_unavailable(cause))?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
@@ -153,7 +153,7 @@ async fn last_run(
         .records
         .run_of(&tenant.name, &minion)
         .await
-        .map_err(|cause| app.without_database(cause))?;
+        .map_err(|cause| app.database_unavailable(cause))?;
     let found = found
         .ok_or_else(|| Refused::new(StatusCode::NOT_FOUND, "the minion has reported no run"))?;
     Ok(Json(found).into_response())
@@ -169,9 +169,12 @@ async fn runs(caller: Caller, page: Result<Query<Page>, QueryRejection>) -> Answ
     // PostgreSQL's text cannot hold it, and no id has it.
     let after = page.map_err(Refused::malformed)?.0.after.unwrap_or_default().replace('\0', "");
     let runs = caller.app.records.runs(&caller.tenant.name, &after).await;
-    let runs = runs.map_err(|cause| caller.app.without_database(cause))?;
+    let runs = runs.map_err(|cause| caller.app.database_unavailable(cause))?;
     let text = serde_json::to_vec(&runs).expect("a report is plain data");
-    Ok(typed(JSON, caller.tenant.room(&caller.app.room).hold(text)?))
+    Ok(typed(
+        JSON,
+        axum::body::Bytes::from_owner(caller.tenant.byte_budget(&caller.app.budget).hold(text)?),
+    ))
 }
 
 /// Fetch the tenant's git remotes now, with the tenant's token
@@ -234,7 +237,7 @@ async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str, Refused>
     if *app.is_stopping.borrow() {
         return Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"));
     }
-    app.records.ping().await.map(|()| "ok\n").map_err(|cause| app.without_database(cause))
+    app.records.ping().await.map(|()| "ok\n").map_err(|cause| app.database_unavailable(cause))
 }
 
 fn probes() -> OpenApiRouter<Arc<App>> {

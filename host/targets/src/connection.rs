@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use hostctl_config::Limits;
-use hostctl_executor::{Call, Called, Lowstate, Permit, Progress, Request, Settings, Tree};
-use hostctl_helper::{Applied, Bounds, FrameError, Message, Order, Wire};
-use hostctl_machine::Arguments;
+use hostctl_executor::Permit;
+use hostctl_helper::{Bounds, Completed, FrameError, FromHelper, ToHelper};
+use hostctl_lowstate::{
+    Call, Failure, Lowstate, Progress, Request, Returned, RunResult, Settings, Tree,
+};
 use hostctl_value::{Map, Value};
 
-use crate::line::{Event, Line};
+use crate::pipe::{Event, Pipe};
 use crate::{Result, TargetError, printable};
 
 /// How soon an interrupt is passed on.
@@ -20,182 +22,204 @@ const POLL: Duration = Duration::from_millis(50);
 /// All that a target sends may be this many times what one message may.
 const FULL_MESSAGES: usize = 16;
 
-/// Each is about one argument of a state.
+/// How many warnings a target may send for each chunk. Each is about one argument of a state.
 const WARNINGS_PER_CHUNK: usize = 16;
 
+/// How long a target may take.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct Timeouts {
     pub limits: Limits,
-    /// For the whole connection.
-    pub for_all: Option<Duration>,
+    /// The limit for the whole connection.
+    pub overall: Option<Duration>,
 }
 
-impl Patience {
+impl Timeouts {
     pub(crate) fn to_answer(self) -> Duration {
-        self.limits.target_time.min(self.for_all.unwrap_or(Duration::MAX))
+        self.limits.target_time.min(self.overall.unwrap_or(Duration::MAX))
     }
 
     pub(crate) fn bounds(&self) -> Bounds {
         // A message wraps its data in a few lists.
         let Limits { output, depth, values, .. } = self.limits;
-        Bounds { bytes: output, depth: depth + 8, values }
+        Bounds { bytes: output, depth: depth + 12, values }
     }
 }
 
+/// A running helper on a target.
 pub struct Connection {
-    line: Line,
-    patience: Patience,
+    pipe: Pipe,
+    timeouts: Timeouts,
     opened: Instant,
     received: AtomicUsize,
     failure: OnceLock<TargetError>,
 }
 
-/// Who answers the helper during an order, and for which states.
-struct Attendant<'a> {
+/// Answers the helper's requests during one run or call, as far as each state's permit allows.
+struct RequestHandler<'a> {
     lowstate: &'a Lowstate,
     settings: &'a Settings,
     tree: &'a dyn Tree,
-    progress: &'a dyn Progress,
-    /// By chunk, or for a function that is called alone.
+    /// Where progress goes. `None` is for a function that is called alone, with no states to report
+    /// on.
+    progress: Option<&'a dyn Progress>,
+    /// The permit of each chunk, or under `None` that of a function which is called alone.
     permits: HashMap<Option<usize>, Permit<'a>>,
     next_step: usize,
     warnings: usize,
+}
+
+/// What the helper itself reports: a result, or why there is none.
+type Reply<T> = std::result::Result<T, Failure>;
+
+const WRONG_SHAPE: &str = "an answer of the wrong shape";
+
+fn failed(failure: Failure) -> TargetError {
+    TargetError::Failed(failure.message)
 }
 
 fn garbage(what: &str) -> TargetError {
     TargetError::Garbage(what.into())
 }
 
-fn unpacked<T: Wire>(value: Value) -> Result<T> {
-    T::unpack(value).ok_or_else(|| garbage("an answer of the wrong shape"))
-}
-
 impl Connection {
-    pub(crate) fn new(line: Line, patience: Patience) -> Connection {
+    pub(crate) fn new(pipe: Pipe, timeouts: Timeouts) -> Connection {
         let (received, failure) = Default::default();
-        Connection { line, patience, opened: Instant::now(), received, failure }
+        Connection { pipe, timeouts, opened: Instant::now(), received, failure }
     }
 
-    /// Whether it has broken, even if a template carried on without the answer.
+    /// Fails if the connection has broken, even if a template carried on without the answer.
     pub fn check(&self) -> Result {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// With no `id`, the target's name is its id.
+    /// Asks the target for its grains, or for its `slow` ones. With no `id`, its own name is its
+    /// id.
     pub fn grains(&self, id: Option<&str>, opts: &Map, slow: bool) -> Result<Map> {
-        let order = Order::Grains { id: id.map(String::from), opts: opts.clone(), slow };
-        self.converse(order, Some(self.patience.limits.target_time), None)
+        let order = ToHelper::Grains { id: id.map(String::from), opts: opts.clone(), slow };
+        match self.converse(order, Some(self.timeouts.limits.target_time), None)?.map_err(failed)? {
+            Completed::Grains(grains) => Ok(grains),
+            _ => Err(self.break_off(garbage(WRONG_SHAPE))),
+        }
     }
 
-    pub fn probe(&self, name: &str, arguments: Arguments) -> Result<Value> {
-        let Arguments { positional, keywords, time_limit: time, size_limit: size } = arguments;
-        let order =
-            Order::Probe { call: Call { function: name.into(), positional, keywords }, time, size };
-        self.converse(order, Some(time + self.patience.limits.target_time), None)
-    }
-
+    /// Runs states on the target, and answers what they ask of the tree.
     pub fn apply(
         &self,
         lowstate: &Lowstate,
         tree: &dyn Tree,
         settings: &Settings,
         progress: &dyn Progress,
-    ) -> Result<Applied> {
-        let order = Order::Apply { lowstate: lowstate.clone(), settings: settings.clone() };
-        let mut attendant = Attendant::new(lowstate, settings, tree, progress);
-        let applied = self.converse(order, None, Some(&mut attendant))?;
+    ) -> Result<RunResult> {
+        let order = ToHelper::Apply { lowstate: lowstate.clone(), settings: settings.clone() };
+        let mut handler = RequestHandler::new(lowstate, settings, tree, Some(progress));
+        let Completed::Run(applied) =
+            self.converse(order, None, Some(&mut handler))?.map_err(failed)?
+        else {
+            return Err(self.break_off(garbage(WRONG_SHAPE)));
+        };
         let is_sound = match &applied {
-            Applied::Ran { states, not_started } => {
+            RunResult::Ran { states, not_started } => {
                 let is_result = |state: &Value| {
                     matches!(state.get("result"), Some(Value::Bool(_) | Value::Null))
                 };
                 states.values().all(is_result) && *not_started <= lowstate.steps.len()
             }
-            Applied::Refused { faults } => {
+            RunResult::Refused(faults) => {
                 faults.iter().all(|fault| fault.chunk < lowstate.chunks.len())
             }
         };
         if is_sound { Ok(applied) } else { Err(garbage("results of the wrong shape")) }
     }
 
-    /// One of the functions that the executor runs itself.
+    /// Calls a function that runs on the target. The inner error is the function's own.
     pub fn call(
         &self,
         call: Call,
         tree: &dyn Tree,
         settings: &Settings,
-        progress: &dyn Progress,
-    ) -> Result<Called> {
-        let (nothing, chunk) =
-            (Lowstate::default(), hostctl_executor::chunk_that_calls(&call.function));
-        let mut attendant = Attendant::new(&nothing, settings, tree, progress);
-        attendant.permits.insert(None, Permit::new(&chunk));
-        let order = Order::Call { call, settings: settings.clone() };
-        let (value, status) = self.converse(order, None, Some(&mut attendant))?;
-        Ok(Called { value, status })
-    }
-
-    /// After any error but the helper's own, the target is told nothing more.
-    fn converse<T: Wire>(
-        &self,
-        order: Order,
-        limit: Option<Duration>,
-        attendant: Option<&mut Attendant>,
-    ) -> Result<T> {
-        self.check()?;
-        self.line.send(hostctl_helper::encode(order));
-        match self.attend(limit, attendant).and_then(unpacked) {
-            Err(error) if !matches!(error, TargetError::Failed(_)) => {
-                self.line.hang_up();
-                Err(self.failure.get_or_init(|| error).clone())
-            }
-            result => result,
+        progress: Option<&dyn Progress>,
+    ) -> Result<Reply<Returned>> {
+        let nothing = Lowstate::default();
+        let mut handler = RequestHandler::new(&nothing, settings, tree, progress);
+        handler.permits.insert(None, Permit::for_call(&call));
+        let limit =
+            settings.command_limits.map(|limits| limits.time + self.timeouts.limits.target_time);
+        let order = ToHelper::Call { call: call.clone(), settings: settings.clone() };
+        match self.converse(order, limit, Some(&mut handler))? {
+            Ok(Completed::Call(returned)) => Ok(Ok(returned)),
+            Ok(_) => Err(self.break_off(garbage(WRONG_SHAPE))),
+            Err(failure) => Ok(Err(failure)),
         }
     }
 
-    fn attend(
+    /// Sends an order, and serves the helper until it is done. `limit` bounds each of its silences.
+    fn converse(
+        &self,
+        order: ToHelper,
+        limit: Option<Duration>,
+        handler: Option<&mut RequestHandler>,
+    ) -> Result<Reply<Completed>> {
+        self.check()?;
+        self.pipe.send(hostctl_helper::encode(order));
+        self.await_result(limit, handler).map_err(|error| self.break_off(error))
+    }
+
+    /// Hangs up, and keeps the first error. After any error but the helper's own, the target is
+    /// told nothing more.
+    fn break_off(&self, error: TargetError) -> TargetError {
+        self.pipe.hang_up();
+        self.failure.get_or_init(|| error).clone()
+    }
+
+    fn await_result(
         &self,
         limit: Option<Duration>,
-        mut attendant: Option<&mut Attendant>,
-    ) -> Result<Value> {
+        mut handler: Option<&mut RequestHandler>,
+    ) -> Result<Reply<Completed>> {
         let mut deadline = limit.map(|limit| (Instant::now(), limit));
         let mut has_interrupted = false;
         loop {
-            if let Some(limit) = self.patience.for_all.filter(|all| self.opened.elapsed() > *all) {
+            if let Some(limit) = self.timeouts.overall.filter(|all| self.opened.elapsed() > *all) {
                 return Err(TargetError::TimedOut(limit));
             }
             if let Some((_, limit)) = deadline.filter(|(start, limit)| start.elapsed() > *limit) {
                 return Err(TargetError::Silent(limit));
             }
-            if !has_interrupted && attendant.as_ref().is_some_and(|at| at.progress.is_interrupted())
+            if !has_interrupted
+                && handler
+                    .as_ref()
+                    .is_some_and(|at| at.progress.is_some_and(Progress::is_interrupted))
             {
-                self.line.send(hostctl_helper::encode(Order::Interrupt {}));
+                self.pipe.send(hostctl_helper::encode(ToHelper::Interrupt));
                 has_interrupted = true;
             }
-            match self.line.next(POLL) {
+            match self.pipe.next(POLL) {
                 None | Some(Event::Text(_)) => {}
                 Some(Event::Begun(bytes)) => {
                     let total = self.received.fetch_add(bytes, Ordering::Relaxed);
-                    if total > FULL_MESSAGES * self.patience.limits.output {
+                    if total > FULL_MESSAGES * self.timeouts.limits.output {
                         return Err(garbage("more than 16 times limits.output_mb"));
                     }
-                    deadline.get_or_insert((Instant::now(), self.patience.limits.target_time));
+                    deadline.get_or_insert((Instant::now(), self.timeouts.limits.target_time));
                 }
-                Some(Event::Message(Message::Done { result })) => {
-                    return result.map_err(|cause| TargetError::Failed(printable(&cause)));
+                Some(Event::Message(FromHelper::Done(result))) => {
+                    return Ok(result.map_err(|failure| Failure {
+                        message: printable(&failure.message),
+                        ..failure
+                    }));
                 }
                 Some(Event::Message(message)) => {
-                    let attendant = attendant.as_mut().ok_or_else(|| garbage("a stray message"))?;
-                    let answer = attendant.hear(message);
+                    let handler = handler.as_mut().ok_or_else(|| garbage("a stray message"))?;
+                    let answer = handler.handle(message);
                     self.check()?;
                     if let Some(answer) = answer? {
-                        self.line.send(hostctl_helper::encode(answer));
+                        self.pipe.send(hostctl_helper::encode(answer));
                     }
-                    deadline = None;
+                    deadline = limit.map(|limit| (Instant::now(), limit));
                 }
                 Some(Event::Broken(FrameError::Closed(_))) => {
-                    let reached = attendant.map(|at| at.reached()).unwrap_or_default();
-                    let said = self.line.last_words();
+                    let reached = handler.map(|at| at.reached()).unwrap_or_default();
+                    let said = self.pipe.stderr_tail();
                     let colon = if said.is_empty() { "" } else { ": " };
                     return Err(TargetError::Lost(format!("{reached}{colon}{said}")));
                 }
@@ -205,50 +229,54 @@ impl Connection {
     }
 }
 
-impl<'a> Attendant<'a> {
+impl<'a> RequestHandler<'a> {
     fn new(
         lowstate: &'a Lowstate,
         settings: &'a Settings,
         tree: &'a dyn Tree,
-        progress: &'a dyn Progress,
-    ) -> Attendant<'a> {
+        progress: Option<&'a dyn Progress>,
+    ) -> RequestHandler<'a> {
         let chunks = lowstate.steps.iter().map(|step| step.chunk);
-        let permits = chunks.map(|chunk| (Some(chunk), Permit::new(&lowstate.chunks[chunk])));
+        let permits = chunks.map(|chunk| (Some(chunk), Permit::for_state(&lowstate.chunks[chunk])));
         let permits = permits.collect();
-        Attendant { lowstate, settings, tree, progress, permits, next_step: 0, warnings: 0 }
+        RequestHandler { lowstate, settings, tree, progress, permits, next_step: 0, warnings: 0 }
     }
 
-    fn hear(&mut self, message: Message) -> Result<Option<Order>> {
+    fn handle(&mut self, message: FromHelper) -> Result<Option<ToHelper>> {
         let Lowstate { chunks, steps, .. } = self.lowstate;
         match message {
-            Message::Ask { chunk, request } => return self.answer(chunk, request).map(Some),
-            Message::Starting { step } if (self.next_step..steps.len()).contains(&step) => {
+            FromHelper::Ask { chunk, request } => return self.answer(chunk, request).map(Some),
+            FromHelper::Starting(step)
+                if let Some(progress) = self.progress
+                    && (self.next_step..steps.len()).contains(&step) =>
+            {
                 self.next_step = step + 1;
-                self.progress.starting(step, steps.len(), &chunks[steps[step].chunk]);
+                progress.starting(step, steps.len(), &chunks[steps[step].chunk]);
             }
-            Message::Warn { fault }
-                if fault.chunk < chunks.len()
+            FromHelper::Warn(fault)
+                if let Some(progress) = self.progress
+                    && fault.chunk < chunks.len()
                     && self.warnings < WARNINGS_PER_CHUNK * chunks.len() =>
             {
                 self.warnings += 1;
-                self.progress.warn(fault);
+                progress.warn(fault);
             }
             _ => return Err(garbage("progress that does not fit its states")),
         }
         Ok(None)
     }
 
-    fn answer(&mut self, chunk: Option<usize>, request: Request) -> Result<Order> {
+    fn answer(&mut self, chunk: Option<usize>, request: Request) -> Result<ToHelper> {
         let permit = self.permits.get_mut(&chunk);
-        let permit = permit.ok_or(TargetError::Overstepped("a state that it does not have"))?;
-        permit.admit(&request, self.settings).map_err(TargetError::Overstepped)?;
+        let permit = permit.ok_or(TargetError::NotPermitted("a state that it does not have"))?;
+        permit.admit(&request, self.settings).map_err(TargetError::NotPermitted)?;
         let folder =
             if let Request::Listing { url, .. } = &request { Some(url.clone()) } else { None };
         let answer = self.tree.answer(chunk, request);
         if let (Some(url), Ok(listing)) = (folder, &answer) {
             permit.note_listing(&url, listing);
         }
-        Ok(Order::Answer { answer: answer.map_err(|failure| failure.0) })
+        Ok(ToHelper::Answer(answer))
     }
 
     fn reached(&self) -> String {

@@ -3,11 +3,11 @@
 use std::process::Command;
 use std::time::Duration;
 
-use hostctl_machine::{Finished, Run};
+use hostctl_system::processes::{Child, Finished};
 
 use crate::helpers::Helper;
-use crate::line::Line;
-use crate::{Helpers, Patience, Result, Ssh, TargetError, printable};
+use crate::pipe::Pipe;
+use crate::{Helpers, Result, Ssh, TargetError, Timeouts, printable};
 
 /// Enough to pull or commit a large image.
 const COMMAND_TIME: Duration = Duration::from_secs(3600);
@@ -16,16 +16,18 @@ const MAX_OUTPUT: usize = 16 << 20;
 /// Where a running container keeps the helper.
 const CACHE: &str = "/var/cache/hostctl/helper";
 
+/// Which container engine is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EngineKind {
     Docker,
     Podman,
 }
 
+/// A container engine, on this machine or on an SSH host.
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) kind: EngineKind,
-    /// The host that it is on, if that is not this one.
+    /// The host that the engine is on, or `None` for this machine.
     via: Option<Ssh>,
 }
 
@@ -46,7 +48,7 @@ impl Engine {
         Engine { kind, via: None }
     }
 
-    /// The one that is `chosen`, or else the first that works.
+    /// The engine that is `chosen`, or else the first that works.
     pub fn find(chosen: Option<&str>, via: Option<Ssh>) -> Result<Engine> {
         let failed = |message: &str| TargetError::Failed(message.into());
         if let Some(name) = chosen {
@@ -86,7 +88,7 @@ impl Engine {
         };
         let (time_limit, size_limit) = (COMMAND_TIME, MAX_OUTPUT);
         let command = self.command(arguments)?;
-        let run = Run { command, input, stderr_to_stdout: false, time_limit, size_limit };
+        let run = Child { command, input, stderr_to_stdout: false, time_limit, size_limit };
         match run.finish().map_err(|cause| failed(&cause.to_string()))? {
             Finished { status: 0, stdout, .. } => Ok(stdout.trim().into()),
             Finished { stderr, .. } => Err(failed(&stderr)),
@@ -97,7 +99,7 @@ impl Engine {
         self.output(&["image", "inspect", "--format", format, "--", image])
     }
 
-    /// Nothing, if there is no such image.
+    /// An image's id, or `None` if there is no such image.
     pub fn image_id(&self, image: &str) -> Result<Option<String>> {
         match self.inspect_image(image, "{{.Id}}") {
             Ok(id) => Ok(Some(printable(id.trim_start_matches("sha256:")))),
@@ -121,7 +123,7 @@ impl Engine {
             .map(drop)
     }
 
-    /// Through `cp`, which needs no program in the container.
+    /// Copies the helper into a container with the engine's `cp`, which needs no program there.
     pub(crate) fn copy_in(
         &self,
         container: &str,
@@ -133,7 +135,7 @@ impl Engine {
         let (folder, file) = (&folder[1..], format!("{}/{}", &folder[1..], helper.name));
         let entries = [
             (tar::EntryType::Directory, folder, &[][..]),
-            (tar::EntryType::Regular, &file, &helper.program),
+            (tar::EntryType::Regular, &file, &helper.program()),
         ];
         let packed = entries.into_iter().try_for_each(|(kind, path, content)| {
             let mut header = tar::Header::new_gnu();
@@ -153,35 +155,35 @@ impl Engine {
         self.output_for(&arguments.collect::<Vec<_>>(), packed).map(drop)
     }
 
-    /// As root, whoever the container's user is.
+    /// Starts the helper in a container as root, whoever the container's user is.
     pub(crate) fn exec(
         &self,
         container: &str,
         options: &[&str],
         program: &str,
-        patience: Patience,
-    ) -> Result<Line> {
+        timeouts: Timeouts,
+    ) -> Result<Pipe> {
         let start = ["exec", "--interactive", "--user=0:0"];
         let command = self.command(&[&start, options, &["--", container, program]].concat())?;
-        Line::open(command, patience.bounds())?.greeted(patience, |_, _| Ok(()))
+        Pipe::open(command, timeouts.bounds())?.await_greeting(timeouts, |_, _| Ok(()))
     }
 
     pub(crate) fn start(
         &self,
         container: &str,
         helpers: &Helpers,
-        patience: Patience,
-    ) -> Result<Line> {
+        timeouts: Timeouts,
+    ) -> Result<Pipe> {
         let format = "{{.State.Running}} {{.Image}}";
         let found = self.output(&["container", "inspect", "--format", format, "--", container])?;
         let image = found.strip_prefix("true");
         let image = image.ok_or_else(|| crate::unreachable("the container is not running"))?;
         let helper = match image.trim() {
-            // It was made from a folder.
+            // The container was made from a folder, and has no image.
             "" => helpers.get(std::env::consts::ARCH)?,
             image => helpers.get(&self.inspect_image(image, "{{.Architecture}}")?)?,
         };
-        let run = || self.exec(container, &[], &format!("{CACHE}/{}", helper.name), patience);
+        let run = || self.exec(container, &[], &format!("{CACHE}/{}", helper.name), timeouts);
         run().or_else(|_| self.copy_in(container, helper, CACHE, 0o700).and_then(|()| run()))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::PathBuf;
 
 use crate::{Result, unreachable};
@@ -9,17 +10,27 @@ use crate::{Result, unreachable};
 /// Enough of a digest to tell one build from another.
 const NAME_LENGTH: usize = 32;
 
+/// The helper program for one architecture.
 pub struct Helper {
+    /// The name of the helper's file on a target, which is made from its digest.
     pub name: String,
-    pub program: Cow<'static, [u8]>,
+    /// The program, if the operator supplied it. The embedded one is inflated only when it is sent.
+    supplied: Option<Vec<u8>>,
 }
 
+impl Helper {
+    pub fn program(&self) -> Cow<'_, [u8]> {
+        self.supplied.as_deref().map_or_else(|| Helpers::own().into(), Cow::Borrowed)
+    }
+}
+
+/// The helper programs that can be sent to targets, by architecture.
 pub struct Helpers {
     directory: PathBuf,
     by_architecture: BTreeMap<String, Helper>,
 }
 
-/// Container engines have their own names for some.
+/// An architecture's name as `uname -m` gives it. Container engines have their own for some.
 fn as_uname_says(architecture: &str) -> &str {
     match architecture {
         "amd64" => "x86_64",
@@ -31,18 +42,16 @@ fn as_uname_says(architecture: &str) -> &str {
 }
 
 impl Helpers {
-    /// Each file in `directory` is named after its architecture.
+    /// The embedded helper, and those in `directory`, each of which is named after its
+    /// architecture.
     pub fn new(directory: PathBuf) -> Helpers {
-        let own = Helper {
-            name: env!("HELPER_SHA256")[..NAME_LENGTH].into(),
-            program: Cow::Borrowed(include_bytes!(concat!(env!("OUT_DIR"), "/helper"))),
-        };
+        let own = Helper { name: env!("HELPER_SHA256")[..NAME_LENGTH].into(), supplied: None };
         let supplied = directory.read_dir().into_iter().flatten().flatten().filter_map(|file| {
             let architecture = file.file_name().into_string().ok()?;
             let is_plain = architecture.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             let program = std::fs::read(file.path()).ok().filter(|_| is_plain)?;
             let name = hostctl_store::sha256(&program)[..NAME_LENGTH].into();
-            Some((architecture, Helper { name, program: program.into() }))
+            Some((architecture, Helper { name, supplied: Some(program) }))
         });
         let own =
             cfg!(target_os = "linux").then(|| (as_uname_says(std::env::consts::ARCH).into(), own));
@@ -66,9 +75,11 @@ impl Helpers {
         })
     }
 
-    /// The embedded one.
-    pub fn own() -> Cow<'static, [u8]> {
-        let helpers = Helpers::new(PathBuf::new()).by_architecture;
-        helpers.into_values().next().map(|own| own.program).unwrap_or_default()
+    /// The embedded helper's program.
+    pub fn own() -> Vec<u8> {
+        let deflated = include_bytes!(concat!(env!("OUT_DIR"), "/helper.deflated"));
+        let mut program = Vec::new();
+        let read = flate2::bufread::DeflateDecoder::new(&deflated[..]).read_to_end(&mut program);
+        read.map(|_| program).expect("the build script compressed it")
     }
 }

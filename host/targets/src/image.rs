@@ -5,33 +5,35 @@ use std::time::Duration;
 use hostctl_value::{DEFAULT_DEPTH, Value, json};
 
 use crate::chroot::PROXY_VARIABLES;
-use crate::line::Line;
-use crate::{Address, Connection, Engine, EngineKind, Helpers, Patience, Result, TargetError};
+use crate::pipe::Pipe;
+use crate::{Address, Connection, Engine, EngineKind, Helpers, Result, TargetError, Timeouts};
 
-/// It holds the helper and the run's lock, and is removed before the commit.
+/// The folder that holds the helper and the run's lock. It is removed before the commit.
 const FOLDER: &str = "/.hostctl-build";
 
 const REMOVAL_TIME: Duration = Duration::from_secs(30);
 
-/// Its first process ends when hostctl does, and the engine then removes it. So not even a killed
-/// build leaves it.
+/// The container in which an image is built. Its first process ends when hostctl does, and the
+/// engine then removes it, so not even a killed build leaves it behind.
 pub struct Build<'a> {
     engine: &'a Engine,
     base: String,
     container: String,
     helper: String,
-    first_process: Option<Line>,
+    first_process: Option<Pipe>,
 }
 
 impl<'a> Build<'a> {
-    /// The `root_dir` of a run in it.
+    /// The `root_dir` of a run in the container.
     pub const ROOT_DIR: &'static str = FOLDER;
 
+    /// Starts a container from `base`, which is pulled if it is missing, and connects to its
+    /// helper.
     pub fn start(
         engine: &'a Engine,
         base: &str,
         helpers: &Helpers,
-        patience: Patience,
+        timeouts: Timeouts,
     ) -> Result<(Build<'a>, Connection)> {
         if engine.image_id(base)?.is_none() {
             engine.pull(base)?;
@@ -51,18 +53,20 @@ impl<'a> Build<'a> {
         let start =
             engine.command(&["start", "--attach", "--interactive", "--", &build.container])?;
         build.first_process =
-            Some(Line::open(start, patience.bounds())?.greeted(patience, |_, _| Ok(()))?);
+            Some(Pipe::open(start, timeouts.bounds())?.await_greeting(timeouts, |_, _| Ok(()))?);
         let is_set = |name: &&str| engine.is_here() && std::env::var_os(name).is_some();
         let proxies = PROXY_VARIABLES.into_iter().filter(is_set).flat_map(|name| ["--env", name]);
         let proxies: Vec<_> = proxies.collect();
-        let line = engine.exec(&build.container, &proxies, &build.helper, patience)?;
-        Ok((build, Connection::new(line, patience)))
+        let line = engine.exec(&build.container, &proxies, &build.helper, timeouts)?;
+        Ok((build, Connection::new(line, timeouts)))
     }
 
     pub fn address(&self) -> Address {
         Address::Container(self.engine.clone(), self.container.clone())
     }
 
+    /// Commits the container as `image`, without the helper, and with the base's entry point and
+    /// command.
     pub fn commit(&self, image: &str) -> Result {
         let Build { engine, container, .. } = self;
         engine.output(&["exec", "--user=0:0", "--", container, &self.helper, "remove", FOLDER])?;
@@ -85,7 +89,7 @@ impl<'a> Build<'a> {
 impl Drop for Build<'_> {
     fn drop(&mut self) {
         self.first_process.take().inspect(|line| line.finish(REMOVAL_TIME));
-        // For one that never started, or that a process of the build keeps alive.
+        // This is for a container that never started, or that a process of the build keeps alive.
         _ = self.engine.output(&["rm", "--force", "--volumes", "--", &self.container]);
     }
 }

@@ -1,25 +1,26 @@
-//! Reaches chroots, containers and SSH hosts, starts the helper there, and talks to it. Nothing that
-//! a target says is trusted.
+//! Reaches chroots, containers and SSH hosts, starts the helper there, and talks to it. Nothing
+//! that a target says is trusted.
 
 mod chroot;
 mod connection;
 mod engine;
 mod helpers;
 mod image;
-mod line;
+mod pipe;
 mod roster;
 mod ssh;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use connection::{Connection, Patience};
+pub use connection::{Connection, Timeouts};
 pub use engine::{Engine, EngineKind};
 pub use helpers::Helpers;
 pub use image::Build;
 pub use roster::{Host, Roster};
 pub use ssh::{Ssh, answer_for_ssh};
 
+/// Where a target is, and how it is reached.
 #[derive(Clone)]
 pub enum Address {
     Chroot(PathBuf),
@@ -27,10 +28,11 @@ pub enum Address {
     Ssh(Ssh),
 }
 
+/// Why a target could not be used, or why its connection ended.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TargetError {
-    /// Nothing ran there.
+    /// The target could not be reached, so nothing ran there.
     #[error("{0}")]
     Unreachable(String),
     #[error("the connection was lost{0}")]
@@ -42,7 +44,7 @@ pub enum TargetError {
     #[error("it was cut off, because it sent {0}")]
     Garbage(String),
     #[error("it was cut off, because it asked for {0}")]
-    Overstepped(&'static str),
+    NotPermitted(&'static str),
     /// The target or its engine works, and says no.
     #[error("{0}")]
     Failed(String),
@@ -61,13 +63,14 @@ fn printable(text: &str) -> String {
 }
 
 impl Address {
-    pub fn connect(&self, helpers: &Helpers, patience: Patience) -> Result<Connection> {
+    /// Starts the helper on the target, and connects to it.
+    pub fn connect(&self, helpers: &Helpers, timeouts: Timeouts) -> Result<Connection> {
         let line = match self {
-            Address::Chroot(root) => chroot::start(root, helpers, patience),
-            Address::Container(engine, name) => engine.start(name, helpers, patience),
-            Address::Ssh(host) => host.start(helpers, patience),
+            Address::Chroot(root) => chroot::start(root, helpers, timeouts),
+            Address::Container(engine, name) => engine.start(name, helpers, timeouts),
+            Address::Ssh(host) => host.start(helpers, timeouts),
         };
-        Ok(Connection::new(line.map_err(unreachable)?, patience))
+        Ok(Connection::new(line.map_err(unreachable)?, timeouts))
     }
 }
 

@@ -4,25 +4,27 @@ use hostctl_value::{Map, Value, map};
 
 use crate::{Address, Engine, EngineKind, Result, Ssh, TargetError};
 
-/// Keys that would change what runs, were they ignored.
+/// The roster keys that are refused, because ignoring them would change what runs.
 const UNSUPPORTED: [&str; 6] =
     ["cmd_umask", "remote_port_forwards", "set_path", "ssh_pre_flight", "ssh_pre_hook", "winrm"];
 
+/// A target, with its name and its own grains and settings.
 #[derive(Clone)]
 pub struct Host {
-    /// What it is called in reports.
+    /// The host's name in reports.
     pub name: String,
-    /// Without one, the id is the name that the machine gives itself.
+    /// The minion id, or `None` to use the name that the machine gives itself.
     pub id: Option<String>,
     pub address: Address,
-    /// These go over the detected ones.
+    /// Grains that go over the detected ones.
     pub grains: Map,
-    /// Whether none is detected.
+    /// Whether `grains` are all the host's grains, so that none is detected.
     pub replaces_grains: bool,
     /// Settings for this host alone.
     pub minion_opts: Map,
 }
 
+/// The hosts of a roster file, by id, with the defaults that they share.
 #[derive(Default)]
 pub struct Roster {
     entries: Map,
@@ -42,8 +44,9 @@ impl Host {
         }
     }
 
-    /// A chroot, a container, or an SSH host that is in no roster.
-    pub fn spelled(target: &str) -> Option<Host> {
+    /// The host that `KIND:NAME` spells: a chroot, a container, or an SSH host that is in no
+    /// roster. Gives `None` for any other text.
+    pub fn parse(target: &str) -> Option<Host> {
         let (kind, name) = target.split_once(':').filter(|(_, name)| !name.is_empty())?;
         Some(match kind {
             "chroot" => Host {
@@ -71,6 +74,7 @@ impl Roster {
         self.entries.keys().filter_map(Value::as_str)
     }
 
+    /// The host with this id, or `None` if the roster has no such entry.
     pub fn host(&self, id: &str) -> Result<Option<Host>> {
         let wrong = |what: String| TargetError::Roster(format!("the roster's entry '{id}' {what}"));
         let mut entry = self.defaults.clone();
@@ -93,7 +97,7 @@ impl Roster {
         let mut grains = section(&minion_opts, "grains").unwrap_or_default();
         minion_opts.remove("grains");
         grains.extend(section(&entry, "grains").unwrap_or_default());
-        let address = match Host::spelled(&entry.or_insert("host", id).to_string()) {
+        let address = match Host::parse(&entry.or_insert("host", id).to_string()) {
             Some(Host { address: Address::Ssh(_), .. }) | None => Address::Ssh(
                 Value::from(entry).parse().map_err(|cause| wrong(format!("is wrong: {cause}")))?,
             ),

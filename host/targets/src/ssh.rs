@@ -6,13 +6,14 @@ use std::process::Command;
 
 use serde::Deserialize;
 
-use crate::line::Line;
-use crate::{Helpers, Patience, Result, unreachable};
+use crate::pipe::Pipe;
+use crate::{Helpers, Result, Timeouts, unreachable};
 
-/// The script asks for a helper with this, and its architecture.
+/// The start of the line with which the script asks for a helper. Its architecture follows.
 const NEEDS: &str = "hostctl-needs ";
 
-/// ssh runs hostctl to ask for these, since it reads no password from a pipe.
+/// The variable that holds the password, as the next does a key's passphrase. ssh runs hostctl to
+/// ask for them, since it reads no password from a pipe.
 const PASSWORD: &str = "HOSTCTL_SSH_PASSWORD";
 const PASSPHRASE: &str = "HOSTCTL_SSH_PASSPHRASE";
 
@@ -35,11 +36,11 @@ pub struct Ssh {
     keepalive_count_max: Option<String>,
     sudo: bool,
     sudo_user: Option<String>,
-    /// In place of the usual folder for the helper.
+    /// The folder for the helper, in place of the usual one.
     helper_dir: Option<String>,
 }
 
-/// When hostctl is run as ssh's `SSH_ASKPASS`, what to print.
+/// The answer to ssh's prompt, or `None` unless hostctl was run as its `SSH_ASKPASS`.
 pub fn answer_for_ssh() -> Option<String> {
     let password = std::env::var(PASSWORD).ok()?;
     let prompt = std::env::args().nth(1).unwrap_or_default();
@@ -57,7 +58,8 @@ fn quoted(word: &str) -> Result<Cow<'_, str>> {
 }
 
 /// Runs the cached helper, after taking it from standard input if it must. The folder is the first
-/// argument, and the rest are pairs of an architecture and a helper's name.
+/// argument, and the rest are pairs of an architecture and a helper's name. Old helpers are told by
+/// the shape of their names, since the folder may hold the user's own files too.
 const SCRIPT: &str = r#"d=$1; shift; a=$(uname -m); h=none
 while [ $# -gt 0 ]; do if [ "$1" = "$a" ]; then h=$2; fi; shift 2; done
 if [ -z "$d" ]; then d=$HOME/.cache/hostctl/helper; [ "$(id -u)" -ne 0 ] || d=/var/cache/hostctl/helper; fi
@@ -65,16 +67,16 @@ if [ -z "$d" ]; then d=$HOME/.cache/hostctl/helper; [ "$(id -u)" -ne 0 ] || d=/v
 case $(ls -ld "$d") in drwx------*) [ -O "$d" ];; *) false;; esac || { echo "$d is not private" >&2; exit 1; }
 echo; [ -x "$d/$h" ] || { echo "hostctl-needs $a"; read n && head -c "$n" >"$d/.$$" &&
 [ $(wc -c <"$d/.$$") -eq "$n" ] && chmod 700 "$d/.$$" && mv "$d/.$$" "$d/$h" || { rm -f "$d/.$$"; exit 1; }
-find "$d" -type f -mtime +30 -exec rm -f {} + ; }
+find "$d" -maxdepth 1 -type f -name "$(echo "$h" | sed 's/./[0-9a-f]/g')" -mtime +30 -exec rm -f {} + ; }
 exec "$d/$h""#;
 
 impl Ssh {
-    /// `[USER@]HOST`, or anything else that ssh takes as a destination.
+    /// A host given as `[USER@]HOST`, or as anything else that ssh takes as a destination.
     pub fn to(host: &str) -> Ssh {
         Ssh { host: host.into(), ..Ssh::default() }
     }
 
-    /// Runs a program there, with sudo if the roster says so.
+    /// The command that runs a program on the host, with sudo if the roster says so.
     pub(crate) fn command(&self, words: &[&str]) -> Result<Command> {
         let mut command = Command::new("ssh");
         let has_password = self.passwd.is_some() || self.priv_passwd.is_some();
@@ -115,7 +117,7 @@ impl Ssh {
         Ok(command)
     }
 
-    pub(crate) fn start(&self, helpers: &Helpers, patience: Patience) -> Result<Line> {
+    pub(crate) fn start(&self, helpers: &Helpers, timeouts: Timeouts) -> Result<Pipe> {
         // On one line, for the sake of login shells such as csh.
         let script = SCRIPT.replace("&&\n", "&& ").replace('\n', "; ");
         let mut words = vec!["sh", "-c", &script, "sh", self.helper_dir.as_deref().unwrap_or("")];
@@ -123,13 +125,16 @@ impl Ssh {
             helpers.all().flat_map(|(architecture, helper)| [&**architecture, &helper.name]),
         );
         let mut has_sent = false;
-        Line::open(self.command(&words)?, patience.bounds())?.greeted(patience, |line, text| {
-            if let Some(architecture) = text.strip_prefix(NEEDS).filter(|_| !has_sent) {
-                let program = &helpers.get(architecture)?.program;
-                line.send([format!("{}\n", program.len()).as_bytes(), program].concat());
-                has_sent = true;
-            }
-            Ok(())
-        })
+        Pipe::open(self.command(&words)?, timeouts.bounds())?.await_greeting(
+            timeouts,
+            |line, text| {
+                if let Some(architecture) = text.strip_prefix(NEEDS).filter(|_| !has_sent) {
+                    let program = &helpers.get(architecture)?.program();
+                    line.send([format!("{}\n", program.len()).as_bytes(), program].concat());
+                    has_sent = true;
+                }
+                Ok(())
+            },
+        )
     }
 }

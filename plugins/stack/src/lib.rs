@@ -6,7 +6,8 @@
 
 mod merge;
 
-use hostctl_data::{glob, path, traverse::traverse};
+use hostctl_data::traverse::traverse;
+use hostctl_data::{glob, path};
 use hostctl_sdk::{
     Diagnostic, Host, Map, PillarRequest, Place, Rendered, Source, Table, Value, map,
 };

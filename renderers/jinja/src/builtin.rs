@@ -1,5 +1,7 @@
 //! Functions written in Rust: their registries, and how they take their arguments.
 
+use hostctl_data::bind::{self, BindError, Parameter};
+
 use crate::error::{Error, Result, error, fail};
 use crate::eval::Vm;
 use crate::object::Obj;
@@ -108,23 +110,19 @@ impl Args {
     /// Like [`Args::bind`], but leaves any other arguments here.
     pub fn take<const N: usize>(&mut self, parameters: [&str; N]) -> Result<[Obj; N]> {
         let mut bound = [const { Obj::Absent }; N];
-        let given = self.positional.len().min(N);
-        bound
-            .iter_mut()
-            .zip(self.positional.drain(..given))
-            .for_each(|(slot, value)| *slot = value);
-        for (index, parameter) in parameters.into_iter().enumerate() {
-            let name = parameter.strip_suffix('?').unwrap_or(parameter);
-            match self.keyword(name) {
-                Obj::Absent if index < given || name.len() < parameter.len() => {}
-                Obj::Absent => fail!("{}() needs the argument '{name}'", self.callee),
-                _ if index < given => {
-                    fail!("{}() was given the argument '{name}' twice", self.callee)
-                }
-                value => bound[index] = value,
+        let wanted = parameters.into_iter().map(|parameter| {
+            let name = parameter.strip_suffix('?');
+            Parameter { name: name.unwrap_or(parameter), is_required: name.is_none() }
+        });
+        match bind::take(wanted, &mut self.positional, &mut self.keywords, |index, value| {
+            bound[index] = value
+        }) {
+            Ok(()) => Ok(bound),
+            Err(BindError::Missing(name)) => fail!("{}() needs the argument '{name}'", self.callee),
+            Err(BindError::GivenTwice(name)) => {
+                fail!("{}() was given the argument '{name}' twice", self.callee)
             }
         }
-        Ok(bound)
     }
 
     /// Takes an argument that can only be given by name.

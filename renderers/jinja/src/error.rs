@@ -11,6 +11,8 @@ struct Fault {
     diagnostic: Diagnostic,
     /// Whether the template or macro that is being unwound has added its line to the trace.
     located: bool,
+    /// Whether Salt would have managed what failed here.
+    is_unsupported: bool,
 }
 
 impl Error {
@@ -21,6 +23,16 @@ impl Error {
     pub fn with_help(mut self, help: Option<String>) -> Error {
         self.0.diagnostic.help = help;
         self
+    }
+
+    /// Marks it as the lack of a feature that Salt has.
+    pub fn unsupported(mut self) -> Error {
+        self.0.is_unsupported = true;
+        self
+    }
+
+    pub fn is_unsupported(&self) -> bool {
+        self.0.is_unsupported
     }
 
     /// The innermost expression's place is the one that counts.
@@ -41,7 +53,7 @@ impl Error {
 
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Error {
-        Error(Box::new(Fault { diagnostic, located: false }))
+        Error(Box::new(Fault { diagnostic, located: false, is_unsupported: false }))
     }
 }
 
@@ -65,4 +77,10 @@ macro_rules! fail {
     ($($message:tt)*) => { return Err($crate::error::Error::new(format!($($message)*))) };
 }
 
-pub(crate) use {error, fail};
+macro_rules! unsupported {
+    ($($message:tt)*) => { return Err($crate::error::error!($($message)*).unsupported()) };
+}
+
+pub(crate) use error;
+pub(crate) use fail;
+pub(crate) use unsupported;

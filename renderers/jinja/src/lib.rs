@@ -46,7 +46,7 @@ pub fn render(mut request: RenderRequest, host: &'static dyn Host) -> Result<Ren
     let vm = Vm::new(host, request.limits, dialect, !options.allow_undefined);
     define_globals(&vm, context, for_stack)?;
     if let Some(call) = call {
-        return Ok(Rendered::data(salt::python::answer(&vm, &call)?));
+        return Ok(Rendered::data(salt::for_host::answer(&vm, &call)?));
     }
     // Jinja drops a template's last newline, and Salt puts it back.
     let ending = if !for_stack && text.ends_with('\n') { "\n" } else { "" };

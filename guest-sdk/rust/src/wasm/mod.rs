@@ -4,7 +4,7 @@ pub mod bindings;
 pub(crate) mod capabilities;
 mod convert;
 
-use bindings::hostctl::plugin::{files, minion, services, types as wit};
+use bindings::hostctl::plugin::{files, functions, minion, services, types as wit};
 use bindings::pillar::exports::hostctl::plugin::external_pillar;
 use bindings::renderer::exports::hostctl::plugin::renderer;
 use hostctl_value::cbor;
@@ -119,6 +119,18 @@ impl Host for Imports {
         let [arguments, keywords] =
             [arguments.into(), keywords.into()].map(|data| wit::Data::Cbor(cbor::encode(&data)));
         Ok(services::call(name, &arguments, &keywords)?.into())
+    }
+
+    fn has_function(&self, name: &str) -> Result<bool, Diagnostic> {
+        Ok(functions::exists(name).map_err(|failure| failure.diagnostic)?)
+    }
+
+    fn tree_modules(&self) -> Result<Vec<String>, Diagnostic> {
+        Ok(functions::tree_modules()?.into_iter().map(|module| module.name).collect())
+    }
+
+    fn tree_defines(&self, function: &str) -> Result<bool, Diagnostic> {
+        Ok(functions::tree_defines(function)?)
     }
 
     fn render(

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use hostctl_machine::Run;
+use hostctl_system::processes::Child;
 use pgp::composed::{DecryptionOptions, Deserializable, Message, SignedSecretKey, TheRing};
 use pgp::types::Password;
 
@@ -82,7 +82,7 @@ fn export(directory: &Path, bounds: Bounds) -> std::result::Result<Keys, String>
     directory.read_dir().map_err(|cause| cause.to_string())?;
     let mut command = Command::new("gpg");
     command.arg("--homedir").arg(directory).args(["--batch", "--no-tty", "--export-secret-keys"]);
-    let run = Run {
+    let run = Child {
         command,
         input: vec![],
         stderr_to_stdout: false,

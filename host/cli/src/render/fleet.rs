@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anyhow::Result;
 use hostctl_compiler::{Compile, Report, Site};
-use hostctl_fleet::{Fleet, Turn};
+use hostctl_fleet::{Fleet, MinionResult};
 use hostctl_value::{Value, map};
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
@@ -47,19 +47,17 @@ pub fn stream(
         (BufWriter::with_capacity(BUFFER, io::stdout().lock()), io::stdout().is_terminal());
     let (mut said, mut failures, mut done) =
         (HashSet::new(), IndexMap::<String, Vec<usize>>::new(), 0);
-    let streamed = fleet.each(site, work, |index, turn| {
+    let streamed = fleet.each(site, work, |index, result| {
         bar.inc(1);
         let id = fleet.inventory.id(index);
-        let (text, warnings) = match turn {
-            Turn::Done(done) => done,
-            Turn::Failed(cause) => (Err(cause), vec![]),
-            Turn::LeftOut => return Ok(()),
+        let (text, warnings) = match result {
+            MinionResult::Done(done) => done,
+            MinionResult::Failed(cause) => (Err(cause), vec![]),
+            MinionResult::LeftOut => return Ok(()),
         };
         for warning in warnings {
             if !said.contains(&warning) {
-                bar.suspend(|| {
-                    output::say("warning", format_args!("{}: {warning}", output::harmless(id)))
-                });
+                bar.suspend(|| tracing::warn!("{}: {warning}", output::harmless(id)));
                 said.extend((said.len() < REMEMBERED).then_some(warning));
             }
         }

@@ -82,7 +82,7 @@ pub fn run(Options { root, names, stage, out, targets, fleet, mut run }: Options
     }
     let job =
         Job::Render { is_pillar, names, stage: if is_graph { Stage::Graph } else { stage.into() } };
-    match run.carry_out(targets, job.into())?.replies {
+    match run.run_job(targets, job.into())?.replies {
         Replies::One(_, reply) => Ok(Reply::from(match (Value::from(reply?), out) {
             (Value::Map(texts), None) if stage == StageName::Text => output::bare_texts(&texts),
             (graph, _) if is_graph => dot::of_graph(&graph),

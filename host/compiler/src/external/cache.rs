@@ -1,5 +1,5 @@
-//! Keeps a source's answer for `cache_seconds`. It counts only while the config, the plugin, and
-//! the grains and pillar that it read are all the same.
+//! Caches an external pillar's answer for `cache_seconds`. The answer is valid only while the
+//! config, the plugin, and the grains and pillar that the source read are all the same.
 
 use std::io::Read as _;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -10,6 +10,7 @@ use hostctl_value::{Map, Value, cbor, map};
 
 use super::Run;
 
+/// The cache entry of one source for one minion.
 pub struct Entry<'a> {
     run: &'a Run<'a>,
     lifetime: Duration,
@@ -26,7 +27,7 @@ fn now() -> f64 {
 }
 
 impl<'a> Entry<'a> {
-    /// A site is told from another by where its config and its pillar are.
+    /// Opens the entry. Sites are told apart by where their config and their pillar are.
     pub fn open(run: &'a Run, lifetime: Duration) -> Result<Entry<'a>, Problem> {
         let opts = &run.renderer.minion.opts;
         let owner = ["config_dir", "tenant", "pillar_roots", "pillarenv", "id"]
@@ -36,6 +37,7 @@ impl<'a> Entry<'a> {
         Ok(Entry { run, lifetime, cache: Cache::open("pillar").map_err(failed)?, name })
     }
 
+    /// The cached answer, or `None` if it is missing or expired, or its inputs have changed.
     pub fn get(&self) -> Option<Map> {
         let mut bytes = Vec::new();
         self.cache.get(&self.name)?.read_to_end(&mut bytes).ok()?;
@@ -99,7 +101,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// A table, and perhaps one of its top-level keys.
+/// Names one input of a source: a table, and perhaps one of its top-level keys.
 fn input(table: &str, path: &[String]) -> Vec<String> {
     [table.to_owned()].into_iter().chain(path.first().cloned()).collect()
 }

@@ -2,7 +2,7 @@
 
 mod cache;
 
-use hostctl_config::Source;
+use hostctl_config::{Source, SourceKind};
 use hostctl_data::merge::merge;
 use hostctl_roots::Granted;
 use hostctl_sandbox::{Minion, PillarCall, Problem, ReadSet};
@@ -12,10 +12,10 @@ use crate::renderer::Renderer;
 use crate::top::Matches;
 use crate::{Compile, Report};
 
-/// Nothing, if an optional source fails.
+/// The data of the external pillar at `index`, or `None` if it is optional and fails.
 pub fn pillar(compile: &Compile, index: usize, minion: &Minion) -> Result<Option<Map>, Report> {
     let run = Run::new(compile, index, minion);
-    if run.source.name == "git" {
+    if run.source.kind == SourceKind::GitTrees {
         return of_git(&run, minion);
     }
     let cached =
@@ -61,9 +61,14 @@ fn of_git(run: &Run, minion: &Minion) -> Result<Option<Map>, Report> {
     Ok(Some(run.noting_secrets(data)))
 }
 
+/// The SLS names that the `master_tops` sources, or else the minion's server, give the minion.
 pub fn master_tops(compile: &Compile, minion: &Minion) -> Result<Matches, Report> {
-    if let Some(delivery) = &compile.site.lasting.delivery {
-        return Ok(delivery.matches());
+    if let Some(delivery) = &compile.site.caches.delivery {
+        let listed = |(environment, names): (&Value, &Value)| {
+            let names = names.one_or_many().iter().map(|name| (name.to_string(), None));
+            (environment.to_string(), names.collect())
+        };
+        return Ok(delivery.tops.iter().map(listed).collect());
     }
     let config = &compile.site.config;
     let minion = Minion { pillar: Default::default(), ..minion.clone() };
@@ -93,8 +98,7 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn new(compile: &'a Compile, index: usize, minion: &Minion) -> Run<'a> {
         let site = compile.site;
-        let source =
-            crate::site::sources(&site.config).nth(index).expect("the index is of a source");
+        let source = site.config.sources().nth(index).expect("the index is of a source");
         let renderer =
             Renderer { compile, root: &site.roots.granted[index], minion: minion.clone() };
         Run { index, source, renderer }
@@ -126,13 +130,12 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// A source with nothing to read would look like one with nothing to say. Only `stack` names
-    /// files that need not exist.
+    /// Fails if a source needs a directory and none exists, which would look like an empty answer.
     fn check_directories(&self) -> Result<(), Problem> {
         let view = self.renderer.view();
         let exists = |directory| view.presence(directory).is_ok_and(|found| found.is_some());
         match view.environments().next() {
-            Some(first) if self.source.name != "stack" && !view.environments().any(exists) => {
+            Some(first) if self.source.needs_directory && !view.environments().any(exists) => {
                 Err(Problem::new(format!("there is no directory {first}")))
             }
             _ => Ok(()),

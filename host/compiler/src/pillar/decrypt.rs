@@ -5,8 +5,9 @@ use std::mem::take;
 use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
 
-use super::PillarRenderer;
+use crate::renderer::PillarRenderer;
 
+/// Decrypts, in place, each key that `decrypt_pillar` names.
 pub fn named_keys(renderer: &PillarRenderer, pillar: &mut Map) -> Result<(), Problem> {
     let config = renderer.config();
     let delimiter = config.name("decrypt_pillar_delimiter").unwrap_or(":");
@@ -43,8 +44,9 @@ fn find<'a>(map: &'a mut Map, path: &str, delimiter: &str) -> Option<&'a mut Val
     find(inner, rest, delimiter)
 }
 
-pub fn everything(renderer: &PillarRenderer, pillar: &mut Map) -> Result<(), Problem> {
-    let outcome = renderer.run(|render| render.data("gpg", take(pillar).into()))?;
+/// Takes all the pillar so far through the renderer of this name.
+pub fn everything(renderer: &PillarRenderer, name: &str, pillar: &mut Map) -> Result<(), Problem> {
+    let outcome = renderer.run(|render| render.data(name, take(pillar).into()))?;
     if let Value::Map(plain) = outcome.output.into() {
         *pillar = plain;
     }

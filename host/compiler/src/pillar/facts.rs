@@ -10,9 +10,10 @@ use hostctl_value::{Map, Value};
 use crate::trace::{Setter, Trace};
 use crate::{Compile, Report, external};
 
+/// What the trusted sources say about one minion.
 pub struct Facts {
     data: Map,
-    /// Those of the trusted sources, which ran first but come last.
+    /// The trace's setters from the trusted sources, which ran first but come last.
     setters: Vec<Setter>,
     /// The minion's grains, with the facts over them.
     pub grains: Arc<Grains>,
@@ -21,8 +22,8 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// Trusted sources run before all others, which could otherwise be steered by a forged grain.
-    /// They never see `--pillar`.
+    /// Runs the trusted sources. They run before all others, which could otherwise be steered by a
+    /// forged grain, and they never see `--pillar`.
     pub fn gather(compile: &Compile) -> Result<Facts, Report> {
         let sources = compile.site.config.external_pillars.iter().enumerate();
         let trusted: Vec<_> = sources
@@ -86,11 +87,12 @@ impl Facts {
         trace.setters.extend_from_slice(&self.setters);
     }
 
+    /// Merges the facts over `pillar`.
     pub fn enforce(&self, pillar: &mut Map) {
         merge(pillar, self.data.clone(), Strategy::Recurse);
     }
 
-    /// The command line's word, and then the facts.
+    /// Merges the command line's pillar over `pillar`, and then the facts over that.
     pub fn lay_over(&self, pillar: &mut Map, config: &Config) {
         merge(pillar, self.overrides.clone(), config.pillar_merging);
         self.enforce(pillar);

@@ -6,18 +6,17 @@ use hostctl_data::merge::merge;
 use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
 
-use super::PillarRenderer;
-use crate::check::Rule;
-use crate::renderer::Page;
+use crate::renderer::{PillarRenderer, RenderedSls};
 use crate::sls::{self, Sls};
 use crate::trace::{Purpose, Setter};
 
+/// Renders the pillar SLS of one environment, and follows their includes.
 pub struct Includer<'a> {
     environment: &'a str,
     optional: &'a HashSet<(String, String)>,
     /// Each rendered SLS's own data. As in Salt, including it again gives that, without its
     /// includes.
-    rendered: HashMap<String, Page>,
+    rendered: HashMap<String, RenderedSls>,
     /// The keys under which the SLS at hand is being included.
     under: Vec<String>,
 }
@@ -27,6 +26,7 @@ impl<'a> Includer<'a> {
         Includer { environment, optional, rendered: HashMap::new(), under: vec![] }
     }
 
+    /// Finds an SLS. A missing one is an error, unless it is under `ignore_missing`.
     pub fn find(&self, renderer: &PillarRenderer, name: &str) -> Result<Option<Sls>, Problem> {
         match Sls::find(renderer.view(), self.environment, name)? {
             None if !self.optional.contains(&(self.environment.into(), name.into())) => {
@@ -43,18 +43,18 @@ impl<'a> Includer<'a> {
         mut defaults: Map,
         depth: usize,
     ) -> Result<Map, Problem> {
-        sls::check_include_depth(renderer, depth)?;
+        sls::check_include_depth(renderer.config(), depth)?;
         let Some(sls) = self.find(renderer, name)? else { return Ok(Map::new()) };
-        let mut page = renderer.page(&sls, defaults.clone())?;
-        let includes = page.data.remove("include");
-        self.rendered.insert(name.into(), page.clone());
+        let mut rendered = renderer.render_sls(&sls, defaults.clone())?;
+        let includes = rendered.data.remove("include");
+        self.rendered.insert(name.into(), rendered.clone());
         let overrides = renderer.config().opts.flag("pillar_includes_override_sls");
         if overrides || includes.is_none() {
-            self.note_setter(renderer, name, &page);
+            self.note_setter(renderer, name, &rendered);
         }
-        let Some(includes) = includes else { return Ok(page.data) };
+        let Some(includes) = includes else { return Ok(rendered.data) };
 
-        let place = page.place_of("include");
+        let place = rendered.place_of("include");
         let placed = |problem: Problem| problem.at([place.clone()]);
         let misshapen = || {
             placed(Problem::new(format!(
@@ -85,16 +85,15 @@ impl<'a> Includer<'a> {
                 let outer = self.under.len();
                 self.under.extend(key.into_iter().flat_map(|key| key.split(':')).map(String::from));
                 let data = match self.rendered.get(&included) {
-                    Some(page) => {
-                        self.note_setter(renderer, &included, page);
-                        Ok(page.data.clone())
+                    Some(rendered) => {
+                        self.note_setter(renderer, &included, rendered);
+                        Ok(rendered.data.clone())
                     }
                     None => self.render(renderer, &included, defaults.clone(), depth + 1),
                 };
                 self.under.truncate(outer);
-                let data = data.or_else(|problem| {
-                    renderer.tolerate(Rule::RENDER, placed(problem)).map(|()| Map::new())
-                })?;
+                let data = data
+                    .or_else(|problem| renderer.tolerate(placed(problem)).map(|()| Map::new()))?;
                 if !data.is_empty() {
                     layers.push(
                         key.into_iter()
@@ -106,9 +105,9 @@ impl<'a> Includer<'a> {
         }
         let config = renderer.config();
         if !overrides {
-            self.note_setter(renderer, name, &page);
+            self.note_setter(renderer, name, &rendered);
         }
-        layers.insert(if overrides { 0 } else { layers.len() }, page.data);
+        layers.insert(if overrides { 0 } else { layers.len() }, rendered.data);
         let merged = layers.into_iter().reduce(|mut lower, upper| {
             merge(&mut lower, upper, config.pillar_merging);
             lower
@@ -116,15 +115,15 @@ impl<'a> Includer<'a> {
         Ok(merged.unwrap_or_default())
     }
 
-    fn note_setter(&self, renderer: &PillarRenderer, name: &str, page: &Page) {
+    fn note_setter(&self, renderer: &PillarRenderer, name: &str, rendered: &RenderedSls) {
         renderer.compile.note(|trace| {
             let (value, Purpose::Explain(path)) =
-                (trace.explained_in(&page.data, &self.under)?, &trace.purpose)
+                (trace.explained_in(&rendered.data, &self.under)?, &trace.purpose)
             else {
                 return None;
             };
             let place = renderer
-                .shown(&page.place_of_path(path.get(self.under.len()..).unwrap_or_default()));
+                .shown(&rendered.place_of_path(path.get(self.under.len()..).unwrap_or_default()));
             trace.setters.push(Setter {
                 source: format!("SLS '{name}'"),
                 place: Some(place),
@@ -135,7 +134,8 @@ impl<'a> Includer<'a> {
         });
     }
 
-    /// Salt looks a name up twice, from the root and then from the includer, and uses all it finds.
+    /// The SLS names that one include stands for. Salt looks a name up twice, from the root and
+    /// then from the includer, and uses all it finds.
     fn names_for(
         &self,
         renderer: &PillarRenderer,

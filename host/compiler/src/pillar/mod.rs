@@ -8,7 +8,7 @@ mod top;
 use std::sync::Arc;
 
 use facts::Facts;
-use hostctl_config::Source;
+use hostctl_config::{Source, SourceKind};
 use hostctl_data::merge::merge;
 use hostctl_roots::{Pillar, Root};
 use hostctl_sandbox::{Grains, Minion, Problem};
@@ -16,21 +16,22 @@ use hostctl_value::Map;
 use include::Includer;
 use top::Selection;
 
-use crate::check::{self, Rule};
-use crate::renderer::Renderer;
+use crate::renderer::{PillarRenderer, Renderer};
+use crate::trace::PillarTop;
 use crate::{Compile, Report, external, sls};
 
-type PillarRenderer<'a> = Renderer<'a, Pillar>;
-
+/// The result of compiling one minion's pillar.
 #[derive(Default)]
 pub struct Compiled {
     pub data: Map,
+    /// Each SLS's text before it is parsed, by name. Only a `text_only` compile fills it.
     pub texts: Map,
-    /// The minion's, with the trusted facts over them.
+    /// The minion's grains, with the trusted facts over them.
     pub grains: Arc<Grains>,
 }
 
-/// With `text_only`, each SLS goes only as far as it must for the texts to be right.
+/// Compiles a minion's pillar. Any `names` take the place of the top file's. With `text_only`, each
+/// SLS goes only as far as it must for the texts to be right.
 pub fn compile(compile: &Compile, names: &[String], text_only: bool) -> Result<Compiled, Report> {
     let config = &compile.site.config;
     let (mut renderer, facts) = start(compile)?;
@@ -59,6 +60,7 @@ pub fn compile(compile: &Compile, names: &[String], text_only: bool) -> Result<C
     Ok(compiled)
 }
 
+/// The SLS names that the pillar top files give the minion, by environment.
 pub fn top_only(compile: &Compile) -> Result<Map, Report> {
     let (renderer, _) = start(compile)?;
     top::select(&renderer)
@@ -76,7 +78,7 @@ pub fn of_git_tree(compile: &Compile, root: &Root<Pillar>, minion: &Minion) -> R
     Ok(compiled.map_err(|problem| renderer.report(problem))?.data)
 }
 
-/// What these SLS give, as far as they render.
+/// The data of each SLS that `patterns` name. Any that does not render is left out.
 pub fn data_of(renderer: &PillarRenderer, environment: &str, patterns: &[String]) -> Vec<Map> {
     let optional = Default::default();
     let mut includer = Includer::new(environment, &optional);
@@ -110,7 +112,7 @@ fn start<'a>(compile: &'a Compile) -> Result<(PillarRenderer<'a>, Facts), Report
     Ok((renderer, facts))
 }
 
-/// Each source sees the data of all before it.
+/// Merges in each external pillar that `is_due` selects. Each sees the data of all before it.
 fn add_sources(
     renderer: &PillarRenderer,
     pillar: Map,
@@ -126,9 +128,10 @@ fn add_sources(
         config.external_pillars.iter().enumerate().filter(|(_, source)| is_due(source))
     {
         // Salt offers the renderer as a source too, to decrypt all the pillar so far.
-        if source.name == "gpg" {
+        if source.kind == SourceKind::Renderer {
             let pillar = Arc::make_mut(&mut minion.pillar);
-            decrypt::everything(renderer, pillar).map_err(|problem| renderer.report(problem))?;
+            decrypt::everything(renderer, &source.name, pillar)
+                .map_err(|problem| renderer.report(problem))?;
         } else if let Some(data) = external::pillar(renderer.compile, index, &minion)? {
             merge(Arc::make_mut(&mut minion.pillar), data, config.pillar_merging);
         }
@@ -153,7 +156,16 @@ fn from_files(
             ..Selection::default()
         },
     };
-    check::survey_pillar_top(renderer, first_render, first_entry);
+    compile.note(|trace| {
+        let (renders, entries) =
+            (first_render..trace.renders.len(), first_entry..trace.entries.len());
+        trace.pillar_tops.push(PillarTop {
+            root: renderer.root.clone(),
+            minion: renderer.minion.clone(),
+            renders,
+            entries,
+        });
+    });
     let order = config.list("env_order");
     matches.sort_by_key(|environment, _| {
         order.iter().position(|name| name == environment).unwrap_or(order.len())
@@ -173,9 +185,9 @@ fn from_files(
                     continue;
                 }
                 let first_setter = compile.note(|trace| trace.setters.len()).unwrap_or_default();
-                let data = includer.render(renderer, &name, Map::new(), 0).or_else(|problem| {
-                    renderer.tolerate(Rule::RENDER, placed(problem)).map(|()| Map::new())
-                })?;
+                let data = includer
+                    .render(renderer, &name, Map::new(), 0)
+                    .or_else(|problem| renderer.tolerate(placed(problem)).map(|()| Map::new()))?;
                 compile.note(|trace| {
                     let entry = trace.entries[first_entry..]
                         .iter()

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
+use hostctl_config::SourceKind;
 use hostctl_sandbox::Problem;
 use indexmap::IndexMap;
 
-use super::PillarRenderer;
+use crate::renderer::PillarRenderer;
 use crate::top::{self, Matches, Target, Top};
 
+/// The SLS that the pillar top files give one minion.
 #[derive(Default)]
 pub struct Selection {
     pub matches: Matches,
@@ -19,7 +21,11 @@ pub fn select(renderer: &PillarRenderer) -> Result<Selection, Problem> {
     let config = renderer.config();
     let mut environments = match top::environments(renderer, "pillarenv") {
         // The chosen environment may be a branch that only the `git` source has.
-        Err(_) if config.external_pillars.iter().any(|source| source.name == "git") => vec![],
+        Err(_)
+            if config.external_pillars.iter().any(|source| source.kind == SourceKind::GitTrees) =>
+        {
+            vec![]
+        }
         found => found?,
     };
     if config.name("pillar_source_merging_strategy") == Some("none")

@@ -5,30 +5,29 @@ use std::fmt;
 use std::sync::Arc;
 
 use hostctl_data::glob;
+use hostctl_modules::table;
 use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, Value};
 use indexmap::IndexSet;
 
-use super::allowance::{Allowance, weight_of_map};
+use super::budget::{LowstateBudget, weight_of_map};
 use super::declaration::Declaration;
 use super::high::High;
 
-/// The modules of Salt that react to `watch`. For any other, it is the same as `require`.
-const WATCHERS: [&str; 9] =
-    ["at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"];
-
+/// One call of a state function, with the place where it was written.
 #[derive(Clone)]
 pub struct Chunk {
     pub data: Map,
     pub place: Location,
-    /// `place` may be in a file that this one imports.
+    /// The SLS that declares the state. `place` may be in a file that this one imports.
     pub sls_file: Arc<Location>,
     pub aliases: Arc<Value>,
-    /// Its place in a `names` list, counted from 1, or 0.
+    /// The chunk's position in a `names` list, counted from 1, or 0 if it is in none.
     pub name_number: usize,
 }
 
 impl Chunk {
+    /// A field as text, which is empty if the field is missing.
     pub fn field(&self, key: &str) -> String {
         self.data.get(key).map(Value::to_string).unwrap_or_default()
     }
@@ -38,21 +37,23 @@ impl Chunk {
         keys.map(|key| self.data.get(key).map_or(Cow::Borrowed(""), text_of)).join(between)
     }
 
-    /// Such as `file.managed: motd`.
+    /// The chunk's function and ID, such as `file.managed: motd`.
     pub fn label(&self) -> String {
-        format!("{}: {}", hostctl_executor::function_of(&self.data), self.field("__id__"))
+        format!("{}: {}", hostctl_lowstate::function_of(&self.data), self.field("__id__"))
     }
 
     pub fn is_call_of(&self, module: &str, function: &str) -> bool {
         self.data.text("state") == Some(module) && self.data.text("fun") == Some(function)
     }
 
-    /// `what` continues "the state 'ID' in SLS 'name' ".
+    /// A problem at this chunk's place. `what` continues "the state 'ID' in SLS 'name' ".
     pub fn fault(&self, what: impl fmt::Display) -> Problem {
         let (id, sls) = (self.field("__id__"), self.data.text("__sls__"));
-        // That of `state.single` comes from no file.
+        // The chunk of `state.single` comes from no file.
         let origin = sls.map(|sls| format!(" in SLS '{sls}'")).unwrap_or_default();
-        Problem::new(format!("the state '{id}'{origin} {what}")).at(sls.map(|_| self.place.clone()))
+        Problem::new(what)
+            .about(format_args!("the state '{id}'{origin}"))
+            .at(sls.map(|_| self.place.clone()))
     }
 }
 
@@ -60,15 +61,16 @@ pub fn text_of(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 
+/// Splits a highstate into chunks, leaving out those whose function matches a glob in `disabled`.
 pub fn split(
     high: &High,
     disabled: &[Value],
-    allowance: &Allowance,
+    budget: &LowstateBudget,
 ) -> Result<Vec<Chunk>, Problem> {
     let mut chunks = Vec::new();
     for (id, state) in &high.states {
         for (module, items) in state.modules() {
-            split_call(id, state, module, items.one_or_many(), allowance, &mut chunks)?;
+            split_call(id, state, module, items.one_or_many(), budget, &mut chunks)?;
         }
     }
     for pattern in disabled {
@@ -85,7 +87,7 @@ fn split_call(
     state: &Declaration,
     module: &str,
     items: &[Value],
-    allowance: &Allowance,
+    budget: &LowstateBudget,
     chunks: &mut Vec<Chunk>,
 ) -> Result<(), Problem> {
     let Some(function) = items.iter().find_map(Value::as_str) else { return Ok(()) };
@@ -108,7 +110,7 @@ fn split_call(
         }
     }
     let copies = weight_of_map(&data).saturating_mul(names.len().max(1));
-    allowance.spend(copies).map_err(|what| state.fault(id, what))?;
+    budget.spend(copies).map_err(|what| state.fault(id, what))?;
     let mut push = |mut data: Map, name_number| {
         data.insert("fun", function);
         chunks.push(Chunk {
@@ -142,7 +144,8 @@ fn split_call(
 }
 
 fn require_instead_of_watch(data: &mut Map) {
-    if data.text("state").is_some_and(|module| WATCHERS.contains(&module)) {
+    let has_watch = data.contains("watch") || data.contains("watch_any");
+    if !has_watch || data.text("state").is_some_and(table::reacts_to_watch) {
         return;
     }
     for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {

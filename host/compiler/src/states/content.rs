@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 
 use hostctl_data::path;
 use hostctl_minion::matcher::follow;
-use hostctl_sandbox::{Extent, Location, Outcome, Problem, Render};
+use hostctl_sandbox::{Declaration, Extent, Location, Outcome, Problem, Render};
 use hostctl_value::{Map, Value, map};
 
-use super::{Chunk, StateRenderer};
+use super::chunks::Chunk;
+use crate::renderer::StateRenderer;
 
 /// The arguments of `file.managed` and of every state. Any other is a variable of the template.
 const OWN_ARGUMENTS: &str = "\
@@ -27,10 +28,11 @@ const OWN_ARGUMENTS: &str = "\
 
 static OWN: LazyLock<HashSet<&str>> = LazyLock::new(|| OWN_ARGUMENTS.split(' ').collect());
 
-/// Salt splits `contents` into lines as Python does.
+/// The line breaks besides `\n` at which Salt splits `contents`, as Python does.
 const OTHER_LINE_BREAKS: [char; 9] =
     ['\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
 
+/// Works out the file content that one chunk's arguments describe.
 pub struct Content<'a> {
     pub renderer: &'a StateRenderer<'a>,
     pub chunk: &'a Chunk,
@@ -50,7 +52,7 @@ impl Content<'_> {
         self.argument("template").filter(|name| name.is_truthy()).map(Value::to_string)
     }
 
-    /// Nothing, unless it is a `salt://` URL.
+    /// The file that a `salt://` URL names, or `None` for any other URL.
     pub fn locate(&self, url: &str) -> Option<Location> {
         let (path, named) = path::salt_url(url)?;
         Some(Location::file(named.unwrap_or(&self.environment()), path))
@@ -58,20 +60,22 @@ impl Content<'_> {
 
     fn run(&self, work: impl FnOnce(Render) -> Result<Outcome, Problem>) -> Result<Value, Problem> {
         let failed = |problem: Problem| {
-            let Problem { message, trace, .. } =
+            let Problem { message, subject_length, trace, .. } =
                 self.chunk.fault(format!("cannot render its template: {}", problem.message));
-            Problem { message, ..problem }.at(trace)
+            Problem { message, subject_length, ..problem }.at(trace)
         };
         Ok(self.renderer.run(work).map_err(failed)?.output.into())
     }
 
+    /// Renders inline contents with the state's template engine, if it has one.
     pub fn render_inline(&self, text: String) -> Result<Value, Problem> {
         let Some(engine) = self.engine() else { return Ok(text.into()) };
         let context = self.variables(map! { "saltenv" => self.environment() })?;
         self.run(|render| render.text(&self.environment(), &text, &engine, &context))
     }
 
-    /// `text` is that of a source outside the tree, and `name` the file that it is for.
+    /// Renders a source as a template. `text` is the content of a source outside the tree, and
+    /// `name` is the file that it is for.
     pub fn render_source(
         &self,
         url: &str,
@@ -86,7 +90,8 @@ impl Content<'_> {
         })
     }
 
-    /// From `contents`, `contents_pillar` or `contents_grains`: text, or bytes that are not text.
+    /// The value of `contents`, `contents_pillar` or `contents_grains`: text, or bytes that are not
+    /// text. Gives `None` if the state has none of them.
     pub fn inline(&self) -> Result<Option<Value>, String> {
         let minion = &self.renderer.minion;
         let delimiter = self.chunk.data.text("contents_delimiter").unwrap_or(":");
@@ -167,7 +172,7 @@ impl Content<'_> {
                 None => {}
             }
         }
-        if self.chunk.data.text("template") == Some("py") {
+        if self.engine().is_some_and(|name| Declaration::of_renderer(&name).takes_context_whole) {
             variables.insert("context", context);
         } else {
             variables.extend(context);

@@ -25,10 +25,11 @@ pub const REQUISITES: [&str; 13] = [
     "watch_any",
 ];
 
+/// The state calls under one ID, with the place where they were written.
 #[derive(Clone)]
 pub struct Declaration {
-    /// Each state module's list of a function name and one-key maps, and Salt's `__sls__` and its
-    /// kin.
+    /// Each state module's list of a function name and one-key maps, and Salt's own keys such as
+    /// `__sls__`.
     pub body: Map,
     pub place: Location,
     pub sls_file: Arc<Location>,
@@ -42,6 +43,7 @@ pub fn argument(item: &Value) -> Option<(&str, &Value)> {
     Some((key.as_str()?, value))
 }
 
+/// Whether a key is one of Salt's own, such as `__sls__`.
 pub fn is_internal(key: &Value) -> bool {
     key.as_str().is_some_and(|key| key.starts_with("__"))
 }
@@ -55,7 +57,7 @@ impl Declaration {
         place: Location,
     ) -> Result<Declaration, Problem> {
         let fault = |what: String| {
-            Problem::new(format!("the state '{id}' in {sls} {what}")).at([place.clone()])
+            Problem::new(what).about(format_args!("the state '{id}' in {sls}")).at([place.clone()])
         };
         let mut body = match written {
             Value::Map(body) => body,
@@ -110,9 +112,10 @@ impl Declaration {
         self.body.get(module).and_then(Value::as_list).unwrap_or_default()
     }
 
-    /// `what` continues "the state 'ID' in SLS 'name' ".
+    /// A problem at this declaration's place. `what` continues "the state 'ID' in SLS 'name' ".
     pub fn fault(&self, id: &Value, what: impl fmt::Display) -> Problem {
-        Problem::new(format!("the state '{id}' in SLS '{}' {what}", self.sls()))
+        Problem::new(what)
+            .about(format_args!("the state '{id}' in SLS '{}'", self.sls()))
             .at([self.place.clone()])
     }
 }

@@ -9,6 +9,7 @@ use hostctl_value::Value;
 use super::declaration::{Declaration, REQUISITES, argument, is_internal};
 use super::high::{Declarations, High};
 
+/// Whether a state that is found by its ID must also have the wanted module.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lookup {
     /// An extension may add a module to a state that lacks it.
@@ -57,11 +58,13 @@ impl Finder {
     }
 }
 
+/// Merges each extension into the state that it names. `missing` is told of any that names no
+/// state, or several.
 pub fn apply(
     high: &mut High,
     extensions: Vec<(Value, Declaration)>,
     lookup: Lookup,
-    missing: super::Tolerate,
+    missing: crate::renderer::Tolerate,
 ) -> Result<(), Problem> {
     let mut finder = Finder::default();
     for (name, extension) in extensions {
@@ -103,8 +106,8 @@ pub fn apply(
     Ok(())
 }
 
-/// A function replaces the function, a requisite list grows, and any other argument replaces its
-/// namesake.
+/// Adds one item of an extension to a state. A function replaces the function, a requisite list
+/// grows, and any other argument replaces its namesake.
 fn add(items: &mut Vec<Value>, addition: Value) {
     let mut placed = false;
     for item in items.iter_mut() {

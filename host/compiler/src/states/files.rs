@@ -3,13 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use hostctl_modules::{Ask, table};
 use hostctl_roots::File;
-use hostctl_sandbox::Problem;
+use hostctl_sandbox::{Declaration, Problem};
 use hostctl_value::{Map, Value};
 
-use super::{Chunk, Content, StateRenderer};
+use super::chunks::Chunk;
+use super::content::Content;
+use crate::renderer::StateRenderer;
 
-const ENGINES: [&str; 2] = ["jinja", "py"];
+fn is_template_engine(name: &str) -> bool {
+    Declaration::of_renderer(name).is_template_engine
+}
 
 /// The blocks of `file.accumulated`, by file.
 #[derive(Default)]
@@ -28,6 +33,7 @@ impl Accumulator {
     }
 }
 
+/// The text that each `file.managed` would write, by path.
 pub fn render(renderer: &StateRenderer, chunks: &[Chunk]) -> Result<Map, Problem> {
     let (mut files, mut accumulator) = (Map::new(), Accumulator::default());
     for chunk in chunks {
@@ -51,6 +57,10 @@ pub fn every_content(renderer: &StateRenderer, chunks: &[Chunk]) -> Result<Map, 
     Ok(files)
 }
 
+fn asks_of(chunk: &Chunk) -> &'static [Ask] {
+    table::state(&hostctl_lowstate::function_of(&chunk.data)).map_or(&[], |state| state.asks)
+}
+
 /// Each argument that may name sources, with its URLs.
 pub fn named_urls(chunk: &Chunk) -> Vec<(&'static str, Vec<String>)> {
     let url = |argument, item: &Value| match item.as_map().and_then(Map::first) {
@@ -70,13 +80,15 @@ pub fn named_urls(chunk: &Chunk) -> Vec<(&'static str, Vec<String>)> {
                 .collect(),
         ))
     };
-    let mut named: Vec<_> = hostctl_executor::URL_ARGUMENTS.into_iter().filter_map(urls).collect();
-    if chunk.is_call_of("cmd", "script") && !chunk.data.flag("source") {
+    let mut named: Vec<_> = table::url_arguments().iter().copied().filter_map(urls).collect();
+    if asks_of(chunk).iter().any(|ask| matches!(ask, Ask::FileInName)) && !chunk.data.flag("source")
+    {
         named.push(("name", chunk.field("name").split(' ').take(1).map(String::from).collect()));
     }
     named
 }
 
+/// The content that one chunk would write or use, by path or by its source's URL.
 pub fn contents_of(
     renderer: &StateRenderer,
     chunk: &Chunk,
@@ -94,13 +106,15 @@ pub fn contents_of(
             found = fetched(&content, &url, None)?;
         }
         files.extend(found.map(|found| (name, found)));
-    } else if chunk.is_call_of("file", "recurse") {
+    } else if let Some(Ask::Folder(select)) =
+        asks_of(chunk).iter().find(|ask| matches!(ask, Ask::Folder(_)))
+    {
         for (folder, location) in
             urls.filter_map(|url| Some((content.locate(&url)?, url))).map(|(at, url)| (url, at))
         {
-            let listing = crate::session::listing(renderer, location, false)
+            let listing = super::listing::of_folder(renderer, location, false)
                 .map_err(|cause| chunk.fault(format!("cannot list its source: {cause}")))?;
-            for (path, url) in hostctl_executor::recursed_files(&chunk.data, &folder, &listing) {
+            for (path, url) in select(&chunk.data, &folder, &listing) {
                 let path = format!("{}/{path}", name.trim_end_matches('/'));
                 fetched(&content, &url, Some(&path))?.map(|found| files.or_insert(path, found));
             }
@@ -121,7 +135,7 @@ fn fetched(content: &Content, url: &str, name: Option<&str>) -> Result<Option<Va
     let file = content
         .locate(url)
         .and_then(|at| content.renderer.view().read(&at.environment, &at.path).ok()?);
-    let is_template = content.engine().is_some_and(|engine| ENGINES.contains(&&*engine));
+    let is_template = content.engine().is_some_and(|engine| is_template_engine(&engine));
     let read = |file: Arc<File>| match (str::from_utf8(&file.content), name) {
         (Ok(_), Some(name)) if is_template => content.render_source(url, None, name),
         (Ok(text), _) => Ok(text.into()),
@@ -131,7 +145,8 @@ fn fetched(content: &Content, url: &str, name: Option<&str>) -> Result<Option<Va
     file.map(read).transpose()
 }
 
-/// Nothing, for a state that manages only a file's owner or mode.
+/// The text that a `file.managed` would write. Gives `None` if it manages only a file's owner or
+/// mode, or if it is left out with a warning.
 fn text_of(content: &Content) -> Result<Option<Value>, Problem> {
     let Content { renderer, chunk, .. } = content;
     let leave_out = |reason: &str| {
@@ -139,7 +154,7 @@ fn text_of(content: &Content) -> Result<Option<Value>, Problem> {
         Ok(None)
     };
     let engine = content.engine();
-    if let Some(engine) = engine.as_deref().filter(|engine| !ENGINES.contains(engine)) {
+    if let Some(engine) = engine.as_deref().filter(|engine| !is_template_engine(engine)) {
         return leave_out(&format!("the template engine '{engine}' is not supported"));
     }
     match content.inline() {

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use foldhash::fast::RandomState;
 use hostctl_data::glob;
-use hostctl_executor::{Requisite, Step};
+use hostctl_lowstate::{Requisite, Step};
 use hostctl_sandbox::Problem;
 use hostctl_value::Value;
 use indexmap::IndexMap;
 
-use super::allowance::{Allowance, REQUISITE};
+use super::budget::{LowstateBudget, REQUISITE};
 use super::chunks::{Chunk, text_of};
 use super::declaration::argument;
 
@@ -27,10 +27,12 @@ const ORDERING: [(&str, Rank, Requisite); 10] = [
     ("onchanges_any", 6, Requisite::OnChangesAny),
 ];
 
+/// A requisite's name, as an SLS spells it.
 pub fn requisite_name(requisite: Requisite) -> &'static str {
     ORDERING.iter().find(|(.., kind)| *kind == requisite).map_or("", |(name, ..)| name)
 }
 
+/// A kind of requisite, numbered as Salt ranks it when it orders chunks.
 pub type Rank = u8;
 const REQUIRE: Rank = 3;
 const PREREQ: Rank = 9;
@@ -51,7 +53,7 @@ impl Ranks {
 
 type Edges = IndexMap<usize, Ranks, RandomState>;
 
-/// A chunk's run, or the trial run of a chunk that a `prereq` points at.
+/// A chunk's run, or the preview of a chunk that a `prereq` points at.
 pub struct Node {
     pub chunk: usize,
     pub tag: String,
@@ -59,11 +61,12 @@ pub struct Node {
     pub after: Edges,
 }
 
+/// The chunks of a lowstate, with the requisites between them.
 pub struct Graph {
     pub chunks: Vec<Chunk>,
     /// The first nodes are the chunks' own, in the same order.
     pub nodes: Vec<Node>,
-    trials: HashMap<usize, usize>,
+    previews: HashMap<usize, usize>,
     index: Index,
 }
 
@@ -73,7 +76,7 @@ struct Index(ByName<ByName<Vec<usize>>>);
 
 type ByName<T> = IndexMap<String, T, RandomState>;
 
-/// Unlike `entry`, it copies the name only if that is new.
+/// The map's value for `name`, added if it is missing. Unlike `entry`, this copies only a new name.
 fn place_of<'a, T: Default>(map: &'a mut ByName<T>, name: &str) -> &'a mut T {
     let known = map.get_index_of(name);
     let index = known.unwrap_or_else(|| map.insert_full(name.into(), T::default()).0);
@@ -113,12 +116,14 @@ impl Index {
 }
 
 impl Graph {
+    /// Links chunks by their requisites, except the `disabled` ones. `empty_sls` has the SLS that gave
+    /// no states, and `missing` is told of each requisite that names no state.
     pub fn build(
         chunks: Vec<Chunk>,
-        hollow: &HashSet<String>,
+        empty_sls: &HashSet<String>,
         disabled: &[String],
-        allowance: &Allowance,
-        missing: super::Tolerate,
+        budget: &LowstateBudget,
+        missing: crate::renderer::Tolerate,
     ) -> Result<Graph, Problem> {
         // Of two chunks with one tag, the later takes the place of the earlier.
         let tagged = chunks
@@ -127,11 +132,11 @@ impl Graph {
         let (tags, chunks): (Vec<_>, Vec<_>) =
             tagged.collect::<IndexMap<_, _, RandomState>>().into_iter().unzip();
         let mut index = Index::default();
-        index.0.insert("sls".into(), hollow.iter().map(|name| (name.clone(), vec![])).collect());
+        index.0.insert("sls".into(), empty_sls.iter().map(|name| (name.clone(), vec![])).collect());
         chunks.iter().enumerate().for_each(|(node, chunk)| index.add(node, chunk));
         let nodes =
             tags.into_iter().enumerate().map(|(chunk, tag)| Node::new(chunk, tag)).collect();
-        let mut graph = Graph { chunks, nodes, trials: HashMap::new(), index };
+        let mut graph = Graph { chunks, nodes, previews: HashMap::new(), index };
         for node in 0..graph.chunks.len() {
             for (requisite, rank, _) in ORDERING
                 .into_iter()
@@ -147,7 +152,7 @@ impl Graph {
                     let chunk = &graph.chunks[node];
                     let others = targets(&graph.index, chunk, requisite, entry)
                         .or_else(|problem| missing(problem).map(|()| vec![]))?;
-                    allowance.spend(REQUISITE * others.len()).map_err(|what| chunk.fault(what))?;
+                    budget.spend(REQUISITE * others.len()).map_err(|what| chunk.fault(what))?;
                     for other in others {
                         graph.add_requisite(node, rank, other);
                     }
@@ -157,6 +162,7 @@ impl Graph {
         Ok(graph)
     }
 
+    /// A node as a step for the executor, with the chunks that it waits for.
     pub fn step(&self, node: usize) -> Step {
         let edges = self.nodes[node].before.iter().flat_map(|(earlier, ranks)| {
             let kinds = ORDERING.into_iter().filter(|(_, rank, _)| ranks.contains(*rank));
@@ -164,7 +170,7 @@ impl Graph {
         });
         Step {
             chunk: self.nodes[node].chunk,
-            is_trial: node >= self.chunks.len(),
+            is_preview: node >= self.chunks.len(),
             waits_for: edges.collect(),
         }
     }
@@ -206,27 +212,28 @@ impl Graph {
             self.link(earlier, node, rank);
             self.link(node, other, REQUIRE);
         }
-        if let Some(&trial) = self.trials.get(&node) {
-            self.link(earlier, trial, rank);
+        if let Some(&preview) = self.previews.get(&node) {
+            self.link(earlier, preview, rank);
         }
         self.link(earlier, node, rank);
     }
 
-    /// A trial waits for whatever the real run waits for.
+    /// The node of a chunk's preview, made on first use. It waits for whatever the real run waits
+    /// for.
     fn trial_of(&mut self, node: usize) -> usize {
-        if let Some(&trial) = self.trials.get(&node) {
-            return trial;
+        if let Some(&preview) = self.previews.get(&node) {
+            return preview;
         }
-        let trial = self.nodes.len();
+        let preview = self.nodes.len();
         self.nodes.push(Node::new(node, format!("{}_|-__prereq_test__", self.nodes[node].tag)));
-        self.trials.insert(node, trial);
+        self.previews.insert(node, preview);
         for (earlier, ranks) in self.nodes[node].before.clone() {
             ranks
                 .iter()
                 .filter(|rank| *rank != PREREQ)
-                .for_each(|rank| self.link(earlier, trial, rank));
+                .for_each(|rank| self.link(earlier, preview, rank));
         }
-        trial
+        preview
     }
 }
 

@@ -8,11 +8,9 @@ use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
 use indexmap::{IndexMap, IndexSet};
 
-use super::StateRenderer;
 use super::chunks::text_of;
 use super::declaration::{Declaration, argument, is_internal};
-use crate::check::Rule;
-use crate::renderer::Page;
+use crate::renderer::{RenderedSls, StateRenderer};
 use crate::sls::{self, Sls};
 use crate::top::Matches;
 
@@ -20,19 +18,20 @@ const FIRST_ORDER: i64 = 10_000;
 
 pub type Declarations = IndexMap<Value, Declaration, RandomState>;
 
+/// A highstate: the declarations by ID, with the `extend` and `exclude` that are yet to be applied.
 #[derive(Default)]
 pub struct High {
     pub states: Declarations,
     pub extensions: Vec<(Value, Declaration)>,
     pub exclusions: Option<Vec<Value>>,
     /// The SLS that gave no states. A requisite on one is met.
-    pub hollow: HashSet<String>,
+    pub empty_sls: HashSet<String>,
 }
 
 impl High {
     fn absorb(&mut self, other: High) -> Result<(), Problem> {
         self.extensions.extend(other.extensions);
-        self.hollow.extend(other.hollow);
+        self.empty_sls.extend(other.empty_sls);
         if let Some(exclusions) = other.exclusions {
             self.exclusions.get_or_insert_default().extend(exclusions);
         }
@@ -84,6 +83,7 @@ impl From<High> for Value {
     }
 }
 
+/// Renders the matched SLS, and all that they include, into one highstate.
 pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Problem> {
     let mut builder =
         Builder { renderer, matches, rendered: HashSet::default(), next_order: FIRST_ORDER };
@@ -95,7 +95,7 @@ pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Probl
                 let rendered = builder.render(environment, &name, 0).map_err(placed);
                 rendered
                     .and_then(|own| high.absorb(own))
-                    .or_else(|problem| renderer.tolerate(Rule::RENDER, problem))?;
+                    .or_else(|problem| renderer.tolerate(problem))?;
             }
         }
     }
@@ -113,29 +113,28 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// An SLS that has been rendered before gives nothing.
+    /// Renders one SLS with its includes. One that has been rendered before gives an empty
+    /// highstate.
     fn render(&mut self, environment: &str, name: &str, depth: usize) -> Result<High, Problem> {
-        sls::check_include_depth(self.renderer, depth)?;
+        sls::check_include_depth(self.renderer.config(), depth)?;
         if !self.rendered.insert((environment.into(), name.into())) {
             return Ok(High::default());
         }
         let sls = Sls::require(self.renderer.view(), environment, name)?;
-        let mut page = self.renderer.page(&sls, Map::new())?;
-        let includes = take_list(&mut page, "include", &sls)?;
-        let place = page.place_of("include");
+        let mut rendered = self.renderer.render_sls(&sls, Map::new())?;
+        let includes = take_list(&mut rendered, "include", &sls)?;
+        let place = rendered.place_of("include");
         let placed = |problem: Problem| problem.at([place.clone()]);
-        let mut high = declarations(page, &sls)?;
+        let mut high = declarations(rendered, &sls)?;
         if high.states.is_empty() && includes.as_ref().is_none_or(Vec::is_empty) {
-            high.hollow.insert(name.into());
+            high.empty_sls.insert(name.into());
         }
         for include in includes.unwrap_or_default() {
             let (environment, names) = self.resolve(&include, &sls).map_err(placed)?;
             for name in names {
                 let mut included =
                     self.render(&environment, &name, depth + 1).or_else(|problem| {
-                        self.renderer
-                            .tolerate(Rule::RENDER, placed(problem))
-                            .map(|()| High::default())
+                        self.renderer.tolerate(placed(problem)).map(|()| High::default())
                     })?;
                 for state in included.states.values_mut() {
                     if let Value::List(includers) =
@@ -195,26 +194,31 @@ impl Builder<'_> {
     }
 }
 
-fn take_list(page: &mut Page, key: &str, sls: &Sls) -> Result<Option<Vec<Value>>, Problem> {
-    match page.data.remove(key) {
+fn take_list(
+    rendered: &mut RenderedSls,
+    key: &str,
+    sls: &Sls,
+) -> Result<Option<Vec<Value>>, Problem> {
+    match rendered.data.remove(key) {
         None => Ok(None),
         Some(Value::List(items)) => Ok(Some(items)),
         Some(other) => Err(Problem::new(format!(
             "'{key}' in {sls} must be a list, but it is {}",
             other.kind()
         ))
-        .at([page.place_of(key)])),
+        .at([rendered.place_of(key)])),
     }
 }
 
-fn declarations(mut page: Page, sls: &Sls) -> Result<High, Problem> {
-    let mut high = High { exclusions: take_list(&mut page, "exclude", sls)?, ..High::default() };
-    let place = page.place_of("extend");
-    match page.data.remove("extend") {
+fn declarations(mut rendered: RenderedSls, sls: &Sls) -> Result<High, Problem> {
+    let mut high =
+        High { exclusions: take_list(&mut rendered, "exclude", sls)?, ..High::default() };
+    let place = rendered.place_of("extend");
+    match rendered.data.remove("extend") {
         None => {}
         Some(Value::Map(extensions)) => {
             for (id, written) in extensions {
-                let place = page.place_of_path(&["extend".into(), id.to_string()]);
+                let place = rendered.place_of_path(&["extend".into(), id.to_string()]);
                 high.extensions.push((id.clone(), Declaration::new(&id, written, sls, place)?));
             }
         }
@@ -226,10 +230,11 @@ fn declarations(mut page: Page, sls: &Sls) -> Result<High, Problem> {
             .at([place]));
         }
     }
-    for (id, written) in std::mem::take(&mut page.data) {
-        let declaration = Declaration::new(&id, written, sls, page.place_of(&text_of(&id)))?;
+    for (id, written) in std::mem::take(&mut rendered.data) {
+        let declaration = Declaration::new(&id, written, sls, rendered.place_of(&text_of(&id)))?;
         if !is_internal(&id) {
-            high.states.insert(id, Declaration { aliases: page.aliases.clone(), ..declaration });
+            high.states
+                .insert(id, Declaration { aliases: rendered.aliases.clone(), ..declaration });
         }
     }
     Ok(high)

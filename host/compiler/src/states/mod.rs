@@ -1,6 +1,6 @@
 //! Compiles states: from the top file to highstate, lowstate and the content of managed files.
 
-mod allowance;
+mod budget;
 mod chunks;
 mod content;
 mod declaration;
@@ -8,6 +8,7 @@ mod extend;
 pub mod files;
 mod graph;
 pub mod high;
+mod listing;
 mod order;
 mod reverse;
 mod top;
@@ -18,24 +19,17 @@ use std::collections::HashMap;
 pub use chunks::Chunk;
 pub use content::Content;
 pub use graph::{Graph, requisite_name};
-use hostctl_executor::Lowstate;
-use hostctl_roots::States;
-use hostctl_sandbox::{Location, Problem};
+use hostctl_lowstate::{Lowstate, Stage};
+use hostctl_sandbox::{Location, Problem, ProblemKind};
 use hostctl_value::{Map, Value, map};
+pub(crate) use listing::of_folder as listing;
 pub use order::sort;
 
-use crate::Stage;
-use crate::check::Rule;
-use crate::renderer::Renderer;
+use crate::renderer::StateRenderer;
 use crate::sls::{self, Sls};
 use crate::top::Matches;
 
-/// Is given a fault, and says whether the compile goes on.
-type Tolerate<'a> = &'a dyn Fn(Problem) -> Result<(), Problem>;
-
-pub type StateRenderer<'a> = Renderer<'a, States>;
-
-/// `tops` is what `master_tops` gave.
+/// Compiles states as far as `stage`. `tops` is what `master_tops` gave.
 pub fn compile(
     renderer: &StateRenderer,
     names: &[String],
@@ -60,7 +54,7 @@ pub fn compile(
             let edge = |from: usize, to: usize, name: &str| {
                 Value::List(vec![from.into(), to.into(), name.into()])
             };
-            let runs = steps.iter().filter(|step| !step.is_trial);
+            let runs = steps.iter().filter(|step| !step.is_preview);
             let waits = runs.flat_map(|step| {
                 step.waits_for
                     .iter()
@@ -82,13 +76,14 @@ fn selected(renderer: &StateRenderer, names: &[String], tops: Matches) -> Result
     }
 }
 
+/// The chunks in run order.
 pub fn lowstate(
     renderer: &StateRenderer,
     names: &[String],
     tops: Matches,
 ) -> Result<Vec<Chunk>, Problem> {
     let (Graph { chunks, nodes, .. }, order) = sort(lower(renderer, names, tops)?.graph)?;
-    // The target of a `prereq` is listed for its trial too, which comes first.
+    // The target of a `prereq` is listed for its preview too, which comes first.
     let mut chunks: Vec<_> = chunks.into_iter().map(Some).collect();
     let listed = |node: usize| match chunks.get_mut(node) {
         Some(own) => own.take(),
@@ -114,12 +109,14 @@ pub fn for_run(
     Ok((graph.chunks, Lowstate { chunks, steps, listeners }))
 }
 
+/// A lowstate that is not sorted yet.
 pub struct Lowered {
     pub graph: Graph,
     /// What each `extend` names, and where.
     pub extensions: Vec<(String, Location)>,
 }
 
+/// Renders the highstate, and turns it into a graph of chunks.
 pub fn lower(
     renderer: &StateRenderer,
     names: &[String],
@@ -133,7 +130,8 @@ fn lower_without(
     matches: &Matches,
     excluded: &[Value],
 ) -> Result<Lowered, Problem> {
-    let missing = &|problem| renderer.tolerate(Rule::MISSING_REQUISITE, problem);
+    let missing =
+        &|problem: Problem| renderer.tolerate(problem.of_kind(ProblemKind::MissingRequisite));
     let disabled = renderer.config().list("disabled_requisites");
     let mut high = high::render(renderer, matches)?;
     let extensions = std::mem::take(&mut high.extensions);
@@ -143,19 +141,18 @@ fn lower_without(
         .collect();
     extend::apply(&mut high, extensions, extend::Lookup::IdSuffices, missing)?;
     verify::all(&high)?;
-    let allowance = allowance::Allowance::new(renderer.config().limits.lowstate_values);
-    let reversed = reverse::as_extensions(&high, &disabled, &allowance)?;
+    let budget = budget::LowstateBudget::new(renderer.config().limits.lowstate_values);
+    let reversed = reverse::as_extensions(&high, &disabled, &budget)?;
     extend::apply(&mut high, reversed, extend::Lookup::Exact, missing)?;
     high.exclusions.get_or_insert_default().extend_from_slice(excluded);
     high.apply_exclusions();
     let disabled_functions = renderer.minion.grains.get("state_runs_disabled");
-    let chunks =
-        chunks::split(&high, disabled_functions.map_or(&[], Value::one_or_many), &allowance)?;
-    let graph = Graph::build(chunks, &high.hollow, &disabled, &allowance, missing)?;
+    let chunks = chunks::split(&high, disabled_functions.map_or(&[], Value::one_or_many), &budget)?;
+    let graph = Graph::build(chunks, &high.empty_sls, &disabled, &budget, missing)?;
     Ok(Lowered { graph, extensions: places })
 }
 
-/// By SLS name, with the environment before it unless that is `base`.
+/// Each SLS's text before it is parsed, by name, with the environment first unless that is `base`.
 fn texts(renderer: &StateRenderer, matches: &Matches) -> Result<Map, Problem> {
     let mut texts = Map::new();
     for (environment, patterns) in matches {

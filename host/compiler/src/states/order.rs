@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use hostctl_sandbox::Problem;
+use hostctl_sandbox::{Problem, ProblemKind};
 use hostctl_value::Value;
 use indexmap::IndexSet;
 
@@ -13,7 +13,7 @@ use super::graph::Graph;
 /// How far after the numbered chunks `order: last` is.
 const LAST: i64 = 1_000_000;
 
-/// Gives the graph back, with its nodes in order.
+/// Gives the graph back, with the indexes of its nodes in run order. A cycle is an error.
 pub fn sort(graph: Graph) -> Result<(Graph, Vec<usize>), Problem> {
     let mut unnumbered = 1;
     for order in graph.chunks.iter().filter_map(|chunk| chunk.data.get("order")?.as_int()) {
@@ -56,7 +56,7 @@ fn sortable(number: f64) -> i64 {
 }
 
 impl Sorter {
-    /// Also settles the chunk's own `order`.
+    /// A node's key in the queue of ready nodes. This also settles its chunk's own `order`.
     fn key(&mut self, node: usize) -> Reverse<(i64, i64, String, String, usize)> {
         let index = self.graph.nodes[node].chunk;
         let mut own = self.number(index);
@@ -102,7 +102,8 @@ impl Sorter {
     }
 }
 
-/// Every node that is still waiting waits for another, so walking back must come round.
+/// The error that names a cycle. Every node that is still waiting waits for another, so walking
+/// back must come round.
 fn cycle(graph: &Graph, waiting: &[usize]) -> Problem {
     let mut path = IndexSet::new();
     let mut next = waiting.iter().position(|count| *count > 0);
@@ -122,5 +123,7 @@ fn cycle(graph: &Graph, waiting: &[usize]) -> Problem {
         "requisites form a cycle, in which each state waits for the next: {}",
         names.collect::<Vec<_>>().join(" -> ")
     );
-    Problem::new(message).at(members.iter().map(|chunk| chunk.place.clone()))
+    Problem::new(message)
+        .of_kind(ProblemKind::Cycle)
+        .at(members.iter().map(|chunk| chunk.place.clone()))
 }

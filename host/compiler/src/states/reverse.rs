@@ -4,7 +4,7 @@ use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
 use indexmap::IndexMap;
 
-use super::allowance::{Allowance, REQUISITE, weight_of_map};
+use super::budget::{LowstateBudget, REQUISITE, weight_of_map};
 use super::declaration::{Declaration, argument};
 use super::extend::{Finder, Lookup};
 use super::high::High;
@@ -13,7 +13,7 @@ use super::verify;
 const REVERSED: [&str; 7] =
     ["onchanges_in", "onfail_in", "prereq_in", "require_in", "use", "use_in", "watch_in"];
 
-/// With the reversed ones, the arguments that `use` does not copy.
+/// The arguments that `use` does not copy, besides those in [`REVERSED`].
 const NOT_INHERITED: [&str; 8] =
     ["name", "names", "onchanges", "onfail", "onfail_stop", "prereq", "require", "watch"];
 
@@ -25,13 +25,14 @@ struct Call<'a> {
     state: &'a Declaration,
 }
 
+/// The extensions that the highstate's reversed requisites and `use` arguments amount to.
 pub fn as_extensions(
     high: &High,
     disabled: &[String],
-    allowance: &Allowance,
+    budget: &LowstateBudget,
 ) -> Result<Vec<(Value, Declaration)>, Problem> {
     let mut reverser =
-        Reverser { high, allowance, finder: Finder::default(), extensions: IndexMap::new() };
+        Reverser { high, budget, finder: Finder::default(), extensions: IndexMap::new() };
     for (id, state) in &high.states {
         for (module, items) in state.modules() {
             for (key, entries) in items.one_or_many().iter().filter_map(argument) {
@@ -46,7 +47,7 @@ pub fn as_extensions(
 
 struct Reverser<'a> {
     high: &'a High,
-    allowance: &'a Allowance,
+    budget: &'a LowstateBudget,
     finder: Finder,
     extensions: IndexMap<Value, Declaration>,
 }
@@ -54,9 +55,8 @@ struct Reverser<'a> {
 impl<'a> Reverser<'a> {
     fn reverse(&mut self, call: Call<'a>, key: &str, entries: &'a Value) -> Result<(), Problem> {
         let requisite = key.trim_end_matches("_in");
-        let allowance = self.allowance;
-        let spend =
-            |values| allowance.spend(values).map_err(|what| call.state.fault(call.id, what));
+        let budget = self.budget;
+        let spend = |values| budget.spend(values).map_err(|what| call.state.fault(call.id, what));
         let checked = |module: &'a str| {
             if module.contains('.') {
                 Err(call.state.fault(call.id, verify::dotted(key, module)))
@@ -111,7 +111,8 @@ impl<'a> Reverser<'a> {
         })
     }
 
-    /// An entry with no module is an ID, or else a `name`. Salt ignores one that is neither.
+    /// The module and ID for an entry with no module, which is an ID or else a `name`. Salt ignores
+    /// one that is neither.
     fn resolve_bare(&self, entry: &Value) -> Option<(&'a str, &'a Value)> {
         if let Some((id, state)) = self.high.states.get_key_value(entry) {
             return Some((state.modules().next()?.0, id));

@@ -5,9 +5,10 @@ use hostctl_sandbox::Problem;
 use hostctl_value::Value;
 use indexmap::IndexMap;
 
-use super::StateRenderer;
+use crate::renderer::StateRenderer;
 use crate::top::{self, Matches, Target, Top};
 
+/// The SLS that the state top files give the minion, joined with `external` from `master_tops`.
 pub fn matches(renderer: &StateRenderer, external: Matches) -> Result<Matches, Problem> {
     let config = renderer.config();
     let tops = read_all(renderer)?;

@@ -6,6 +6,7 @@ use hostctl_value::Value;
 use super::declaration::{REQUISITES, argument};
 use super::high::High;
 
+/// Fails at the first declaration that has the wrong shape.
 pub fn all(high: &High) -> Result<(), Problem> {
     for (id, declaration) in &high.states {
         if id.as_str().is_none() {
@@ -88,6 +89,7 @@ fn requisite(key: &str, entry: &Value) -> Result<(), String> {
     }
 }
 
+/// The message for a requisite that names a function where only its module belongs.
 pub fn dotted(key: &str, call: &str) -> String {
     format!(
         "names '{call}' under '{key}', where only the module belongs; write '{}'",

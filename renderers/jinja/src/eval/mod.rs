@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
 use hostctl_data::regex::{Flags, Regex};
-use hostctl_sdk::{Host, Limits, Map, Rendered, Table};
+use hostctl_sdk::{Host, Limits, Rendered, Table};
 use inheritance::Context;
 use loader::Loader;
 pub use loader::Module;
@@ -38,7 +38,7 @@ pub struct Vm {
     pub globals: Rc<Scope>,
     pub autoescape: Cell<bool>,
     /// The files of the tree's `_modules`, by the name that templates use.
-    pub python_modules: OnceCell<Map>,
+    pub tree_modules: OnceCell<Vec<String>>,
     this: Weak<Vm>,
     strict: bool,
     loader: Loader,
@@ -82,7 +82,7 @@ impl Vm {
             opts,
             globals: Rc::default(),
             autoescape: Cell::new(false),
-            python_modules: OnceCell::new(),
+            tree_modules: OnceCell::new(),
             strict,
             loader: Loader::new(dialect),
             output: RefCell::new(Output::traced()),

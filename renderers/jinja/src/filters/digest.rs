@@ -7,7 +7,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Digest;
 
 use crate::builtin::{Args, Registry};
-use crate::error::{Result, error, fail};
+use crate::error::{Result, error, unsupported};
 use crate::eval::Vm;
 use crate::object::Obj;
 use crate::python::codec::hex;
@@ -57,7 +57,9 @@ pub fn digest(algorithm: &str, bytes: &[u8]) -> Result<Obj> {
         "sha1" => hex(&sha1::Sha1::digest(bytes)),
         "sha256" => hex(&sha2::Sha256::digest(bytes)),
         "sha512" => hex(&sha2::Sha512::digest(bytes)),
-        _ => fail!("the hash '{algorithm}' is not supported; md5, sha1, sha256 and sha512 are"),
+        _ => unsupported!(
+            "the hash '{algorithm}' is not supported; md5, sha1, sha256 and sha512 are"
+        ),
     }))
 }
 

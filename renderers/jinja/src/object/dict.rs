@@ -77,6 +77,12 @@ impl Dict {
         Rc::new(Dict { unfetched: Cell::new(Some((table, host))), ..Dict::default() })
     }
 
+    /// Forgets what was fetched of one of the host's tables, which has changed.
+    pub fn fetch_again(&self, table: Table, host: &'static dyn Host) {
+        self.entries.borrow_mut().clear();
+        self.unfetched.set(Some((table, host)));
+    }
+
     pub fn get_text(&self, name: &str) -> Option<Obj> {
         if let Some(found) = self.entries.borrow().get(&TextKey(name)) {
             return Some(found.clone());

@@ -7,7 +7,7 @@ use hostctl_data::glob;
 use super::merge::merged;
 use super::minion::find;
 use crate::builtin::{Args, Registry};
-use crate::error::{Result, fail};
+use crate::error::{Result, unsupported};
 use crate::eval::Vm;
 use crate::object::{Dict, Obj};
 
@@ -60,7 +60,7 @@ fn get(vm: &Vm, args: Args) -> Result<Obj> {
         )?
     };
     if found.as_ref().and_then(Obj::as_str).is_some_and(|text| text.starts_with("sdb://")) {
-        fail!(
+        unsupported!(
             "the value of {} is an sdb:// address, and sdb is not supported",
             path.as_key_in_error()
         );

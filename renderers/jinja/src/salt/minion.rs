@@ -6,7 +6,7 @@ use hostctl_data::glob;
 
 use super::merge::{joined, update};
 use crate::builtin::{Args, Registry};
-use crate::error::{Error, Result, error, fail};
+use crate::error::{Error, Result, error, unsupported};
 use crate::eval::Vm;
 use crate::filters::salt_data::follow;
 use crate::object::{self, Dict, Obj};
@@ -71,7 +71,7 @@ fn own_pillar(vm: &Vm, mut args: Args) -> Result<Args> {
         if let Some(wanted) = args.keyword(name).given()
             && !wanted.equals(&vm.opts.get_text("pillarenv").into())?
         {
-            fail!(
+            unsupported!(
                 "{}() cannot compile the pillar of another environment: its '{name}' argument is \
                     not supported",
                 args.callee

@@ -3,19 +3,20 @@
 
 mod config;
 mod files;
+pub mod for_host;
 mod merge;
 mod minion;
-pub mod python;
+
 mod serializers;
 pub mod targeting;
 mod utilities;
 
 use std::rc::Rc;
 
-use hostctl_sdk::{Map, Value};
+use hostctl_sdk::{Map, Table, Value};
 
 use crate::builtin::{Args, Family, Registry};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::eval::Vm;
 use crate::filters;
 use crate::object::{Custom, Obj};
@@ -72,40 +73,41 @@ impl Custom for Member {
     }
 
     fn call(&self, vm: &Vm, args: Args) -> Result<Obj> {
-        match python::call(vm, &self.0, &args)? {
-            Some(result) => Ok(result),
-            None => call_built_in(vm, &self.0, args),
+        match Family::SaltFunction.find(&self.0) {
+            Some(function) if !is_overridden(vm, &self.0)? => function.call(vm, args),
+            _ => call_host(vm, &self.0, args),
         }
     }
 }
 
-fn call_built_in(vm: &Vm, name: &str, args: Args) -> Result<Obj> {
-    match Family::SaltFunction.find(name) {
-        Some(function) => function.call(vm, args),
-        None => call_host(vm, name, args),
-    }
+/// Whether the root's `_modules` define this function. Most roots have no module of its name, which
+/// is known without asking again.
+fn is_overridden(vm: &Vm, function: &str) -> Result<bool> {
+    let modules = match vm.tree_modules.get() {
+        Some(known) => known,
+        None => {
+            let found = vm.host.tree_modules()?;
+            vm.tree_modules.get_or_init(|| found)
+        }
+    };
+    let is_shadowed = modules.iter().any(|module| Some(&**module) == function.split('.').next());
+    Ok(is_shadowed && vm.host.tree_defines(function)?)
 }
 
 pub fn has_function(vm: &Vm, name: &str) -> Result<bool> {
-    Ok(python::defines(vm, name)? || is_built_in(vm, name)?)
-}
-
-fn is_built_in(vm: &Vm, name: &str) -> Result<bool> {
     let is_ours = Family::SaltFunction
         .names()
         .any(|known| known == name || known.split('.').next() == Some(name));
-    Ok(is_ours || call_host(vm, "|has_function", Args::of([name.into()]))?.truth()?)
+    Ok(is_ours || vm.host.has_function(name)?)
 }
 
 pub fn call_host(vm: &Vm, name: &str, args: Args) -> Result<Obj> {
-    vm.host.call(name, positional(&args)?, keywords(&args)?).map(Obj::from).map_err(
-        |mut refusal| {
-            refusal.help = refusal
-                .help
-                .or_else(|| hostctl_data::suggestion(name, Family::SaltFunction.names()));
-            Error::from(refusal)
-        },
-    )
+    let result = vm.host.call(name, positional(&args)?, keywords(&args)?)?;
+    // Of this module's functions, those that the host runs are those that change grains.
+    if name.starts_with("grains.") {
+        vm.grains.fetch_again(Table::Grains, vm.host);
+    }
+    Ok(result.into())
 }
 
 fn positional(args: &Args) -> Result<Vec<Value>> {

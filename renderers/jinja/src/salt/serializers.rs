@@ -12,7 +12,7 @@ pub const FUNCTIONS: Registry =
     &[("slsutil.serialize", serialize), ("slsutil.deserialize", deserialize)];
 
 fn unsupported(name: &Obj) -> Error {
-    error!("the serializer {} is not supported", name.as_key_in_error())
+    error!("the serializer {} is not supported", name.as_key_in_error()).unsupported()
 }
 
 fn serialize(_: &Vm, mut args: Args) -> Result<Obj> {

@@ -92,6 +92,7 @@ fn banner(_: &Vm, args: Args) -> Result<Obj> {
     ])?;
     let (title, body) = title.as_str().zip(body.as_str()).ok_or_else(|| {
         error!("slsutil.banner() without 'title' and 'text' is not supported")
+            .unsupported()
             .with_help(Some("give both arguments".into()))
     })?;
     let (width, mark) = (width.size_or(72)?, mark.str_or("#")?);

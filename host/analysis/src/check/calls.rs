@@ -1,0 +1,149 @@
+//! Checks each state's function and arguments as the executor would, and tells a slip from what
+//! only Salt can run.
+
+use hostctl_compiler::renderer::StateRenderer;
+use hostctl_compiler::states::{Chunk, Graph};
+use hostctl_lowstate::{
+    Failure, FailureKind, Fault, FaultKind, Lowstate, Progress, Request, Settings, Tree,
+    function_of,
+};
+use hostctl_value::{Map, Value};
+use parking_lot::Mutex;
+
+use super::checker::Checker;
+use super::rules::Rule;
+use crate::salt_names;
+
+/// The arguments for which Salt takes more kinds of value than hostctl does.
+const WIDER_IN_SALT: [&str; 6] =
+    ["archive_format", "encoding", "formatter", "serializer", "source", "template"];
+
+/// Stands in for a run, and keeps what the executor asks and says.
+#[derive(Default)]
+struct DryRunTree {
+    functions: Mutex<Vec<(usize, String)>>,
+    warnings: Mutex<Vec<Fault>>,
+}
+
+impl Tree for DryRunTree {
+    fn stack_size(&self) -> usize {
+        0
+    }
+
+    fn answer(&self, chunk: Option<usize>, request: Request) -> Result<Value, Failure> {
+        let Request::Defines { function: name } = request else { return Ok(Value::Null) };
+        self.functions.lock().extend(chunk.map(|chunk| (chunk, name)));
+        Ok(true.into())
+    }
+}
+
+impl Progress for DryRunTree {
+    fn warn(&self, fault: Fault) {
+        self.warnings.lock().push(fault);
+    }
+
+    fn starting(&self, _: usize, _: usize, _: &Map) {}
+
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+}
+
+pub fn check(checker: &Checker, renderer: &StateRenderer, graph: &Graph) {
+    let lowstate = Lowstate {
+        chunks: graph.chunks.iter().map(|chunk| chunk.data.clone()).collect(),
+        steps: (0..graph.chunks.len()).map(|node| graph.step(node)).collect(),
+        listeners: vec![],
+    };
+    let tree = DryRunTree::default();
+    let faults = hostctl_executor::inspect(&lowstate, &tree, &Settings::default(), &tree);
+    let warnings = tree.warnings.into_inner().into_iter();
+    let judged = faults
+        .into_iter()
+        .map(|fault| (rule_of(renderer, &graph.chunks[fault.chunk], &fault), fault));
+    for (rule, Fault { chunk, what, help, .. }) in
+        judged.chain(warnings.map(|fault| (Rule::DOUBTFUL, fault)))
+    {
+        let (what, help) = match rule {
+            Rule::UNSUPPORTED => (what, None),
+            Rule::UNKNOWN_FUNCTION => (
+                format!("calls {}, which does not exist", function_of(&graph.chunks[chunk].data)),
+                help,
+            ),
+            _ => (what, help),
+        };
+        checker.find(renderer, rule, graph.chunks[chunk].fault(what).with_help(help));
+    }
+    for (chunk, name) in tree.functions.into_inner() {
+        if renderer.has_function(&name) != Ok(true) {
+            let what = format!("calls the function '{name}', which is not supported");
+            checker.find(renderer, Rule::UNSUPPORTED, graph.chunks[chunk].fault(what));
+        }
+    }
+}
+
+fn rule_of(renderer: &StateRenderer, chunk: &Chunk, fault: &Fault) -> Rule {
+    let (module, function) = (chunk.field("state"), chunk.field("fun"));
+    let (is_supported_elsewhere, rule) = match &fault.kind {
+        FaultKind::UnknownFunction => {
+            (salt_names::state_has(&module, &function), Rule::UNKNOWN_FUNCTION)
+        }
+        FaultKind::UnknownArgument(name) => (
+            salt_names::state_has(&function_of(&chunk.data), name)
+                || salt_names::state_has(&format!("{module}.*"), name),
+            Rule::UNKNOWN_ARGUMENT,
+        ),
+        FaultKind::WrongArguments(cause) => (
+            // An orchestration's steps are checked as plain states, which they refuse to be.
+            module == "salt"
+                || match cause {
+                    FailureKind::Unsupported => true,
+                    FailureKind::WrongValue(name) => {
+                        WIDER_IN_SALT.contains(&&**name)
+                            && chunk
+                                .data
+                                .get(name)
+                                .is_some_and(|value| is_known_to_salt(name, value))
+                    }
+                    _ => false,
+                },
+            Rule::WRONG_ARGUMENT,
+        ),
+        FaultKind::Other => (true, Rule::UNSUPPORTED),
+    };
+    if is_supported_elsewhere || tree_defines(renderer, chunk) { Rule::UNSUPPORTED } else { rule }
+}
+
+fn is_known_to_salt(argument: &str, value: &Value) -> bool {
+    let text = value.to_string();
+    match argument {
+        "source" => ["ftp://", "s3://", "swift://"].iter().any(|scheme| text.contains(scheme)),
+        "template" => salt_names::RENDERERS.contains(&&*text) || text == "wempy",
+        _ => true,
+    }
+}
+
+/// Whether a file in `_states` has the state's function.
+fn tree_defines(renderer: &StateRenderer, chunk: &Chunk) -> bool {
+    let (view, module, function) = (renderer.view(), chunk.field("state"), chunk.field("fun"));
+    let defines = |environment: &str, path: &String| {
+        let Ok(Some(file)) = view.read(environment, path) else { return false };
+        let source = String::from_utf8_lossy(&file.content);
+        let is_quoted = |line: &str| line.split(['\'', '"']).nth(1) == Some(&module);
+        let is_module = [format!("_states/{module}.py"), format!("_states/{module}/__init__.py")]
+            .contains(path)
+            || source.lines().any(|line| {
+                (line.starts_with("__virtualname__") || line.trim().starts_with("return"))
+                    && is_quoted(line)
+            });
+        let starts =
+            [format!("def {function}("), format!("def {function}_("), format!("{function} =")];
+        is_module && source.lines().any(|line| starts.iter().any(|start| line.starts_with(start)))
+    };
+    view.environments().any(|environment| {
+        view.paths(environment, "_states/")
+            .unwrap_or_default()
+            .iter()
+            .any(|path| defines(environment, path))
+    })
+}

@@ -1,0 +1,23 @@
+//! Says how much of an existing Salt site hostctl can run. It reads every file as text, so it also
+//! sees the branches that no minion at hand takes.
+
+mod diagnosis;
+mod mentions;
+mod settings;
+mod trees;
+
+pub use diagnosis::{Diagnosis, Usage, Verdict};
+use hostctl_compiler::Site;
+use hostctl_config::Survey;
+
+/// Examines a site's config and trees. `survey` must be of this site's config.
+pub fn diagnose(site: &Site, survey: &Survey) -> Diagnosis {
+    let (mut diagnosis, roots) = (Diagnosis::default(), site.roots());
+    settings::examine(site, survey, &mut diagnosis);
+    let compile = site.compile_for("", Default::default(), Default::default());
+    trees::examine(&compile, &roots.states, &mut diagnosis);
+    for root in roots.git_pillars.iter().flatten().chain([&roots.pillar]) {
+        trees::examine(&compile, root, &mut diagnosis);
+    }
+    diagnosis
+}

@@ -1,0 +1,74 @@
+//! Judges the settings, external sources and renderers that a config asks for.
+
+use hostctl_compiler::Site;
+use hostctl_config::{SourceKind, Survey};
+use hostctl_store::Kind;
+
+use super::diagnosis::{Diagnosis, Verdict, WORKS, judge_plugin};
+
+const UNDERSTOOD: [&str; 9] = [
+    "decrypt_pillar",
+    "file_roots",
+    "fileserver_backend",
+    "gitfs_remotes",
+    "jinja_env",
+    "jinja_sls_env",
+    "nodegroups",
+    "pillar_roots",
+    "pillar_source_merging_strategy",
+];
+
+/// Settings that hostctl passes over, and what to do about each group.
+const PASSED_OVER: [(&str, &str); 4] = [
+    (
+        "beacons engines event_return ext_job_cache external_auth master_job_cache mine_functions \
+         order_masters peer peer_run publisher_acl reactor rest_cherrypy rest_tornado return \
+         syndic_master",
+        "it needs Salt's daemons; a Salt master can stay, and take its pillar from hostctl",
+    ),
+    ("schedule startup_states", "run `hostctl apply` from a timer"),
+    (
+        "grains_dirs module_dirs providers render_dirs returner_dirs runner_dirs states_dirs \
+         utils_dirs",
+        "hostctl loads only plugins, and the _modules of a root",
+    ),
+    ("state_aggregate", "each state runs by itself"),
+];
+
+pub fn examine(site: &Site, survey: &Survey, diagnosis: &mut Diagnosis) {
+    let place =
+        |key: &str| survey.place_of(key).map(|(file, line)| (file.display().to_string(), line));
+    for (key, problem) in &survey.refused {
+        let help = Some(format!("it {problem}"));
+        diagnosis.add("setting", key, (Verdict::Unsupported, help), place(key));
+    }
+    for (keys, help) in PASSED_OVER {
+        for key in keys.split(' ').filter(|key| survey.is_set(key)) {
+            diagnosis.add("setting", key, (Verdict::Unsupported, Some(help.into())), place(key));
+        }
+    }
+    for key in UNDERSTOOD.into_iter().filter(|key| survey.refused.iter().all(|(own, _)| own != key))
+    {
+        place(key).into_iter().for_each(|place| diagnosis.add("setting", key, WORKS, Some(place)));
+    }
+    let config = site.config();
+    for (key, sources) in
+        [("ext_pillar", &config.external_pillars), ("master_tops", &config.master_tops)]
+    {
+        for source in sources {
+            let name = &source.name;
+            let judgement = match source.kind {
+                SourceKind::GitTrees => WORKS,
+                SourceKind::Renderer => judge_plugin(site, Kind::Renderer, name),
+                SourceKind::Plugin => judge_plugin(site, Kind::ExtPillar, name),
+            };
+            diagnosis.add(key, name, judgement, place(&format!("{key}:{name}")));
+        }
+    }
+    if let Some(place) = place("renderer") {
+        for name in super::mentions::stages(config.name("renderer").unwrap_or_default()) {
+            let judgement = judge_plugin(site, Kind::Renderer, name);
+            diagnosis.add("renderer", name, judgement, Some(place.clone()));
+        }
+    }
+}

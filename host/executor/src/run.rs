@@ -1,0 +1,223 @@
+//! Checks a whole run, and then takes its steps in order.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use hostctl_lowstate::{
+    Fault, Lowstate, Outcome, Progress, Requisite, Result, RunResult, Settings, Step, Tree, fail,
+    field, function_of,
+};
+use hostctl_modules::RunContext;
+use hostctl_value::Map;
+use indexmap::IndexMap;
+
+use crate::record::Record;
+use crate::requisites::{self, Verdict};
+use crate::task::{Action, Task};
+
+/// The faults that would stop a run before it starts.
+pub fn inspect(
+    lowstate: &Lowstate,
+    tree: &dyn Tree,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Vec<Fault> {
+    prepare(&RunContext::new(tree, settings, &lowstate.chunks), lowstate, progress).1
+}
+
+fn prepare<'a>(
+    shared: &'a RunContext,
+    lowstate: &Lowstate,
+    progress: &dyn Progress,
+) -> (Vec<Option<Task<'a>>>, Vec<Fault>) {
+    let mut tasks: Vec<Option<Task>> = lowstate.chunks.iter().map(|_| None).collect();
+    let mut faults = Vec::new();
+    let last_steps: IndexMap<_, _> = lowstate.steps.iter().map(|step| (step.chunk, step)).collect();
+    for step in last_steps.into_values() {
+        match Task::prepare(shared, step, progress) {
+            Ok(task) => tasks[step.chunk] = Some(task),
+            Err(fault) => faults.push(fault),
+        }
+    }
+    (tasks, faults)
+}
+
+/// Checks every state, and unless one is wrong, runs them. An error means that the run could not
+/// start.
+pub fn apply(
+    lowstate: &Lowstate,
+    tree: &dyn Tree,
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<RunResult> {
+    let shared = RunContext::new(tree, settings, &lowstate.chunks);
+    let (tasks, faults) = prepare(&shared, lowstate, progress);
+    if !faults.is_empty() {
+        return Ok(RunResult::Refused(faults));
+    }
+    if !cfg!(target_os = "linux") && !settings.is_orchestration {
+        fail!("states can be applied only to Linux");
+    }
+    if !settings.test && !settings.is_orchestration && !settings.is_nested {
+        shared.system.files.lock_for_run(settings)?;
+    }
+    let slots = || lowstate.chunks.iter().map(|_| OnceLock::new()).collect();
+    let run = Run {
+        lowstate,
+        tasks,
+        progress,
+        records: slots(),
+        previews: slots(),
+        halted: false.into(),
+    };
+    run.take_steps(tree.stack_size());
+    Ok(run.finish())
+}
+
+struct Run<'a> {
+    lowstate: &'a Lowstate,
+    /// The tasks, by chunk, as are `records` and `previews`. A record is set to `None` if its state
+    /// was never started.
+    tasks: Vec<Option<Task<'a>>>,
+    records: Vec<OnceLock<Option<Record>>>,
+    previews: Vec<OnceLock<Option<Record>>>,
+    progress: &'a dyn Progress,
+    halted: AtomicBool,
+}
+
+impl Run<'_> {
+    fn task(&self, chunk: usize) -> &Task<'_> {
+        self.tasks[chunk].as_ref().expect("every chunk with a step has been prepared")
+    }
+
+    fn has_ended(&self) -> bool {
+        self.halted.load(Ordering::Relaxed) || self.progress.is_interrupted()
+    }
+
+    fn take_steps(&self, stack_size: usize) {
+        let steps = &self.lowstate.steps;
+        thread::scope(|scope| {
+            for (position, step) in steps.iter().enumerate().take_while(|_| !self.has_ended()) {
+                let chunk = &self.lowstate.chunks[step.chunk];
+                // A state's ID and name may hold secrets.
+                tracing::info!(
+                    "starting state {} of {}: {} in SLS '{}'",
+                    position + 1,
+                    steps.len(),
+                    function_of(chunk),
+                    field(chunk, "__sls__").escape_debug()
+                );
+                self.progress.starting(position, steps.len(), chunk);
+                let take = move || self.take(position, step);
+                let is_parallel = !step.is_preview && self.task(step.chunk).is_parallel();
+                if !is_parallel
+                    || thread::Builder::new()
+                        .stack_size(stack_size)
+                        .spawn_scoped(scope, take)
+                        .is_err()
+                {
+                    take();
+                }
+            }
+        });
+    }
+
+    fn take(&self, position: usize, step: &Step) {
+        // A state that its preview found no reason to run is done.
+        if self.records[step.chunk].get().is_some() {
+            return;
+        }
+        let record = self.decide(step).map(|record| Record { position, ..record });
+        if step.is_preview {
+            _ = self.previews[step.chunk].set(record.clone());
+            if record.as_ref().is_some_and(|record| record.ran) {
+                return;
+            }
+        }
+        self.halt_if_hard(step.chunk, record.as_ref());
+        _ = self.records[step.chunk].set(record);
+    }
+
+    fn halt_if_hard(&self, chunk: usize, record: Option<&Record>) {
+        if self.task(chunk).fails_hard() && record.is_some_and(|record| record.outcome.has_failed())
+        {
+            self.halted.store(true, Ordering::Relaxed);
+        }
+    }
+
+    fn decide(&self, step: &Step) -> Option<Record> {
+        let mut awaited = Vec::new();
+        for &(requisite, chunk) in &step.waits_for {
+            let slots = if requisite == Requisite::Prereq { &self.previews } else { &self.records };
+            awaited.push((requisite, chunk, slots[chunk].wait().as_ref()?));
+        }
+        if self.has_ended() {
+            return None;
+        }
+        let task = self.task(step.chunk);
+        Some(match requisites::judge(&awaited) {
+            Verdict::Skip(reason) => Record::skipped(Outcome::new(true, reason)),
+            Verdict::Blocked(failed) => {
+                let names = failed.iter().map(|chunk| {
+                    ["__sls__", "__id__"]
+                        .map(|key| field(&self.lowstate.chunks[*chunk], key))
+                        .join(".")
+                });
+                let comment = format!(
+                    "Not run, because a requisite failed: {}",
+                    names.collect::<Vec<_>>().join(", ")
+                );
+                // As in Salt, the target of a `prereq` keeps the result of its preview.
+                let preview = self.previews[step.chunk].get().and_then(Option::as_ref);
+                let result = preview.map_or(Some(false), |preview| preview.outcome.result);
+                Record::skipped(Outcome { result, comment, ..Outcome::default() })
+            }
+            Verdict::Run(_) if step.is_preview => task.run(Action::Preview, self.progress),
+            Verdict::Run(changed) => {
+                let record = task.run(Action::Check, self.progress);
+                if changed.is_empty() || record.has_changed || record.is_skipped_by_condition {
+                    record
+                } else {
+                    task.run(Action::React(changed), self.progress)
+                }
+            }
+        })
+    }
+
+    /// Runs the listeners' reactions. Each reacts once, however many of its targets changed.
+    fn reactions(&self) -> Vec<(usize, Record)> {
+        let mut heard = IndexMap::<usize, Vec<usize>>::new();
+        for &(listener, target) in &self.lowstate.listeners {
+            let record = self.records[target].get().and_then(Option::as_ref);
+            if self.tasks[listener].is_some() && record.is_some_and(|record| record.has_changed) {
+                heard.entry(listener).or_default().push(target);
+            }
+        }
+        // What changed before a hard failure is still to be acted on.
+        self.halted.store(false, Ordering::Relaxed);
+        let react = |(listener, changed)| {
+            let record = self.task(listener).run(Action::React(changed), self.progress);
+            self.halt_if_hard(listener, Some(&record));
+            (listener, record)
+        };
+        heard.into_iter().take_while(|_| !self.has_ended()).map(react).collect()
+    }
+
+    fn finish(self) -> RunResult {
+        let reactions = self.reactions();
+        let records = self.records.into_iter().map(|slot| slot.into_inner().flatten());
+        let mut records: Vec<_> =
+            records.enumerate().filter_map(|(chunk, record)| Some((chunk, record?))).collect();
+        records.sort_by_key(|(_, record)| record.position);
+        let planned = self.lowstate.steps.iter().filter(|step| !step.is_preview).count();
+        let not_started = planned.saturating_sub(records.len());
+        let mut states = Map::new();
+        for (is_listener, records) in [(false, records), (true, reactions)] {
+            for (chunk, record) in records {
+                record.add_to(&mut states, &self.lowstate.chunks[chunk], is_listener);
+            }
+        }
+        RunResult::Ran { states, not_started }
+    }
+}

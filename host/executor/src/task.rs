@@ -1,0 +1,268 @@
+//! One chunk, checked and ready, with the arguments that every state takes.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use hostctl_lowstate::{
+    Call, Failure, Fault, FaultKind, Outcome, Progress, Request, Requisite, Result, Step,
+    function_of,
+};
+use hostctl_modules::arguments::{Argument, Arguments, arguments, take};
+use hostctl_modules::{AnyState, Ask, Context, Plan, RunContext, Shell, table};
+use hostctl_system::files::Mode;
+use hostctl_value::{Map, Value};
+
+use crate::conditions::Conditions;
+use crate::record::Record;
+
+/// A slip for `require` that published trees have, and that Salt ignores in any state.
+const MISSPELT_REQUISITE: &str = "requires";
+const ACCOUNT_FILES: [&str; 3] = ["/etc/passwd", "/etc/group", "/etc/shadow"];
+
+arguments! {
+    struct Common {
+        check_cmd: Vec<String>,
+        failhard: Option<bool>,
+        parallel: bool,
+        reload_grains: bool,
+        reload_pillar: bool,
+        retry: Option<Retry>,
+        runas: Option<String>,
+        umask: Option<Mode>,
+    }
+    // The compiler, the tree or the record deals with most of these.
+    ignoring "aggregate fire_event force_reload_modules fun listen listen_in name no_log onchanges \
+        onchanges_any onchanges_in onfail onfail_all onfail_any onfail_in onfail_stop order prereq \
+        prereq_in reload_modules require require_any require_in saltenv state use use_in watch \
+        watch_any watch_in"
+}
+
+static COMMON: LazyLock<Vec<&str>> =
+    LazyLock::new(|| [Common::names(), Common::ignored()].concat());
+
+arguments! {
+    struct Retry {
+        attempts: u32 = 2,
+        until: bool = true,
+        interval: Duration = Duration::from_secs(30),
+        splay: Duration = Duration::ZERO,
+    }
+}
+
+impl Argument for Retry {
+    const WANTED: &str = "true, false, or a map of attempts, until, interval and splay";
+
+    fn read(value: &Value) -> Option<Retry> {
+        let given = match value {
+            Value::Bool(true) => Map::new(),
+            Value::Bool(false) => hostctl_value::map! { "attempts" => 1 },
+            other => <Map as Argument>::read(other)?,
+        };
+        let is_known = given.keys().all(|key| Retry::names().contains(&&*key.to_string()));
+        <Retry as Arguments>::read(&given).ok().filter(|_| is_known)
+    }
+}
+
+/// What is asked of a task.
+#[derive(Clone, PartialEq)]
+pub enum Action {
+    Check,
+    /// Preview the state, even in a real run.
+    Preview,
+    /// React to the change of these chunks.
+    React(Vec<usize>),
+}
+
+/// A state whose arguments have been read and found sound.
+pub struct Task<'a> {
+    state: Box<dyn AnyState>,
+    context: Context<'a>,
+    common: Common,
+    conditions: Conditions,
+    /// Whether the cached accounts and packages stay valid after the state's changes.
+    keeps_caches: bool,
+}
+
+impl<'a> Task<'a> {
+    /// Reads and validates the arguments of a step's chunk, and reports warnings to `progress`.
+    pub fn prepare(
+        shared: &'a RunContext,
+        step: &Step,
+        progress: &dyn Progress,
+    ) -> std::result::Result<Task<'a>, Fault> {
+        let chunk = &shared.chunks[step.chunk];
+        let function = function_of(chunk);
+        let fault =
+            |what: String, help| Fault { chunk: step.chunk, what, help, kind: FaultKind::Other };
+        let wrong = |cause: Failure| Fault {
+            kind: FaultKind::WrongArguments(cause.kind.clone()),
+            ..fault(format!("calls {function} wrongly: {cause}"), None)
+        };
+        let Some(definition) = table::state(&function) else {
+            let help = hostctl_data::suggestion(&function, table::states().map(|state| state.name));
+            return Err(Fault {
+                kind: FaultKind::UnknownFunction,
+                ..fault(format!("calls {function}, which is not supported"), help)
+            });
+        };
+        if chunk.values().any(has_slot) {
+            return Err(fault("uses a __slot__, which is not supported".into(), None));
+        }
+        let (mut common, conditions) =
+            (Common::read(chunk).map_err(wrong)?, Conditions::read(chunk).map_err(wrong)?);
+        let state = (definition.read)(chunk);
+        let own = (definition.parameters)();
+        let mut context = shared.context(Some(step.chunk));
+        for (key, value) in chunk {
+            let key = key.to_string();
+            let is_known = key.starts_with("__") || own.contains(&&*key) || COMMON.contains(&&*key);
+            if is_known || (definition.ignored)().contains(&&*key) || conditions.takes(&key) {
+                continue;
+            }
+            // A misspelt name explains a missing argument better than its absence does.
+            let help = hostctl_data::suggestion(&key, own.iter().chain(&*COMMON));
+            if key == MISSPELT_REQUISITE || definition.warns_of(&key) {
+                progress.warn(fault(
+                    format!("has the argument '{key}', which has no effect, here or in Salt"),
+                    help,
+                ));
+            } else if state.as_ref().map_or(help.is_none(), |state| state.takes(&key)) {
+                context.extra.insert(key, value.clone());
+            } else {
+                let what = format!("has the argument '{key}', which {function} does not support");
+                return Err(Fault { kind: FaultKind::UnknownArgument(key), ..fault(what, help) });
+            }
+        }
+        if conditions.has_bare_bool() {
+            let what = "has a bare true or false as a condition, which never stops a state";
+            progress.warn(fault(what.into(), Some("put it in quotes to make it a command".into())));
+        }
+        if own.contains(&"check_cmd") {
+            common.check_cmd.clear();
+        }
+        context.system.processes.runas = common.runas.clone().filter(|user| !user.is_empty());
+        common.umask.into_iter().for_each(|mode| context.system.set_umask(mode.0));
+        let required = step.waits_for.iter().filter(|(kind, _)| *kind == Requisite::Require);
+        context.required = required.map(|(_, chunk)| *chunk).collect();
+        let state = state.map_err(wrong)?;
+        state.validate(&context).and_then(|()| conditions.validate(&context)).map_err(wrong)?;
+        let keeps_caches = definition.only_writes_files
+            && !ACCOUNT_FILES.contains(&chunk.text("name").unwrap_or_default());
+        Ok(Task { state, context, common, conditions, keeps_caches })
+    }
+
+    pub fn is_parallel(&self) -> bool {
+        self.common.parallel
+    }
+
+    /// Whether a failure of this state ends the run, by `failhard`.
+    pub fn fails_hard(&self) -> bool {
+        let by_default =
+            || take(&self.context.run.settings.opts, &["failhard"], None).unwrap_or(false);
+        !self.context.is_preview && self.common.failhard.unwrap_or_else(by_default)
+    }
+
+    /// Carries out `action`, with the state's conditions and retries.
+    pub fn run(&self, action: Action, progress: &dyn Progress) -> Record {
+        let (mut record, clock) = (Record::skipped(Outcome::default()), Instant::now());
+        let mut context = self.context.clone();
+        context.is_preview |= action == Action::Preview;
+        if let Action::React(changed) = &action {
+            context.changed.clone_from(changed);
+        }
+        let mut earlier = String::new();
+        for attempt in 1.. {
+            self.attempt(&context, &action, &mut record)
+                .unwrap_or_else(|failure| record.outcome.mark_failed(failure));
+            let retry = self.common.retry.as_ref().filter(|retry| {
+                !context.is_preview
+                    && attempt < retry.attempts
+                    && record.outcome.result != Some(retry.until)
+            });
+            if !retry.is_some_and(|retry| pause(retry, progress)) {
+                break;
+            }
+            earlier +=
+                &format!("Attempt {attempt}: {}\n", std::mem::take(&mut record.outcome).comment);
+        }
+        record.outcome.comment.insert_str(0, &earlier);
+        Record { ran: true, duration: clock.elapsed(), ..record }
+    }
+
+    fn attempt(&self, context: &Context, action: &Action, record: &mut Record) -> Result {
+        let reason = self.conditions.reason_to_skip(context)?;
+        record.is_skipped_by_condition = reason.is_some();
+        let plan = Plan::or_failed(match (reason, action) {
+            (Some(reason), _) => Plan::unchanged(reason),
+            (None, Action::React(_)) => self.state.react(context),
+            (None, _) => self.state.check(context),
+        });
+        let has_work = !plan.is_unchanged();
+        record.outcome = if context.is_preview { plan.preview } else { plan.apply() };
+        record.has_changed = !record.outcome.changes.is_empty() || (has_work && context.is_preview);
+        if context.is_preview {
+            return Ok(());
+        }
+        if has_work && !self.keeps_caches {
+            context.system.invalidate_caches();
+        }
+        let Common { reload_grains: grains, reload_pillar: pillar, .. } = self.common;
+        if grains || pillar {
+            context.ask(Request::Reload { grains, pillar })?;
+        }
+        self.verify(context, &mut record.outcome)
+    }
+
+    /// Runs the state's `check_cmd`, which has the last word on the result.
+    fn verify(&self, context: &Context, outcome: &mut Outcome) -> Result {
+        if self.common.check_cmd.is_empty() {
+            return Ok(());
+        }
+        let (shell, context) = (Shell::read(&Map::new())?, &context.without_runas());
+        for line in &self.common.check_cmd {
+            if !shell.succeeds(context, line)? {
+                outcome.mark_failed("Its check_cmd failed");
+                return Ok(());
+            }
+        }
+        (outcome.result, outcome.comment) = (Some(true), "Its check_cmd succeeded".into());
+        Ok(())
+    }
+}
+
+/// The functions that a chunk calls by name: those of its conditions, and those of `module.run`.
+pub fn calls_of(chunk: &Map) -> Vec<Call> {
+    let Ok(conditions) = Conditions::read(chunk) else { return vec![] };
+    let mut calls = conditions.calls();
+    let asks = table::state(&function_of(chunk)).map_or(&[][..], |state| state.asks);
+    if let Some(Ask::Calls(find_calls)) = asks.iter().find(|ask| matches!(ask, Ask::Calls(_))) {
+        let mut extra = chunk.clone();
+        extra.retain(|key, _| {
+            let key = key.to_string();
+            !key.starts_with("__") && !COMMON.contains(&&*key) && !conditions.takes(&key)
+        });
+        calls.extend(find_calls(chunk.text("name").unwrap_or_default(), &extra));
+    }
+    calls
+}
+
+/// Waits between two attempts. Gives false if the run was interrupted meanwhile.
+fn pause(retry: &Retry, progress: &dyn Progress) -> bool {
+    let (clock, length) =
+        (Instant::now(), retry.interval.saturating_add(retry.splay.mul_f64(fastrand::f64())));
+    while let Some(left) =
+        length.checked_sub(clock.elapsed()).filter(|_| !progress.is_interrupted())
+    {
+        std::thread::sleep(left.min(Duration::from_millis(50)));
+    }
+    !progress.is_interrupted()
+}
+
+fn has_slot(value: &Value) -> bool {
+    match value {
+        Value::Str(text) => text.starts_with("__slot__:"),
+        Value::List(items) => items.iter().any(has_slot),
+        Value::Map(map) => map.values().any(has_slot),
+        _ => false,
+    }
+}

@@ -1,0 +1,45 @@
+//! A call of an execution function, and its result.
+
+use hostctl_value::{Map, Value};
+use minicbor::{Decode, Encode};
+
+/// A function's name and its arguments, which are not yet bound to parameters.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Call {
+    #[n(0)]
+    pub function: String,
+    #[n(1)]
+    pub positional: Vec<Value>,
+    #[n(2)]
+    pub keywords: Map,
+}
+
+/// What an execution function gave.
+#[derive(Debug, Encode, Decode)]
+pub struct Returned {
+    #[n(0)]
+    pub value: Value,
+    /// Salt's `retcode`: the command's exit status for `cmd.*`, and otherwise 0.
+    #[n(1)]
+    pub status: i64,
+}
+
+impl Returned {
+    /// The answer to a [`Request::Call`](crate::Request::Call).
+    pub fn into_answer(self) -> Value {
+        Value::List(vec![self.value, self.status.into()])
+    }
+
+    /// The inverse of [`Returned::into_answer`].
+    pub fn from_answer(answer: Value) -> Returned {
+        let Value::List(mut parts) = answer else { return Value::Null.into() };
+        let status = parts.pop().and_then(|status| status.as_int()).unwrap_or_default();
+        Returned { value: parts.pop().unwrap_or_default(), status }
+    }
+}
+
+impl<T: Into<Value>> From<T> for Returned {
+    fn from(value: T) -> Returned {
+        Returned { value: value.into(), status: 0 }
+    }
+}

@@ -1,0 +1,53 @@
+//! What an archive holds, in a form that can be kept between runs.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use hostctl_lowstate::Result;
+use hostctl_system::files::Content;
+
+use super::members::{self, Kind};
+
+/// An archive's hash and the list of its members.
+#[derive(Default)]
+pub struct Manifest {
+    /// The archive's hash.
+    pub identity: String,
+    /// Each path, with `/` for a folder, `@` for a link, and a space for a file.
+    pub members: Vec<(char, PathBuf)>,
+}
+
+impl Manifest {
+    pub fn of(archive: &Content, identity: String, strip: usize) -> Result<Manifest> {
+        let mut members = Vec::new();
+        members::visit(archive, strip, &mut |member, _| {
+            let mark = match member.kind {
+                Kind::Folder => '/',
+                Kind::Link(_) => '@',
+                Kind::File | Kind::HardLink(_) => ' ',
+            };
+            members.push((mark, member.path));
+            Ok(())
+        })?;
+        Ok(Manifest { identity, members })
+    }
+
+    /// The inverse of [`Manifest::text`].
+    pub fn parse(text: &str) -> Manifest {
+        let mut fields = text.split_terminator('\0');
+        let identity = fields.next().unwrap_or_default().into();
+        let member =
+            |field: &str| Some((field.chars().next_back()?, field.get(..field.len() - 1)?.into()));
+        Manifest { identity, members: fields.filter_map(member).collect() }
+    }
+
+    /// The manifest as it is stored: the hash and each marked path, each ended by a NUL.
+    pub fn text(&self) -> String {
+        let members = self.members.iter().map(|(mark, path)| format!("{}{mark}\0", path.display()));
+        [format!("{}\0", self.identity)].into_iter().chain(members).collect()
+    }
+
+    pub fn top_level(&self) -> BTreeSet<&Path> {
+        self.members.iter().filter_map(|(_, path)| path.iter().next()).map(Path::new).collect()
+    }
+}

@@ -1,0 +1,267 @@
+//! `archive.extracted`.
+
+mod manifest;
+mod members;
+mod unpack;
+mod zstd;
+
+use std::path::{Path, PathBuf};
+
+use hostctl_lowstate::{PathContext, Result, fail, failure, redact};
+use hostctl_system::files::{Access, Attributes, Content, Links, Place, Staging, state_directory};
+use hostctl_value::{Map, Value, map};
+use manifest::Manifest;
+
+use super::file::write::Write;
+use crate::arguments::{Argument, arguments, at_most_one, choice};
+use crate::ask::Ask;
+use crate::context::Context;
+use crate::module::Module;
+use crate::plan::Plan;
+use crate::salt::file::ownership::Ownership;
+use crate::sources::{Hash, Source, Verification};
+use crate::state::{State, state};
+
+pub const MODULE: Module = Module {
+    states: &[
+        state::<Extracted>("archive.extracted").asking(&[Ask::Files(&["source", "source_hash"])])
+    ],
+    ..Module::EMPTY
+};
+
+choice!(Format { Tar = "tar", Zip = "zip" });
+
+/// The options of tar and unzip that matter, or that change nothing here.
+#[derive(Default)]
+pub struct ToolOptions {
+    strip: usize,
+    drops_owners: bool,
+}
+
+impl Argument for ToolOptions {
+    const WANTED: &str =
+        "--strip-components, --no-same-owner, or a flag for compression or verbosity";
+
+    fn read(value: &Value) -> Option<ToolOptions> {
+        let (words, mut options) =
+            (shlex::split(&value.to_string().replace('=', " "))?, ToolOptions::default());
+        let mut words = words.iter();
+        while let Some(word) = words.next() {
+            match word.as_str() {
+                "--strip" | "--strip-components" => options.strip = words.next()?.parse().ok()?,
+                "--no-same-owner" => options.drops_owners = true,
+                "--gzip" | "--bzip2" | "--xz" | "--zstd" | "--verbose" => {}
+                letters
+                    if letters
+                        .trim_start_matches('-')
+                        .chars()
+                        .all(|letter| "azjJxvfpoq".contains(letter)) => {}
+                _ => return None,
+            }
+        }
+        Some(options)
+    }
+}
+
+arguments! {
+    /// The state `archive.extracted`.
+    pub struct Extracted {
+        name: PathBuf,
+        source: Vec<Source>,
+        source_hash_update: bool,
+        _archive_format: Option<Format>,
+        options: ToolOptions = ToolOptions::default(),
+        if_missing: Option<PathBuf>,
+        overwrite: bool,
+        force: bool,
+        clean: bool,
+        clean_parent: bool,
+        enforce_toplevel: bool = true,
+        enforce_ownership_on: Option<PathBuf>,
+        trim_output: Option<Value>,
+    }
+    with { ownership: Ownership, verification: Verification }
+    ignoring "keep list_options skip_files_list_verify use_cmd_unzip"
+}
+
+impl Extracted {
+    /// Where the manifest of the last extraction is kept. It spares a download.
+    fn record_path(&self, context: &Context) -> Result<PathBuf> {
+        let key = format!(
+            "{}\0{}\0{}",
+            self.name.display(),
+            self.options.strip,
+            context.given("__id__").cloned().unwrap_or_default()
+        );
+        Ok(state_directory(context.run.settings)?
+            .join("archives")
+            .join(Hash::sha256(&key.into()).or_cannot("hash", &self.name)?))
+    }
+
+    fn fetch(&self, context: &Context) -> Result<(Content, Manifest)> {
+        let fetched = self.verification.first(context, &self.source, &self.name, None)?;
+        let shown = redact(&fetched.source.url);
+        let identity = match self.verification.expected(context, &fetched.source, &self.name)? {
+            Some(hash) => hash
+                .check(&fetched.content)
+                .map(|()| hash.digits)
+                .map_err(|cause| failure!("{shown} {cause}"))?,
+            None => Hash::sha256(&fetched.content).or_cannot("read", &shown)?,
+        };
+        let manifest = Manifest::of(&fetched.content, identity, self.options.strip)?;
+        let is_loose = |(mark, path): &(char, PathBuf)| *mark != '/' && path.iter().count() == 1;
+        if self.enforce_toplevel
+            && (manifest.top_level().len() > 1 || manifest.members.iter().any(is_loose))
+        {
+            fail!(
+                "{shown} has more at its top than one directory; 'enforce_toplevel: false' allows that"
+            );
+        }
+        Ok((fetched.content, manifest))
+    }
+
+    fn is_complete(&self, context: &Context, manifest: &Manifest) -> Result<bool> {
+        let mut is_complete = true;
+        for (mark, path) in &manifest.members {
+            let path = self.name.join(path);
+            match context.files().existing(&path, Links::Keep)? {
+                None => is_complete = false,
+                Some(old)
+                    if (context.files().is_dir(&path), old.is_link())
+                        == (*mark == '/', *mark == '@')
+                        || (*mark != ' ' && old.is_link()) => {}
+                Some(_) if self.force || self.clean || self.clean_parent => is_complete = false,
+                Some(_) => fail!(
+                    "{} is of another type than in the archive; 'force' would replace it",
+                    path.display()
+                ),
+            }
+        }
+        Ok(is_complete)
+    }
+
+    /// Visits each extracted path that lacks the wanted user or group, from the inside out.
+    fn visit_misowned(
+        &self,
+        context: &Context,
+        manifest: &Manifest,
+        found: &mut dyn FnMut(&Place) -> Result,
+    ) -> Result {
+        fn visit(place: &Place, each: &mut dyn FnMut(&Place) -> Result) -> Result {
+            place.children()?.try_for_each(|child| visit(&child?, each))?;
+            each(place)
+        }
+        let access = self.ownership.with(None);
+        if access.user.is_none() && access.group.is_none() {
+            return Ok(());
+        }
+        let tops = manifest.top_level().into_iter().map(|top| self.name.join(top)).collect();
+        for path in self.enforce_ownership_on.clone().map_or(tops, |path| vec![path]) {
+            let Some(top) = context.files().existing(&path, Links::Keep)? else { continue };
+            visit(&top, &mut |place| {
+                if access.lacking(context.files(), place.metadata())?.is_empty() {
+                    Ok(())
+                } else {
+                    found(place)
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    fn enforce_ownership(&self, context: &Context, manifest: &Manifest) -> Result {
+        let owner = self.ownership.with(None).resolve(context.files())?;
+        self.visit_misowned(context, manifest, &mut |place| place.set(owner))
+    }
+
+    fn extract(&self, context: &Context, archive: &Content, manifest: &Manifest) -> Result {
+        let owner = self.ownership.with(None).resolve(context.files())?;
+        let folders = Attributes { gid: None, ..owner };
+        let root = context.files().with_parents(&self.name, Links::Follow, Some(folders))?;
+        let root = context.files().make_folder(&root, folders)?;
+        let staging = Staging::beside(context.files(), &root.child("archive")?)?;
+        let tree = context.files().make_folder(&staging.place("tree")?, Attributes::default())?;
+        let keeps_owners = hostctl_system::accounts::own_uid() == 0 && !self.options.drops_owners;
+        unpack::unpack(context, archive, self.options.strip, &tree, owner, keeps_owners)?;
+        let tops = manifest.top_level();
+        for old in root.children()? {
+            let old = old?;
+            if old.name != staging.folder().name
+                && (self.clean_parent || (self.clean && tops.contains(Path::new(&old.name))))
+            {
+                old.remove()?;
+            }
+        }
+        unpack::merge(&tree, &root, &root.path)?;
+        self.enforce_ownership(context, manifest)?;
+        let record = Write::text(self.record_path(context)?, manifest.text());
+        Write { makedirs: true, access: Access::mode(0o600), ..record }.now(context)
+    }
+
+    fn plan_ownership<'a>(&'a self, context: &'a Context, manifest: Manifest) -> Result<Plan<'a>> {
+        let (subject, mut count) = (self.name.display(), 0usize);
+        self.visit_misowned(context, &manifest, &mut |_| {
+            count += 1;
+            Ok(())
+        })?;
+        if count == 0 {
+            return Plan::unchanged(format_args!("{subject} has all that is in the archive"));
+        }
+        Plan::change(subject, "given its owner", map! { "updated ownership" => count }, move |_| {
+            self.enforce_ownership(context, &manifest)
+        })
+    }
+
+    fn listed(&self, manifest: &Manifest) -> Value {
+        let most = match self.trim_output.as_ref().filter(|trim| trim.is_truthy()) {
+            Some(Value::Bool(_)) => 100,
+            trim => trim.and_then(usize::read).unwrap_or(usize::MAX),
+        };
+        manifest.members.iter().take(most).map(|(_, path)| path.display().to_string()).collect()
+    }
+}
+
+impl State for Extracted {
+    fn validate(&self, _: &Context) -> Result {
+        if self.source.is_empty() {
+            fail!("'source' is missing");
+        }
+        if self.enforce_ownership_on.as_ref().is_some_and(|path| !path.starts_with(&self.name)) {
+            fail!("'enforce_ownership_on' must be inside 'name'");
+        }
+        at_most_one(&[("clean", self.clean), ("clean_parent", self.clean_parent)])
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        if let Some(path) = self.if_missing.as_ref().filter(|path| context.files().exists(path)) {
+            return Plan::unchanged(format_args!("{} exists", path.display()));
+        }
+        let recorded = Manifest::parse(
+            &context.files().read_text(&self.record_path(context)?)?.unwrap_or_default(),
+        );
+        let expected =
+            self.verification.expected(context, &self.source[0], &self.name).ok().flatten();
+        if !self.overwrite
+            && expected.is_some_and(|hash| hash.digits == recorded.identity)
+            && self.is_complete(context, &recorded)?
+        {
+            return self.plan_ownership(context, recorded);
+        }
+        let (archive, manifest) = self.fetch(context)?;
+        let is_outdated = self.source_hash_update
+            && !recorded.identity.is_empty()
+            && recorded.identity != manifest.identity;
+        if self.is_complete(context, &manifest)? && !self.overwrite && !is_outdated {
+            return self.plan_ownership(context, manifest);
+        }
+        Plan::change(
+            "The archive",
+            &format!("extracted to {}", self.name.display()),
+            Map::new(),
+            move |outcome| {
+                outcome.changes.insert("extracted_files", self.listed(&manifest));
+                self.extract(context, &archive, &manifest)
+            },
+        )
+    }
+}

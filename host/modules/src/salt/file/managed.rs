@@ -1,0 +1,151 @@
+//! `file.managed`.
+
+use std::path::PathBuf;
+
+use hostctl_lowstate::{Request, Result, fail};
+use hostctl_system::files::{Content, Links, Mode, Place};
+use hostctl_value::Value;
+
+use super::ownership::Ownership;
+use super::write::{Write, WriteOptions};
+use crate::arguments::{Argument, arguments, at_most_one, choice};
+use crate::context::Context;
+use crate::plan::Plan;
+use crate::sources::{Engine, Source, Templating, Verification};
+use crate::state::State;
+
+choice!(Encoding { Utf8 = "utf-8", Plain = "utf8" });
+
+/// The `mode` of a managed file: a given mode, or `keep`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileMode {
+    Given(Mode),
+    /// Keep the mode of the source.
+    Keep,
+}
+
+impl Argument for FileMode {
+    const WANTED: &str = "an octal mode such as '0644', or keep";
+
+    fn read(value: &Value) -> Option<FileMode> {
+        let is_keep = value.to_string().eq_ignore_ascii_case("keep");
+        if is_keep { Some(FileMode::Keep) } else { Mode::read(value).map(FileMode::Given) }
+    }
+}
+
+impl FileMode {
+    /// The mode to set, where `of_source` is the source's mode.
+    pub fn given(self, of_source: Option<Mode>) -> Option<Mode> {
+        match self {
+            FileMode::Given(mode) => Some(mode),
+            FileMode::Keep => of_source,
+        }
+    }
+}
+
+arguments! {
+    /// The state `file.managed`.
+    pub struct Managed {
+        name: PathBuf,
+        source: Vec<Source>,
+        contents: Option<Value>,
+        contents_pillar: Option<Value>,
+        contents_grains: Option<Value>,
+        _contents_newline: bool = true,
+        _contents_delimiter: Option<String>,
+        allow_empty: bool = true,
+        _encoding: Option<Encoding>,
+        mode: Option<FileMode>,
+        makedirs: bool,
+        dir_mode: Option<Mode>,
+        replace: bool = true,
+        create: bool = true,
+        follow_symlinks: bool = true,
+    }
+    with {
+        ownership: Ownership,
+        templating: Templating,
+        verification: Verification,
+        writing: WriteOptions,
+    }
+    ignoring "encoding_errors"
+}
+
+impl Managed {
+    fn is_inline(&self) -> bool {
+        self.contents.is_some() || self.contents_pillar.is_some() || self.contents_grains.is_some()
+    }
+
+    /// The content that the file is to have, if the state gives any, and the mode of its source.
+    fn content(
+        &self,
+        context: &Context,
+        old: Option<&Place>,
+    ) -> Result<(Option<Content>, Option<Mode>)> {
+        if self.is_inline() {
+            let accumulated = context.run.accumulators.blocks_for(&self.name);
+            let bytes = match context.ask(Request::Contents { accumulated })? {
+                Value::Bytes(bytes) => bytes,
+                text => text.to_string().into(),
+            };
+            if bytes.is_empty() && !self.allow_empty {
+                fail!("{} would be empty, and 'allow_empty' is false", self.name.display());
+            }
+            return Ok((Some(Content::Bytes(bytes)), None));
+        }
+        if self.source.is_empty() {
+            return Ok((None, None));
+        }
+        let engine = self.templating.template.filter(|engine| *engine != Engine::Plain);
+        let may_spare_download = engine.is_none() && self.source.iter().any(Source::is_remote);
+        let current =
+            old.filter(|old| old.is_file() && may_spare_download).map(Place::open).transpose()?;
+        let fetched = self.verification.first(
+            context,
+            &self.source,
+            &self.name,
+            current.map(Content::File),
+        )?;
+        let mode = fetched.mode;
+        Ok((Some(fetched.rendered(context, engine, &self.name)?), mode))
+    }
+}
+
+impl State for Managed {
+    fn validate(&self, _: &Context) -> Result {
+        if self.mode == Some(FileMode::Keep) && self.is_inline() {
+            fail!("'mode: keep' needs a 'source'");
+        }
+        at_most_one(&[
+            ("source", !self.source.is_empty()),
+            ("contents", self.contents.is_some()),
+            ("contents_pillar", self.contents_pillar.is_some()),
+            ("contents_grains", self.contents_grains.is_some()),
+        ])
+    }
+
+    fn takes(&self, argument: &str) -> bool {
+        self.templating.takes(argument)
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let links = Links::following(self.follow_symlinks);
+        let needs_old = !self.create || !self.replace || self.source.iter().any(Source::is_remote);
+        let old = if needs_old { context.files().existing(&self.name, links)? } else { None };
+        if old.is_none() && !self.create {
+            return Plan::unchanged(format_args!(
+                "File {} is missing, and is not to be created",
+                self.name.display()
+            ));
+        }
+        let (content, source_mode) = if old.is_some() && !self.replace {
+            (None, None)
+        } else {
+            self.content(context, old.as_ref())?
+        };
+        let access = self.ownership.with(self.mode.and_then(|mode| mode.given(source_mode)));
+        let write = Write::new(&self.name, content).with(context, &self.writing);
+        Write { access, links, makedirs: self.makedirs, dir_mode: self.dir_mode, ..write }
+            .plan(context)
+    }
+}

@@ -1,0 +1,96 @@
+//! `file.replace`.
+
+use hostctl_data::regex::{Flags, Regex, escape};
+use hostctl_lowstate::Result;
+use hostctl_value::Value;
+
+use super::edit::{Edited, IfNotFound, finds, line_break, usual_backup};
+use super::managed::Encoding;
+use super::write::Backup;
+use crate::arguments::{Argument, arguments};
+use crate::context::Context;
+use crate::plan::Plan;
+use crate::state::State;
+
+/// Python's name, letter and bit for each flag.
+const FLAGS: [(&str, &str, i64); 6] = [
+    ("ignorecase", "i", 2),
+    ("multiline", "m", 8),
+    ("dotall", "s", 16),
+    ("unicode", "u", 32),
+    ("verbose", "x", 64),
+    ("ascii", "a", 256),
+];
+
+/// The letters of regular expression flags, such as `im`.
+pub struct RegexFlags(String);
+
+impl Argument for RegexFlags {
+    const WANTED: &str = "a number, or names such as IGNORECASE and MULTILINE";
+
+    fn read(value: &Value) -> Option<RegexFlags> {
+        let name = value.to_string().to_lowercase();
+        let is_set = |(long, letter, bit): &&(&str, &str, i64)| {
+            value.as_int().map_or(name == *long || name == *letter, |bits| bits & bit != 0)
+        };
+        let letters: String = FLAGS.iter().filter(is_set).map(|(_, letter, _)| *letter).collect();
+        (value.as_int().is_some() || !letters.is_empty()).then_some(RegexFlags(letters))
+    }
+}
+
+arguments! {
+    /// The state `file.replace`.
+    pub struct Replace {
+        pattern: String,
+        repl: String,
+        count: usize = 0,
+        flags: Vec<RegexFlags> = vec![RegexFlags("m".into())],
+        not_found_content: Option<String>,
+        backup: Backup = usual_backup(),
+        ignore_if_missing: bool,
+        backslash_literal: bool,
+        encoding: Option<Encoding>,
+    }
+    with { file: Edited, if_not_found: IfNotFound }
+    ignoring "bufsize"
+}
+
+impl Replace {
+    fn compile(&self, pattern: &str) -> Result<Regex> {
+        let letters: String = self.flags.iter().map(|letters| letters.0.as_str()).collect();
+        // Without an encoding Salt matches bytes, for which `\w` and its kin are ASCII.
+        let classes = if self.encoding.is_some() { "u" } else { "a" };
+        Ok(Regex::new(&format!("(?{classes}{letters}){pattern}"), Flags::default())?)
+    }
+}
+
+impl State for Replace {
+    fn validate(&self, _: &Context) -> Result {
+        self.compile(&self.pattern).and(self.if_not_found.validate())
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let Some(old) = context.files().read_text(&self.file.name)? else {
+            return if self.ignore_if_missing {
+                Plan::unchanged(self.file.missing())
+            } else {
+                Err(self.file.missing())
+            };
+        };
+        let regex = self.compile(&self.pattern)?;
+        let fallback = self.not_found_content.as_ref().unwrap_or(&self.repl);
+        let new = if finds(&regex, &old)? {
+            let with = if self.backslash_literal {
+                self.repl.replace('\\', r"\\")
+            } else {
+                self.repl.clone()
+            };
+            regex.replace(&old, &with, if self.count == 0 { usize::MAX } else { self.count })?
+        } else if finds(&self.compile(&format!(r"^{}\r?$", escape(fallback)))?, &old)? {
+            old
+        } else {
+            self.if_not_found.add(&old, &[fallback, line_break(&old)].concat()).unwrap_or(old)
+        };
+        self.file.plan(context, new, &self.backup)
+    }
+}

@@ -1,0 +1,236 @@
+//! Gives a file its content, owner and mode. Every state that writes a file ends here.
+
+use std::path::{Path, PathBuf};
+
+use hostctl_lowstate::{Outcome, PathContext, Result, fail, failure};
+use hostctl_system::files::{Access, Attributes, Content, Links, Mode, Place, Staging};
+use hostctl_value::{Map, Value};
+
+use crate::arguments::{Argument, arguments};
+use crate::context::Context;
+use crate::plan::Plan;
+
+const HIDDEN: &str = "<show_changes=False>";
+
+/// Where the old content goes.
+#[derive(Clone, Default)]
+pub enum Backup {
+    #[default]
+    Nowhere,
+    /// Beside the file, with this added to its name.
+    Suffix(String),
+    /// Under `file_backup` in the `cachedir`.
+    Cache,
+}
+
+impl Argument for Backup {
+    const WANTED: &str = "a suffix such as '.bak', or false";
+
+    fn read(value: &Value) -> Option<Backup> {
+        let suffix = String::read(value).filter(|suffix| !suffix.contains('/'))?;
+        Some(if value.is_truthy() { Backup::Suffix(suffix) } else { Backup::Nowhere })
+    }
+}
+
+arguments! {
+    /// The arguments that the states which write whole files share.
+    #[derive(Clone)]
+    pub struct WriteOptions {
+        show_changes | show_diff: bool = true,
+        new_file_diff: bool,
+        backup: Option<String>,
+        check_cmd: Option<String>,
+        tmp_dir: Option<PathBuf>,
+        tmp_ext: String = String::new(),
+    }
+}
+
+/// One file as it is to be, and how to write it.
+pub struct Write {
+    pub path: PathBuf,
+    /// The new content. With `None`, a file keeps what it has, and a new one is empty.
+    pub content: Option<Content>,
+    pub access: Access,
+    pub links: Links,
+    pub makedirs: bool,
+    pub dir_mode: Option<Mode>,
+    /// Whether a directory in the way is removed.
+    pub replaces_directory: bool,
+    pub backup: Backup,
+    pub options: WriteOptions,
+}
+
+impl Write {
+    pub fn new(path: impl Into<PathBuf>, content: impl Into<Option<Content>>) -> Write {
+        Write {
+            path: path.into(),
+            content: content.into(),
+            access: Access::default(),
+            links: Links::Follow,
+            makedirs: false,
+            dir_mode: None,
+            replaces_directory: false,
+            backup: Backup::Nowhere,
+            options: WriteOptions {
+                show_changes: true,
+                new_file_diff: false,
+                backup: None,
+                check_cmd: None,
+                tmp_dir: None,
+                tmp_ext: String::new(),
+            },
+        }
+    }
+
+    pub fn text(path: impl Into<PathBuf>, text: String) -> Write {
+        Write::new(path, Content::from(text))
+    }
+
+    /// Applies a state's options, with its `backup` or else the `backup_mode` setting.
+    pub fn with(self, context: &Context, options: &WriteOptions) -> Write {
+        let configured = context.run.settings.opts.text("backup_mode");
+        let wanted = options.backup.as_deref().filter(|mode| !mode.is_empty()).or(configured);
+        let backup =
+            if matches!(wanted, Some("minion" | "both")) { Backup::Cache } else { Backup::Nowhere };
+        Write { backup, options: options.clone(), ..self }
+    }
+
+    pub fn showing(mut self, show_changes: bool) -> Write {
+        self.options.show_changes = show_changes;
+        self
+    }
+
+    pub fn plan<'a>(mut self, context: &'a Context) -> Result<Plan<'a>> {
+        let subject = format!("File {}", self.path.display());
+        let place = context.files().existing(&self.path, self.links)?;
+        if place.as_ref().is_some_and(Place::is_folder) && !self.replaces_directory {
+            fail!("{} is a directory", self.path.display());
+        }
+        let is_kept =
+            |place: &Place| !place.is_folder() && (!place.is_link() || self.content.is_none());
+        let old = place.filter(is_kept);
+        let mut changes = Map::new();
+        if let (Some(old), Some(new)) = (&old, &self.content) {
+            let old = Content::File(old.open()?);
+            if old.equals(new).or_cannot("read", &self.path)? {
+                self.content = None;
+            } else {
+                changes.insert("diff", self.diff(&old)?);
+            }
+        } else if old.is_none() {
+            self.content.get_or_insert(Content::Bytes(vec![]));
+            let diff = self
+                .options
+                .new_file_diff
+                .then(|| self.diff(&Content::Bytes(vec![])))
+                .transpose()?;
+            changes.insert("diff", diff.as_deref().unwrap_or("New file"));
+            changes.extend(
+                context.is_preview.then(|| ("newfile", self.path.to_string_lossy().into_owned())),
+            );
+        }
+        changes
+            .extend(self.access.lacking(context.files(), old.as_ref().and_then(Place::metadata))?);
+        if changes.is_empty() {
+            return Plan::unchanged(format_args!("{subject} is up to date"));
+        }
+        let done = if old.is_some() { "updated" } else { "created" };
+        Plan::change(subject, done, changes, move |_| self.make(context))
+    }
+
+    /// Plans and applies the write at once, for a state that writes a file as one part of its
+    /// change.
+    pub fn now(self, context: &Context) -> Result {
+        match self.plan(context)?.apply() {
+            Outcome { result: Some(false), comment, .. } => fail!("{comment}"),
+            _ => Ok(()),
+        }
+    }
+
+    fn diff(&self, old: &Content) -> Result<String> {
+        let new = self.content.as_ref().filter(|_| self.options.show_changes);
+        new.map_or(Ok(HIDDEN.into()), |new| old.diff(new).or_cannot("read", &self.path))
+    }
+
+    fn make(&self, context: &Context) -> Result {
+        let attributes = self.access.resolve(context.files())?;
+        let parents = self.makedirs.then(|| attributes.for_parents(self.dir_mode));
+        let target = context.files().with_parents(&self.path, self.links, parents)?;
+        let Some(content) = &self.content else { return target.set(attributes) };
+        let staging = Staging::beside(context.files(), &target)?;
+        let new = staging.prepare(
+            context.files(),
+            &target,
+            &self.options.tmp_ext,
+            content,
+            attributes,
+        )?;
+        if let Some(command) = self.options.check_cmd.as_ref().filter(|command| !command.is_empty())
+        {
+            let exposed = self
+                .options
+                .tmp_dir
+                .as_ref()
+                .map(|folder| Staging::expose(context.files(), &new, folder))
+                .transpose()?;
+            // The checker may drop its privileges, and the file has its final mode by now.
+            staging.folder().set(Attributes { mode: Some(0o711), ..Attributes::default() })?;
+            self.run_check(context, command, &exposed.as_ref().map_or(&new, Staging::folder).path)?;
+        }
+        if target.is_file() {
+            self.keep_old(context, &target)?;
+        }
+        staging.commit(&new, &target)
+    }
+
+    fn run_check(&self, context: &Context, command: &str, file: &Path) -> Result {
+        let words = shlex::split(command).unwrap_or_default();
+        let (program, arguments) =
+            words.split_first().ok_or_else(|| failure!("'check_cmd' has an unclosed quote"))?;
+        let checked = context.program(program).args(arguments).arg(file).run()?;
+        if checked.status == 0 {
+            return Ok(());
+        }
+        // A checker quotes the lines that it dislikes.
+        let said = if self.options.show_changes {
+            checked.stdout + &checked.stderr
+        } else {
+            HIDDEN.into()
+        };
+        fail!("check_cmd refused the new content of {}\n{}", self.path.display(), said.trim())
+    }
+
+    fn keep_old(&self, context: &Context, old: &Place) -> Result {
+        let mut name = old.name.clone();
+        let copy = match &self.backup {
+            Backup::Nowhere => return Ok(()),
+            Backup::Suffix(suffix) => {
+                name.push(suffix);
+                old.sibling(name)?
+            }
+            Backup::Cache => {
+                name.push(
+                    jiff::ZonedDateTime::now().strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y").to_string(),
+                );
+                let cache = context
+                    .run
+                    .settings
+                    .path("cachedir", "/var/cache/salt/minion")
+                    .join("file_backup");
+                let path = cache
+                    .join(old.path.strip_prefix("/").unwrap_or(&old.path))
+                    .with_file_name(name);
+                context.files().with_parents(&path, Links::Keep, Some(Attributes::default()))?
+            }
+        };
+        let staging = Staging::beside(context.files(), &copy)?;
+        let new = staging.prepare(
+            context.files(),
+            old,
+            "",
+            &Content::File(old.open()?),
+            Attributes::default(),
+        )?;
+        staging.commit(&new, &copy)
+    }
+}

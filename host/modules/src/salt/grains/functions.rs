@@ -1,0 +1,95 @@
+//! The execution functions that change grains.
+
+use hostctl_lowstate::{Result, Returned, unsupported};
+use hostctl_value::{Map, Value, map};
+
+use super::store::store_grain;
+use crate::context::Context;
+use crate::signature::Bound;
+
+/// What to store for a value. With `destructive`, null removes the grain.
+fn kept(value: &Value, arguments: &Bound) -> Option<Value> {
+    (!value.is_null() || !arguments.flag("destructive")).then(|| value.clone())
+}
+
+fn store_all(context: &Context, grains: Map, arguments: &Bound) -> Result<Returned> {
+    for (name, value) in &grains {
+        store_grain(context, &[&name.to_string()], kept(value, arguments))?;
+    }
+    Ok(grains.into())
+}
+
+pub fn setvals(context: &Context, arguments: Bound) -> Result<Returned> {
+    store_all(context, arguments.get("grains")?, &arguments)
+}
+
+pub fn setval(context: &Context, arguments: Bound) -> Result<Returned> {
+    store_all(
+        context,
+        map! { arguments["key"].to_string() => arguments["val"].clone() },
+        &arguments,
+    )
+}
+
+/// The keys that lead to the grain `key`.
+fn path_of(arguments: &Bound) -> Result<Vec<String>> {
+    let key = arguments["key"].to_string();
+    Ok(key.split(arguments.text("delimiter")?).map(String::from).collect())
+}
+
+/// Stores a nested grain, and gives the top-level grain that holds it.
+fn store_at(context: &Context, path: &[String], value: Option<Value>) -> Result<Map> {
+    store_grain(context, &Vec::from_iter(path.iter().map(String::as_str)), value)?;
+    Ok(map! { &path[0] => context.grain(&path[0])? })
+}
+
+/// Whether a grain above `path` has a value that storing under it would destroy.
+fn is_under_scalar(context: &Context, path: &[String]) -> Result<bool> {
+    for depth in 1..path.len() {
+        match context.grain(&path[..depth].join(":"))? {
+            Some(Value::List(_)) => unsupported!("a grain inside a list cannot be set"),
+            Some(Value::Map(_)) | None => {}
+            Some(scalar) => return Ok(scalar.as_str() != Some(&path[depth])),
+        }
+    }
+    Ok(false)
+}
+
+/// The function `grains.append`. As in Salt, a refusal is a result in words, and not an error.
+pub fn append(context: &Context, arguments: Bound) -> Result<Returned> {
+    let (path, key, value) = (path_of(&arguments)?, &arguments["key"], &arguments["val"]);
+    let mut items = match context.grain(&path.join(":"))? {
+        _ if is_under_scalar(context, &path)? => {
+            return Ok(format!("{key} is under a grain that is not a map").into());
+        }
+        Some(Value::List(items)) => items,
+        Some(other) if arguments.flag("convert") => other.one_or_many().into(),
+        Some(_) => return Ok(format!("{key} is not a list; convert=True makes it one").into()),
+        None => vec![],
+    };
+    if items.contains(value) {
+        return Ok(format!("{key} already has {value}").into());
+    }
+    items.extend_from_slice(value.as_list().unwrap_or(std::slice::from_ref(value)));
+    Ok(store_at(context, &path, Some(items.into()))?.into())
+}
+
+/// The function `grains.set`. As in Salt, its result has the shape of a state's.
+pub fn set(context: &Context, arguments: Bound) -> Result<Returned> {
+    let (path, key, value) = (path_of(&arguments)?, &arguments["key"], &arguments["val"]);
+    let (old, new) = (context.grain(&path.join(":"))?, kept(value, &arguments));
+    let replaces_structure =
+        old.as_ref().is_some_and(|old| !old.is_null() && (!old.is_scalar() || !value.is_scalar()));
+    let (result, comment, changes) = if old.is_some() && old == new {
+        (true, format!("{key} has this value already"), Map::new())
+    } else if (is_under_scalar(context, &path)? || replaces_structure) && !arguments.flag("force") {
+        (
+            false,
+            format!("setting {key} would replace other data, which needs force=True"),
+            Map::new(),
+        )
+    } else {
+        (true, String::new(), store_at(context, &path, new)?)
+    };
+    Ok(map! { "comment" => comment, "changes" => changes, "result" => result }.into())
+}

@@ -1,0 +1,109 @@
+//! The `grains` module.
+
+mod functions;
+pub mod store;
+
+use hostctl_data::traverse::traverse;
+use hostctl_lowstate::{Result, fail};
+use hostctl_value::{Value, map};
+use store::{store_grain, stored};
+
+use crate::arguments::arguments;
+use crate::ask::Ask;
+use crate::context::Context;
+use crate::function::{command, in_guest};
+use crate::module::Module;
+use crate::plan::Plan;
+use crate::state::{State, state};
+
+pub const MODULE: Module = Module {
+    functions: &[
+        in_guest("grains.equals", "key, value").without_pillar(),
+        in_guest("grains.fetch", "key, default='', delimiter=':', ordered=True").without_pillar(),
+        in_guest("grains.get", "key, default='', delimiter=':', ordered=True").without_pillar(),
+        in_guest(
+            "grains.filter_by",
+            "lookup_dict, grain='os_family', merge=None, default='default', base=None",
+        )
+        .without_pillar(),
+        in_guest("grains.has_value", "key").without_pillar(),
+        in_guest("grains.item", "*args, default='', delimiter=':'").without_pillar(),
+        in_guest("grains.items", "").without_pillar(),
+        in_guest("grains.ls", "").without_pillar(),
+        command("grains.append", "key, val, convert=False, delimiter=':'", functions::append)
+            .asking(&[Ask::SetGrains]),
+        command(
+            "grains.set",
+            "key, val='', force=False, destructive=False, delimiter=':'",
+            functions::set,
+        )
+        .asking(&[Ask::SetGrains]),
+        command(
+            "grains.setval",
+            "key, val, destructive=False, refresh_pillar=True",
+            functions::setval,
+        )
+        .asking(&[Ask::SetGrains]),
+        command(
+            "grains.setvals",
+            "grains, destructive=False, refresh_pillar=True",
+            functions::setvals,
+        )
+        .asking(&[Ask::SetGrains]),
+    ],
+    states: &[
+        state::<Absent>("grains.absent").asking(&[Ask::SetGrains]),
+        state::<Present>("grains.present").asking(&[Ask::SetGrains]),
+    ],
+    ..Module::EMPTY
+};
+
+arguments! {
+    /// The arguments that `grains.present` and `grains.absent` share.
+    pub struct Grain { name: String, delimiter: String = ":".into(), force: bool }
+}
+
+impl Grain {
+    fn plan<'a>(&'a self, context: &'a Context, wanted: Option<Value>) -> Result<Plan<'a>> {
+        let path: Vec<_> = self.name.split(&self.delimiter).collect();
+        let name = path.join(":");
+        let in_file = traverse(&Value::from(stored(context)?), &name, ":").cloned();
+        let old = in_file.map_or_else(|| context.grain(&name), |value| Ok(Some(value)))?;
+        if old.clone().unwrap_or_default() == wanted.clone().unwrap_or_default()
+            && (wanted.is_some() || old.is_none())
+        {
+            return Plan::unchanged(format_args!("The grain {name} is as wanted"));
+        }
+        if old.as_ref().is_some_and(|old| !old.is_scalar()) && !self.force {
+            fail!("the grain {name} is a list or a map, which only 'force' replaces");
+        }
+        Plan::change(
+            format_args!("The grain {name}"),
+            "changed",
+            map! { &name => wanted.clone() },
+            move |_| store_grain(context, &path, wanted),
+        )
+    }
+}
+
+arguments! {
+    /// The state `grains.present`.
+    pub struct Present { value: Value = Value::Null } with { grain: Grain }
+}
+
+impl State for Present {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        self.grain.plan(context, Some(self.value.clone()))
+    }
+}
+
+arguments! {
+    /// The state `grains.absent`.
+    pub struct Absent { destructive: bool } with { grain: Grain }
+}
+
+impl State for Absent {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        self.grain.plan(context, (!self.destructive).then_some(Value::Null))
+    }
+}

@@ -1,0 +1,127 @@
+//! The `group` module: `group.info`, `group.present` and `group.absent`.
+
+use std::collections::BTreeSet;
+
+use hostctl_lowstate::{Result, Returned, fail};
+use hostctl_value::{Map, Value, map};
+
+use crate::arguments::{Word, arguments};
+use crate::context::Context;
+use crate::function::probe;
+use crate::module::Module;
+use crate::plan::Plan;
+use crate::signature::Bound;
+use crate::state::{State, state};
+
+pub const MODULE: Module = Module {
+    functions: &[probe("group.info", "name", info)],
+    states: &[state::<Absent>("group.absent"), state::<Present>("group.present")],
+    ..Module::EMPTY
+};
+
+arguments! {
+    /// The state `group.present`.
+    pub struct Present {
+        name: Word,
+        gid: Option<u32>,
+        system: bool,
+        non_unique: bool,
+        members: Option<Vec<Word>>,
+        addusers: Vec<Word>,
+        delusers: Vec<Word>,
+    }
+}
+
+impl Present {
+    fn wanted_members(&self, current: &[String]) -> Vec<String> {
+        let names = |words: &[Word]| words.iter().map(Word::to_string).collect::<Vec<_>>();
+        let (added, removed) = (names(&self.addusers), names(&self.delusers));
+        let kept = self.members.as_deref().map_or(current.into(), names);
+        let all: indexmap::IndexSet<_> =
+            kept.into_iter().chain(added).filter(|name| !removed.contains(name)).collect();
+        all.into_iter().collect()
+    }
+}
+
+impl State for Present {
+    fn validate(&self, _: &Context) -> Result {
+        if self.members.is_some() && !(self.addusers.is_empty() && self.delusers.is_empty()) {
+            fail!("'members' does not go with 'addusers' or 'delusers'");
+        }
+        if self.addusers.iter().any(|name| self.delusers.contains(name)) {
+            fail!("a user is in both 'addusers' and 'delusers'");
+        }
+        Ok(())
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let (name, old) = (&*self.name, context.accounts().group(&self.name)?);
+        let current = old.as_ref().map_or(&[][..], |old| &old.members);
+        let members = Some(self.wanted_members(current))
+            .filter(|wanted| BTreeSet::from_iter(wanted) != BTreeSet::from_iter(current));
+        let gid = self.gid.filter(|gid| old.as_ref().is_none_or(|old| old.gid != *gid));
+        let mut changes = Map::from_iter(old.is_none().then_some(("name", name)));
+        changes.extend(gid.map(|gid| ("gid", gid)));
+        changes.extend(members.clone().map(|members| ("members", Value::from(members))));
+        if changes.is_empty() {
+            return Plan::unchanged(format_args!("Group {name} is up to date"));
+        }
+        Plan::change(
+            format_args!("Group {name}"),
+            if old.is_some() { "updated" } else { "created" },
+            changes,
+            move |_| {
+                let with_gid = |program| {
+                    context
+                        .program(program)
+                        .option("-g", gid)
+                        .flag("-o", self.non_unique && gid.is_some())
+                };
+                match old {
+                    None => with_gid("groupadd").flag("-r", self.system).arg(name).finish()?,
+                    Some(_) if gid.is_some() => with_gid("groupmod").arg(name).finish()?,
+                    Some(_) => {}
+                }
+                members.map_or(Ok(()), |members| {
+                    context
+                        .program("gpasswd")
+                        .args(["--members", &members.join(","), name])
+                        .finish()
+                })
+            },
+        )
+    }
+}
+
+arguments! {
+    /// The state `group.absent`.
+    pub struct Absent { name: Word }
+}
+
+impl State for Absent {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let name = &*self.name;
+        if context.accounts().group(name)?.is_none() {
+            return Plan::unchanged(format_args!("Group {name} is absent"));
+        }
+        Plan::change(
+            format_args!("Group {name}"),
+            "removed",
+            map! { name => "removed" },
+            move |_| context.program("groupdel").arg(name).finish(),
+        )
+    }
+}
+
+fn info(context: &Context, arguments: Bound) -> Result<Returned> {
+    let info = context.accounts().named("group", arguments.text("name")?)?.map(|group| {
+        let members: hostctl_value::Value = group.members().collect();
+        hostctl_value::map! {
+            "name" => group.field(0),
+            "passwd" => group.field(1),
+            "gid" => group.number(2),
+            "members" => members,
+        }
+    });
+    Ok(info.unwrap_or_default().into())
+}

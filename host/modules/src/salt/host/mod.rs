@@ -1,0 +1,179 @@
+//! `host.*`: names in /etc/hosts.
+
+use std::net::IpAddr;
+
+use hostctl_lowstate::Result;
+use hostctl_value::Value;
+
+use super::file::edit::terminated;
+use super::file::write::Write;
+use crate::arguments::{Argument, Line, Word, arguments};
+use crate::context::Context;
+use crate::module::Module;
+use crate::plan::Plan;
+use crate::state::{State, state};
+
+pub const MODULE: Module = Module {
+    states: &[
+        state::<Absent>("host.absent").only_writing_files(),
+        state::<Only>("host.only").only_writing_files(),
+        state::<Present>("host.present").only_writing_files(),
+    ],
+    ..Module::EMPTY
+};
+
+/// An IP address as it was written, perhaps with a zone.
+pub struct Address(String);
+
+impl Argument for Address {
+    const WANTED: &str = "an IP address";
+
+    fn read(value: &Value) -> Option<Address> {
+        let text = Word::read(value)?.0;
+        text.split('%').next()?.parse::<IpAddr>().is_ok().then_some(Address(text))
+    }
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Entry {
+    address: String,
+    names: Vec<String>,
+    comment: String,
+}
+
+impl Entry {
+    fn parse(line: &str) -> Entry {
+        let (fields, comment) = line.split_once('#').unwrap_or((line, ""));
+        let mut words = fields.split_whitespace().map(String::from);
+        Entry {
+            address: words.next().unwrap_or_default(),
+            names: words.collect(),
+            comment: comment.trim().into(),
+        }
+    }
+
+    fn text(&self) -> String {
+        let comment =
+            if self.comment.is_empty() { String::new() } else { format!("\t\t# {}", self.comment) };
+        if self.names.is_empty() {
+            String::new()
+        } else {
+            format!("{}\t\t{}{comment}\n", self.address, self.names.join(" "))
+        }
+    }
+}
+
+/// Plans an edit of the hosts file. Only the lines that `edit` changes are written anew.
+fn plan<'a>(context: &'a Context, edit: impl FnOnce(&mut Vec<Entry>)) -> Result<Plan<'a>> {
+    let path = context.run.settings.path("hosts.file", "/etc/hosts");
+    let old = context.files().read_text(&path)?.unwrap_or_default();
+    let mut lines = old.split_inclusive('\n');
+    let mut entries: Vec<_> = lines.clone().map(Entry::parse).collect();
+    edit(&mut entries);
+    let new = entries.iter().fold(String::new(), |new, entry| match lines.next() {
+        Some(line) if Entry::parse(line) == *entry => new + line,
+        _ => terminated(&new) + &entry.text(),
+    });
+    Write::text(path, new).plan(context)
+}
+
+fn first_for<'a>(entries: &'a mut Vec<Entry>, address: &str, name: &str) -> &'a mut Entry {
+    let is_its = |entry: &Entry| entry.address == address;
+    let with_name = entries
+        .iter()
+        .position(|entry| is_its(entry) && entry.names.iter().any(|other| other == name));
+    let index = with_name.or_else(|| entries.iter().position(is_its)).unwrap_or_else(|| {
+        entries.push(Entry { address: address.into(), ..Entry::default() });
+        entries.len() - 1
+    });
+    &mut entries[index]
+}
+
+arguments! {
+    /// The name and the addresses that `host.present` and `host.absent` take.
+    pub struct Pairs { name: Word, ip: Vec<Address> }
+}
+
+impl Pairs {
+    /// Removes the name from its own addresses, or without `from_own` from all others.
+    fn remove_name(&self, entries: &mut [Entry], from_own: bool) {
+        let is_struck = |entry: &&mut Entry| {
+            self.ip.iter().any(|address| address.0 == entry.address) == from_own
+        };
+        entries
+            .iter_mut()
+            .filter(is_struck)
+            .for_each(|entry| entry.names.retain(|name| *name != *self.name));
+    }
+
+    fn validate(&self) -> Result {
+        self.ip.first().map(drop).ok_or_else(|| hostctl_lowstate::failure!("'ip' is missing"))
+    }
+}
+
+arguments! {
+    /// The state `host.present`.
+    pub struct Present { comment: Option<Line>, clean: bool } with { pairs: Pairs }
+}
+
+impl State for Present {
+    fn validate(&self, _: &Context) -> Result {
+        self.pairs.validate()
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let name = self.pairs.name.to_string();
+        plan(context, |entries| {
+            for Address(address) in &self.pairs.ip {
+                let entry = first_for(entries, address, &name);
+                if !entry.names.contains(&name) {
+                    entry.names.push(name.clone());
+                }
+                self.comment
+                    .iter()
+                    .filter(|comment| !comment.is_empty())
+                    .for_each(|comment| entry.comment = comment.trim().into());
+            }
+            if self.clean {
+                self.pairs.remove_name(entries, false);
+            }
+        })
+    }
+}
+
+arguments! {
+    /// The state `host.absent`.
+    pub struct Absent {} with { pairs: Pairs }
+}
+
+impl State for Absent {
+    fn validate(&self, _: &Context) -> Result {
+        self.pairs.validate()
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        plan(context, |entries| self.pairs.remove_name(entries, true))
+    }
+}
+
+arguments! {
+    /// The state `host.only`.
+    pub struct Only { name: Address, hostnames: Vec<Line> }
+}
+
+impl State for Only {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let Address(address) = &self.name;
+        let wanted: Vec<_> = self
+            .hostnames
+            .iter()
+            .flat_map(|names| names.split_whitespace())
+            .map(String::from)
+            .collect();
+        plan(context, |entries| {
+            let own = entries.iter_mut().filter(|entry| entry.address == *address);
+            own.for_each(|entry| entry.names.clear());
+            first_for(entries, address, "").names = wanted;
+        })
+    }
+}

@@ -1,0 +1,246 @@
+//! `pkg.installed`, `pkg.latest` and `pkg.held`.
+
+use hostctl_lowstate::{Outcome, Result, fail, failure};
+use hostctl_system::files::Staging;
+use hostctl_system::packages::Options;
+use hostctl_value::Map;
+
+use super::options::refresh_lists;
+use super::transaction::{listed, transaction};
+use super::wanted::{Packages, Wanted};
+use crate::arguments::{Argument, arguments, at_most_one};
+use crate::context::Context;
+use crate::plan::{Plan, old_and_new};
+use crate::sources::Source;
+use crate::state::{Reaction, State};
+
+/// The packages to install and to hold, which is what all three states come to.
+#[derive(Default)]
+struct Installation {
+    wanted: Vec<Wanted>,
+    /// The package files from `sources`, in the order of `wanted`. They are in `staging`, which
+    /// lasts as long as this value.
+    files: Vec<String>,
+    staging: Option<Staging>,
+    refresh: Option<bool>,
+    or_newer: bool,
+    again: bool,
+    hold: Option<bool>,
+    update_holds: bool,
+    /// Whether every other package loses its hold.
+    sole_holds: bool,
+}
+
+impl Installation {
+    fn plan<'a>(self, context: &'a Context, options: &'a Options) -> Result<Plan<'a>> {
+        let packages = context.packages()?;
+        let database = packages.database()?;
+        let mut refresh = self.refresh;
+        let mut newer = Default::default();
+        if self
+            .wanted
+            .iter()
+            .any(|wanted| wanted.is_latest() && database.version(&wanted.name).is_some())
+        {
+            refresh_lists(context, refresh.replace(false), options)?;
+            newer = packages.manager.upgrades(options, true)?;
+        }
+        let (mut changes, mut targets, mut freed) = (Map::new(), Vec::new(), Vec::new());
+        for (index, wanted) in self.wanted.iter().enumerate() {
+            let (name, old) = (&wanted.name, database.version(&wanted.name));
+            let newer = newer.get(name).filter(|_| wanted.is_latest());
+            let is_held = database.held.contains(name);
+            if self.again || newer.is_some() || !wanted.is_met(context, &database, self.or_newer)? {
+                let new = newer.or(wanted.version.as_ref()).map_or("installed", String::as_str);
+                changes.insert(name, old_and_new(old.map_or("", String::as_str), new));
+                targets.push(
+                    self.files
+                        .get(index)
+                        .cloned()
+                        .unwrap_or_else(|| wanted.target(&*packages.manager)),
+                );
+                freed.extend((is_held && self.update_holds).then(|| name.clone()));
+            } else if self.hold.is_some_and(|hold| hold != is_held) {
+                changes.insert(
+                    name,
+                    if is_held {
+                        old_and_new("hold", "install")
+                    } else {
+                        old_and_new("install", "hold")
+                    },
+                );
+            }
+        }
+        let is_other = |name: &&String| {
+            self.sole_holds && self.wanted.iter().all(|wanted| wanted.name != **name)
+        };
+        let others: Vec<_> = database.held.iter().filter(is_other).cloned().collect();
+        changes.extend(others.iter().map(|name| (name, old_and_new("hold", "install"))));
+        if changes.is_empty() {
+            return Plan::unchanged("The packages are as wanted");
+        }
+        let done = if targets.is_empty() { "marked" } else { "installed" };
+        Plan::change(listed(&changes), done, changes, move |outcome| {
+            outcome.changes = Map::new();
+            if !targets.is_empty() {
+                refresh_lists(context, refresh, options)?;
+                self.install(context, outcome, options, &targets, &freed)?;
+            }
+            if outcome.has_failed() { Ok(()) } else { self.mark(context, outcome, others) }
+        })
+    }
+
+    /// Installs `targets`, and checks the result. The packages in `freed` lose their holds
+    /// meanwhile.
+    fn install(
+        &self,
+        context: &Context,
+        outcome: &mut Outcome,
+        options: &Options,
+        targets: &[String],
+        freed: &[String],
+    ) -> Result {
+        transaction(context, outcome, |manager| {
+            let hold = |held| if freed.is_empty() { Ok(()) } else { manager.hold(freed, held) };
+            hold(false)?;
+            let installed = manager.install(targets, options, self.again);
+            context.packages()?.invalidate();
+            installed.and(hold(true))
+        })?;
+        let database = context.packages()?.database()?;
+        for wanted in &self.wanted {
+            if !outcome.has_failed() && !wanted.is_met(context, &database, self.or_newer)? {
+                let found = database
+                    .version(&wanted.name)
+                    .map_or("no package of that name", String::as_str);
+                outcome.mark_failed(format_args!(
+                    "{} is not as wanted after the installation, which gave {found}",
+                    wanted.name
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn mark(&self, context: &Context, outcome: &mut Outcome, others: Vec<String>) -> Result {
+        let database = context.packages()?.database()?;
+        let own = self.hold.map(|hold| {
+            let names = self.wanted.iter().map(|wanted| wanted.name.clone());
+            (names.filter(|name| database.held.contains(name) != hold).collect(), hold)
+        });
+        let mut steps =
+            own.into_iter().chain([(others, false)]).filter(|(names, _)| !names.is_empty());
+        steps.try_for_each(|(names, hold)| {
+            transaction(context, outcome, |manager| manager.hold(&names, hold))
+        })
+    }
+}
+
+arguments! {
+    /// The state `pkg.installed`.
+    pub struct Installed {
+        sources: Map,
+        refresh: Option<bool>,
+        allow_updates: bool,
+        reinstall: bool,
+        hold: Option<bool>,
+        update_holds: bool,
+    }
+    with { packages: Packages, options: Options }
+}
+
+impl Installed {
+    /// Fetches the packages of `sources`. Each is wanted in the version that its file has.
+    fn fetch(&self, context: &Context, installation: &mut Installation) -> Result {
+        let manager = context.packages()?.manager;
+        let staging = installation.staging.insert(Staging::temporary(context.files())?);
+        for (index, (name, url)) in self.sources.iter().enumerate() {
+            let content = Source::at(&url.to_string())?.fetch(context)?;
+            let file = staging.put(format!("{index}.{}", manager.extension()), &content)?;
+            let wanted = Wanted::read(name)
+                .ok_or_else(|| failure!("'sources' must pair package names with URLs"))?;
+            installation
+                .wanted
+                .push(Wanted { version: Some(manager.version_of_file(&file)?), ..wanted });
+            installation.files.push(file.display().to_string());
+        }
+        Ok(())
+    }
+}
+
+impl State for Installed {
+    fn validate(&self, _: &Context) -> Result {
+        if self.sources.is_empty() {
+            return self.packages.list().map(drop);
+        }
+        at_most_one(&[("sources", true), ("pkgs", self.packages.pkgs.is_some())])
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let mut installation = Installation {
+            refresh: self.refresh,
+            or_newer: self.allow_updates,
+            again: self.reinstall,
+            hold: self.hold,
+            update_holds: self.update_holds,
+            ..Installation::default()
+        };
+        if self.sources.is_empty() {
+            installation.wanted = self.packages.list()?;
+        } else {
+            self.fetch(context, &mut installation)?;
+        }
+        installation.plan(context, &self.options)
+    }
+
+    const ON_WATCH: Option<Reaction<Self>> = Some(Self::check);
+}
+
+arguments! {
+    /// The state `pkg.latest`.
+    pub struct Latest { refresh: Option<bool> } with { packages: Packages, options: Options }
+}
+
+impl State for Latest {
+    fn validate(&self, _: &Context) -> Result {
+        if self.packages.list()?.iter().any(|wanted| wanted.version.is_some()) {
+            fail!("it takes no versions; pkg.installed does");
+        }
+        Ok(())
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let wanted = self
+            .packages
+            .list()?
+            .into_iter()
+            .map(|wanted| Wanted { version: Some("latest".into()), ..wanted });
+        Installation { wanted: wanted.collect(), refresh: self.refresh, ..Installation::default() }
+            .plan(context, &self.options)
+    }
+
+    const ON_WATCH: Option<Reaction<Self>> = Some(Self::check);
+}
+
+arguments! {
+    /// The state `pkg.held`.
+    pub struct Held { replace: bool } with { packages: Packages, options: Options }
+}
+
+impl State for Held {
+    fn validate(&self, _: &Context) -> Result {
+        self.packages.list().map(drop)
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let wanted = self.packages.list()?;
+        let installation = Installation {
+            wanted,
+            hold: Some(true),
+            update_holds: true,
+            sole_holds: self.replace,
+            ..Installation::default()
+        };
+        installation.plan(context, &self.options)
+    }
+}

@@ -1,0 +1,134 @@
+//! The `salt` state module: the steps of an orchestration. The conductor does their work.
+
+use std::time::Duration;
+
+use hostctl_lowstate::{Result, fail};
+use hostctl_value::{Map, Value};
+
+use crate::arguments::{Argument, arguments};
+use crate::ask::Ask;
+use crate::compile_inputs::CompileInputs;
+use crate::context::Context;
+use crate::dispatch;
+use crate::module::Module;
+use crate::plan::Plan;
+use crate::state::{State, plan_remote_step, state};
+
+pub const MODULE: Module = Module {
+    states: &[
+        state::<RunFunction>("salt.function").asking(&[Ask::RemoteStep]),
+        state::<RunRunner>("salt.runner").asking(&[Ask::RemoteStep]),
+        state::<RunStates>("salt.state").asking(&[Ask::RemoteStep]),
+    ],
+    ..Module::EMPTY
+};
+
+/// How many hosts run at once.
+#[derive(Clone, Copy)]
+pub enum Batch {
+    Count(usize),
+    Percent(f64),
+}
+
+impl Argument for Batch {
+    const WANTED: &str = "a number above 0, or a percentage";
+
+    fn read(value: &Value) -> Option<Batch> {
+        let text = value.to_string();
+        match text.strip_suffix('%') {
+            Some(share) => share.parse().ok().filter(|share| *share > 0.0).map(Batch::Percent),
+            None => text.parse().ok().filter(|count| *count > 0).map(Batch::Count),
+        }
+    }
+}
+
+arguments! {
+    /// Which hosts a step reaches, and how many of them may fail.
+    pub struct Rollout {
+        tgt: Value,
+        tgt_type | expr_form: String = "glob".into(),
+        allow_fail: u32 = 0,
+        batch: Option<Batch>,
+        expect_minions: Option<bool>,
+        fail_minions: Vec<String>,
+        failhard: Option<bool>,
+        subset: Option<u32>,
+        timeout: Option<Duration>,
+    }
+    ignoring "roster ssh"
+}
+
+arguments! {
+    /// The state `salt.state`.
+    pub struct RunStates {
+        exclude: Vec<Value>,
+        highstate: bool,
+        queue: bool,
+        sls: Vec<String>,
+        test: Option<bool>,
+    }
+    with { rollout: Rollout, inputs: CompileInputs }
+    ignoring "concurrent"
+}
+
+arguments! {
+    /// The state `salt.function`.
+    pub struct RunFunction { name: String, arg: Vec<Value>, kwarg: Map }
+    with { rollout: Rollout }
+}
+
+arguments! {
+    /// The state `salt.runner`.
+    pub struct RunRunner {
+        name: String,
+        arg: Vec<Value>,
+        kwarg: Map,
+        exclude: Option<Value>,
+        minion: Option<Value>,
+        mods: Option<Value>,
+        test: Option<bool>,
+    }
+    with { inputs: CompileInputs }
+}
+
+fn require_orchestration(context: &Context) -> Result {
+    if !context.run.settings.is_orchestration {
+        fail!("it works only under `hostctl orchestrate`");
+    }
+    Ok(())
+}
+
+impl State for RunStates {
+    fn validate(&self, context: &Context) -> Result {
+        require_orchestration(context)?;
+        if !self.highstate && self.sls.is_empty() {
+            fail!("it needs 'sls' or 'highstate'");
+        }
+        Ok(())
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        plan_remote_step(context)
+    }
+}
+
+impl State for RunFunction {
+    fn validate(&self, context: &Context) -> Result {
+        require_orchestration(context)
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        plan_remote_step(context)
+    }
+}
+
+impl State for RunRunner {
+    fn validate(&self, context: &Context) -> Result {
+        require_orchestration(context)?;
+        dispatch::runner(&self.name).map(drop)
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        plan_remote_step(context)
+    }
+}

@@ -1,0 +1,44 @@
+//! The `saltutil` module.
+
+use hostctl_lowstate::{Call, Request, Result, Returned, RunnerJob};
+use hostctl_value::{Map, Value};
+
+use crate::ask::Ask;
+use crate::context::Context;
+use crate::function::{command, pure, runner, runner_call};
+use crate::module::Module;
+use crate::signature::Bound;
+
+pub const MODULE: Module = Module {
+    functions: &[
+        command("saltutil.refresh_grains", "**kwargs", |context, _| reload(context, true, false))
+            .asking(&[Ask::Reload]),
+        pure("saltutil.refresh_modules", "**kwargs", |_, _| Ok(true.into())),
+        command(
+            "saltutil.refresh_pillar",
+            "wait=False, timeout=30, clean_cache=True",
+            |context, _| reload(context, false, true),
+        )
+        .asking(&[Ask::Reload]),
+        runner_call("saltutil.runner", "name, arg=None, kwarg=None, **kwargs", call_runner),
+        // The tree's modules are read where they lie, so there is never anything to copy.
+        pure("saltutil.sync_all", SYNC, |_, _| Ok(Map::new().into())),
+        pure("saltutil.sync_modules", SYNC, |_, _| Ok(Value::List(vec![]).into())),
+    ],
+    runners: &[runner("saltutil.sync_all", SYNC, |_| Ok(RunnerJob::Done(Map::new().into())))],
+    ..Module::EMPTY
+};
+
+const SYNC: &str =
+    "saltenv=None, refresh=True, extmod_whitelist=None, extmod_blacklist=None, **kwargs";
+
+fn reload(context: &Context, grains: bool, pillar: bool) -> Result<Returned> {
+    context.ask(Request::Reload { grains, pillar }).map(|_| true.into())
+}
+
+fn call_runner(arguments: Bound) -> Result<Call> {
+    let (function, positional) =
+        (arguments["name"].to_string(), arguments["arg"].one_or_many().into());
+    let more: Map = arguments.get("kwarg")?;
+    Ok(Call { function, positional, keywords: arguments.extra.into_iter().chain(more).collect() })
+}

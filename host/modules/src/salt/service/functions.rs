@@ -1,0 +1,56 @@
+//! The execution functions of `service`, and the steps that its states share with them.
+
+use hostctl_lowstate::{Result, Returned};
+
+use crate::arguments::Word;
+use crate::context::Context;
+use crate::signature::Bound;
+
+/// Whether a service runs. With a `pattern`, a process's command line answers in place of the init
+/// system.
+pub fn is_running(context: &Context, name: &str, pattern: Option<&str>) -> Result<bool> {
+    match pattern {
+        Some(pattern) => context.program("pgrep").args(["-f", "--", pattern]).succeeds(),
+        None => context.system.init().is_running(name),
+    }
+}
+
+/// Removes a service's lasting mask, its runtime mask, or both.
+pub fn unmask(context: &Context, name: &str, lasting: bool, runtime: bool) -> Result {
+    let init = context.system.init();
+    for (wanted, runtime) in [(lasting, false), (runtime, true)] {
+        if wanted && init.is_masked(name, runtime) {
+            init.set_mask(name, false, runtime)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn available(context: &Context, arguments: Bound) -> Result<Returned> {
+    Ok(context.system.init().is_available(&arguments.get::<Word>("name")?)?.into())
+}
+
+pub fn enabled(context: &Context, arguments: Bound) -> Result<Returned> {
+    Ok(context.system.init().is_enabled(&arguments.get::<Word>("name")?)?.into())
+}
+
+pub fn status(context: &Context, arguments: Bound) -> Result<Returned> {
+    let pattern: Option<String> = arguments.get("sig")?;
+    Ok(is_running(
+        context,
+        &arguments.get::<Word>("name")?,
+        pattern.as_deref().filter(|pattern| !pattern.is_empty()),
+    )?
+    .into())
+}
+
+/// Starts, stops, restarts or reloads a service.
+pub fn control(context: &Context, arguments: Bound, action: &str) -> Result<Returned> {
+    let (name, given) = (arguments.get::<Word>("name")?, &arguments.named);
+    unmask(context, &name, given.flag("unmask"), given.flag("unmask_runtime"))?;
+    context.system.init().control(&name, action, given.flag("no_block")).map(|()| true.into())
+}
+
+pub fn systemctl_reload(context: &Context, _: Bound) -> Result<Returned> {
+    context.system.init().reload_units().map(|()| true.into())
+}

@@ -1,0 +1,19 @@
+//! The machine's files. Every change goes through a handle on the folder that holds the file, so a
+//! path cannot be redirected between a check and its use.
+
+mod access;
+mod attributes;
+mod content;
+mod file_system;
+mod journal;
+mod kernel;
+mod place;
+mod staging;
+
+pub use access::Access;
+pub use attributes::{Attributes, Mode};
+pub use content::{Content, Reader};
+pub use file_system::Files;
+pub use journal::state_directory;
+pub use place::{Links, Place};
+pub use staging::Staging;

@@ -1,0 +1,184 @@
+//! The machine's init system.
+
+use std::path::{Path, PathBuf};
+
+use hostctl_lowstate::{Result, fail};
+
+use crate::processes::{Processes, Program, find_program};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Systemd,
+    /// systemd is installed but not running, as in a chroot or an image that is being built.
+    Offline,
+    Scripts,
+}
+
+/// Controls services through systemd, or through LSB scripts.
+#[derive(Clone, Copy)]
+pub struct Init<'a> {
+    processes: &'a Processes,
+    kind: Kind,
+}
+
+const UNIT_TYPES: [&str; 11] = [
+    "automount",
+    "device",
+    "mount",
+    "path",
+    "scope",
+    "service",
+    "slice",
+    "socket",
+    "swap",
+    "target",
+    "timer",
+];
+
+fn unit(name: &str) -> String {
+    let has_type = name.rsplit_once('.').is_some_and(|(_, kind)| UNIT_TYPES.contains(&kind));
+    [name, if has_type { "" } else { ".service" }].concat()
+}
+
+fn script(name: &str) -> PathBuf {
+    Path::new("/etc/init.d").join(name)
+}
+
+impl<'a> Init<'a> {
+    pub(crate) fn detect(processes: &'a Processes) -> Init<'a> {
+        let kind = match (
+            Path::new("/run/systemd/system").is_dir(),
+            find_program("systemctl").is_some(),
+        ) {
+            (true, true) => Kind::Systemd,
+            (false, true) => Kind::Offline,
+            (_, false) => Kind::Scripts,
+        };
+        Init { processes, kind }
+    }
+
+    /// Whether systemd is installed but not running.
+    pub fn is_offline(self) -> bool {
+        self.kind == Kind::Offline
+    }
+
+    fn systemctl(self, action: &str, name: &str) -> Program<'a> {
+        self.processes.program("systemctl").args([action, &unit(name)])
+    }
+
+    /// The command for an action of an init script. It prefers `service`, which gives a script the
+    /// clean environment that it has at boot.
+    fn run_script(self, name: &str, action: &str) -> Program<'a> {
+        match find_program("service").is_some() {
+            true => self.processes.program("service").args([name, action]),
+            false => self.processes.program(script(name)).arg(action),
+        }
+    }
+
+    fn property(self, name: &str, property: &str) -> Result<String> {
+        let shown = self.systemctl("show", name).args(["--property", property]).output()?;
+        Ok(shown.trim().split_once('=').unwrap_or_default().1.into())
+    }
+
+    fn boot_state(self, name: &str) -> Result<(bool, String)> {
+        let answer = self.systemctl("is-enabled", name).run()?;
+        Ok((answer.status == 0, answer.stdout.trim().into()))
+    }
+
+    pub fn is_available(self, name: &str) -> Result<bool> {
+        let has_script = !name.contains('/') && script(name).is_file();
+        Ok(has_script
+            || match self.kind {
+                Kind::Systemd => {
+                    self.property(name, "LoadState")? != "not-found" || self.has_unit_file(name)?
+                }
+                Kind::Offline => self.has_unit_file(name)?,
+                Kind::Scripts => false,
+            })
+    }
+
+    fn has_unit_file(self, name: &str) -> Result<bool> {
+        Ok(!["", "not-found"].contains(&&*self.boot_state(name)?.1))
+    }
+
+    pub fn is_running(self, name: &str) -> Result<bool> {
+        match self.kind {
+            Kind::Systemd => self.systemctl("is-active", name).succeeds(),
+            Kind::Offline => Ok(false),
+            Kind::Scripts => self.run_script(name, "status").succeeds(),
+        }
+    }
+
+    pub fn is_enabled(self, name: &str) -> Result<bool> {
+        if self.kind != Kind::Scripts {
+            return Ok(self.boot_state(name)?.0);
+        }
+        let links = ["S", "2", "3"].map(|level| std::fs::read_dir(format!("/etc/rc{level}.d")));
+        Ok(links.into_iter().flatten().flatten().flatten().any(|link| {
+            let link = link.file_name().to_string_lossy().into_owned();
+            link.starts_with('S') && link.get(3..) == Some(name)
+        }))
+    }
+
+    /// Whether a service's start at boot is as `wanted`. A unit with nothing to install counts as
+    /// enabled, and as disabled too.
+    pub fn boot_setting_is(self, name: &str, wanted: bool) -> Result<bool> {
+        if wanted || self.kind == Kind::Scripts {
+            return Ok(self.is_enabled(name)? == wanted);
+        }
+        Ok(!self.boot_state(name)?.1.starts_with("enabled"))
+    }
+
+    pub fn reload_units(self) -> Result {
+        match self.kind {
+            Kind::Systemd => self.processes.program("systemctl").arg("daemon-reload").finish(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Has a service carry out `action`, which must be one that both systemd and LSB scripts know.
+    pub fn control(self, name: &str, action: &str, no_block: bool) -> Result {
+        if self.kind == Kind::Scripts {
+            return self.run_script(name, action).finish();
+        }
+        if self.kind == Kind::Systemd
+            && (self.property(name, "NeedDaemonReload")? == "yes"
+                || self.property(name, "LoadState")? == "not-found")
+        {
+            self.reload_units()?;
+        }
+        self.systemctl(action, name).flag("--no-block", no_block).finish()
+    }
+
+    /// Enables or disables a service's start at boot.
+    pub fn set_boot(self, name: &str, enabled: bool) -> Result {
+        let action = if enabled { "enable" } else { "disable" };
+        match self.kind {
+            Kind::Systemd | Kind::Offline => self.systemctl(action, name).finish(),
+            Kind::Scripts if find_program("update-rc.d").is_some() => {
+                ["defaults", action].into_iter().try_for_each(|step| {
+                    self.processes.program("update-rc.d").args([name, step]).finish()
+                })
+            }
+            Kind::Scripts => self
+                .processes
+                .program("chkconfig")
+                .args([name, if enabled { "on" } else { "off" }])
+                .finish(),
+        }
+    }
+
+    pub fn is_masked(self, name: &str, runtime: bool) -> bool {
+        let folder = Path::new(if runtime { "/run/systemd/system" } else { "/etc/systemd/system" });
+        folder.join(unit(name)).read_link().is_ok_and(|target| target == Path::new("/dev/null"))
+    }
+
+    pub fn set_mask(self, name: &str, masked: bool, runtime: bool) -> Result {
+        if self.kind == Kind::Scripts {
+            fail!("only systemd can mask a service");
+        }
+        self.systemctl(if masked { "mask" } else { "unmask" }, name)
+            .flag("--runtime", runtime)
+            .finish()
+    }
+}

@@ -1,0 +1,73 @@
+//! What each package manager must do.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use hostctl_lowstate::Result;
+use hostctl_value::Map;
+
+use crate::files::{Content, Links, Place};
+
+/// Versions, by package name.
+pub type Versions = BTreeMap<String, String>;
+
+/// What the package database says.
+#[derive(Default)]
+pub struct Database {
+    /// The installed versions. Several of one package, such as the kernel, are joined by commas.
+    pub installed: Versions,
+    /// Maps a name with its architecture to the name that `installed` has for it.
+    pub aliases: BTreeMap<String, String>,
+    /// Packages of which only the configuration is left.
+    pub remnants: BTreeSet<String>,
+    pub held: BTreeSet<String>,
+}
+
+impl Database {
+    pub fn version(&self, name: &str) -> Option<&String> {
+        self.installed.get(self.aliases.get(name).map_or(name, String::as_str))
+    }
+}
+
+/// The options of an installation. A manager ignores those that it has no use for.
+#[derive(Default)]
+pub struct Options {
+    pub fromrepo: Option<String>,
+    pub enablerepo: Vec<String>,
+    pub disablerepo: Vec<String>,
+    pub skip_verify: bool,
+    pub install_recommends: Option<bool>,
+    pub force_conf_new: bool,
+    pub env: Map,
+}
+
+/// The text of one of a manager's own files, if it exists.
+pub(super) fn read_text(path: &Path) -> Result<Option<String>> {
+    let place = Place::existing(path, Links::Follow)?;
+    place.map(|place| Content::File(place.open()?).into_text(path)).transpose()
+}
+
+/// A package manager's commands.
+pub trait Manager {
+    /// Reads the package database.
+    fn read(&self) -> Result<Database>;
+    /// Fetches the lists of available packages.
+    fn refresh(&self, options: &Options) -> Result;
+    /// The target that tells `install` to take one version of a package.
+    fn pin(&self, name: &str, version: &str) -> String;
+    /// Installs, upgrades or downgrades packages, and with `again` reinstalls them. Each target is
+    /// a name, a pin, or the path of a package.
+    fn install(&self, targets: &[String], options: &Options, again: bool) -> Result;
+    fn remove(&self, names: &[String], purge: bool) -> Result;
+    /// The newer versions that the repositories have of installed packages. `whole` counts those
+    /// that would add or remove others.
+    fn upgrades(&self, options: &Options, whole: bool) -> Result<Versions>;
+    fn upgrade(&self, options: &Options, whole: bool) -> Result;
+    fn hold(&self, names: &[String], held: bool) -> Result;
+    /// Compares two versions by this manager's rules.
+    fn compare(&self, left: &str, right: &str) -> Result<Ordering>;
+    /// The extension that a package file must have.
+    fn extension(&self) -> &'static str;
+    fn version_of_file(&self, file: &Path) -> Result<String>;
+}

@@ -1,0 +1,119 @@
+//! The machine's packages, through apt, dnf or apk.
+
+mod apk;
+mod apt;
+mod dnf;
+mod manager;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hostctl_lowstate::{Result, failure};
+pub use manager::{Database, Manager, Options, Versions};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::processes::{Processes, find_program};
+
+/// Which package manager a machine has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    Apt,
+    Dnf,
+    Apk,
+}
+
+/// Each family's `os_family` grain, the program that installs, and the one that reads its database.
+const FAMILIES: [(Family, &str, &str, &str); 3] = [
+    (Family::Apt, "Debian", "apt-get", "dpkg-query"),
+    (Family::Dnf, "RedHat", "dnf", "rpm"),
+    (Family::Apk, "Alpine", "apk", "apk"),
+];
+
+impl Family {
+    /// The family that the `os_family` grain names, or else the first whose installer is here.
+    pub(crate) fn to_install(os_family: &str) -> Result<Family> {
+        let named = FAMILIES.iter().find(|(_, grain, ..)| *grain == os_family);
+        let found =
+            || FAMILIES.iter().find(|(_, _, installer, _)| find_program(installer).is_some());
+        named.or_else(found).map(|(family, ..)| *family).ok_or_else(|| {
+failure!("only apt, dnf and apk are supported, and this '{os_family}' machine has none of them")
+})
+    }
+
+    /// The family whose database is to be read. The grain may describe another machine, so a family
+    /// counts only if its program is here.
+    pub(crate) fn to_query(os_family: &str) -> Result<Family> {
+        let present = FAMILIES.iter().filter(|(.., reader)| find_program(reader).is_some());
+        let best = present.min_by_key(|(_, grain, ..)| *grain != os_family);
+        best.map(|(family, ..)| *family)
+            .ok_or_else(|| failure!("it supports only machines with dpkg, rpm or apk"))
+    }
+}
+
+/// What is remembered of the packages during one run.
+#[derive(Default)]
+pub(crate) struct PackageCache {
+    database: Mutex<Option<Arc<Database>>>,
+    is_refreshed: AtomicBool,
+    busy: Mutex<()>,
+}
+
+impl PackageCache {
+    pub fn invalidate(&self) {
+        *self.database.lock() = None;
+    }
+}
+
+/// The machine's package manager, with the run's cache of its database.
+pub struct Packages<'a> {
+    pub family: Family,
+    pub manager: Box<dyn Manager + 'a>,
+    cache: &'a PackageCache,
+}
+
+impl<'a> Packages<'a> {
+    pub(crate) fn new(family: Family, processes: &'a Processes, cache: &'a PackageCache) -> Self {
+        let manager: Box<dyn Manager> = match family {
+            Family::Apt => Box::new(apt::Apt(processes)),
+            Family::Dnf => Box::new(dnf::Dnf(processes)),
+            Family::Apk => Box::new(apk::Apk(processes)),
+        };
+        Packages { family, manager, cache }
+    }
+
+    /// The installed packages, which are read once until [`Packages::invalidate`].
+    pub fn database(&self) -> Result<Arc<Database>> {
+        let mut known = self.cache.database.lock();
+        let database = match known.take() {
+            Some(database) => database,
+            None => self.manager.read()?.into(),
+        };
+        Ok(known.insert(database).clone())
+    }
+
+    /// Drops the cached database, after a change of packages.
+    pub fn invalidate(&self) {
+        self.cache.invalidate();
+    }
+
+    /// Waits for other changes of packages to end, since a manager refuses to run twice at once.
+    pub fn lock(&self) -> MutexGuard<'a, ()> {
+        self.cache.busy.lock()
+    }
+
+    /// Marks the lists of available packages as stale, after a change of repositories.
+    pub fn expire_lists(&self) {
+        self.cache.is_refreshed.store(false, Ordering::Relaxed);
+    }
+
+    /// Fetches the lists of available packages. Unless `wanted` says otherwise, that is done once
+    /// in a run.
+    pub fn refresh(&self, wanted: Option<bool>, options: &Options) -> Result {
+        if wanted.unwrap_or(!self.cache.is_refreshed.load(Ordering::Relaxed)) {
+            let _busy = self.lock();
+            self.manager.refresh(options)?;
+            self.cache.is_refreshed.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
