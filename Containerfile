@@ -1,6 +1,6 @@
 FROM rust:1.95-bookworm AS build
 COPY . /src
-RUN cargo install --locked --path /src/host/cli --root /out
+RUN cargo install --locked --profile dist --path /src/host/cli --root /out
 
 FROM debian:bookworm-slim
 RUN apt-get update \

@@ -17,11 +17,11 @@ jobs:
       - if: runner.os == 'macOS'
         run: echo "$(brew --prefix gnu-tar)/libexec/gnubin" >> "$GITHUB_PATH"
       - run: packaging/archive
-      - run: target/release/hostctl check -c example --inventory example/fleet.json
+      - run: target/dist/hostctl check -c example --inventory example/fleet.json
       - if: runner.os == 'Linux'
         run: |
           packaging/deb
-          target/release/hostctl helper > "dist/hostctl-helper-$(uname -m)"
+          target/dist/hostctl helper > "dist/hostctl-helper-$(uname -m)"
       - if: matrix.runner == 'ubuntu-22.04'
         run: pip wheel --no-deps --wheel-dir dist ./adapter ./guest-sdk/python
       - uses: actions/upload-artifact@v4
