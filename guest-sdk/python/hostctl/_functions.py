@@ -18,7 +18,7 @@ def ask(function: Function, *arguments: object) -> Any:
         error = _host.error_of(failure.value.diagnostic)
         if failure.value.is_refusal:
             _run.refusals.append(error)
-        raise error
+        raise error from None
 
 
 class Functions:

@@ -32,7 +32,8 @@ def ask(function: Callable[..., Any], *arguments: object) -> Any:
         return function(*arguments)
     except Err as failure:
         refusal = failure.value
-        raise Error(refusal) if isinstance(refusal, str) else error_of(refusal)
+        error = Error(refusal) if isinstance(refusal, str) else error_of(refusal)
+        raise error from None
 
 
 def table(name: str) -> dict[Any, Any]:

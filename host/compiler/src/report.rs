@@ -16,11 +16,11 @@ const MAX_MESSAGE: usize = 2000;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub struct Report {
     kind: ProblemKind,
-    message: String,
-    cause: String,
-    help: Option<String>,
-    note: Option<String>,
-    excerpts: Vec<Excerpt>,
+    message: Box<str>,
+    cause: Box<str>,
+    help: Option<Box<str>>,
+    note: Option<Box<str>>,
+    excerpts: Box<[Excerpt]>,
     is_secret: bool,
 }
 
@@ -42,7 +42,7 @@ impl Report {
         if trace.len() > MAX_EXCERPTS {
             trace.drain(MAX_EXCERPTS / 2..trace.len() - MAX_EXCERPTS / 2);
         }
-        let printable = |text: &str| snippet::printable(text, MAX_MESSAGE);
+        let printable = |text: &str| snippet::printable(text, MAX_MESSAGE).into();
         let excerpts = trace.iter().map(|location| Excerpt::new(location, root)).collect();
         Report {
             kind,
@@ -88,7 +88,7 @@ impl Report {
     }
 
     pub fn with_note(self, note: &str) -> Report {
-        Report { note: Some(snippet::printable(note, MAX_MESSAGE)), ..self }
+        Report { note: Some(snippet::printable(note, MAX_MESSAGE).into()), ..self }
     }
 }
 

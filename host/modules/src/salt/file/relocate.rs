@@ -22,7 +22,7 @@ fn copy_tree(context: &Context, from: &Place, to: &Place, owner: Attributes) -> 
     if let Some(target) = from.link_target()? {
         to.make_link(&target)?;
     } else if from.is_folder() {
-        let folder = context.files().make_folder(&to, Attributes::default())?;
+        let folder = context.files().make_folder(to, Attributes::default())?;
         for child in from.children()? {
             let child = child?;
             copy_tree(context, &child, &folder.child(&child.name)?, owner)?;
