@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, MetadataExt};
@@ -20,7 +21,7 @@ pub struct Directory {
     pub given: PathBuf,
     /// With every link resolved.
     pub real: PathBuf,
-    pub handle: Dir,
+    pub handle: Arc<Dir>,
     pub identity: Identity,
 }
 
@@ -73,7 +74,7 @@ impl Directory {
             given: given.into(),
             identity: identity(&handle.dir_metadata()?),
             real,
-            handle,
+            handle: handle.into(),
         })
     }
 }

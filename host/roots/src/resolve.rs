@@ -6,7 +6,6 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use cap_fs_ext::DirExt;
@@ -32,7 +31,7 @@ pub struct Tree {
 
 #[derive(Clone)]
 pub struct Folder {
-    pub handle: Rc<Dir>,
+    pub handle: Arc<Dir>,
     pub real: PathBuf,
     pub identity: Identity,
 }
@@ -40,7 +39,7 @@ pub struct Folder {
 pub enum Entry {
     Folder(Folder),
     File {
-        parent: Rc<Dir>,
+        parent: Arc<Dir>,
         name: OsString,
     },
     Irregular,
@@ -79,11 +78,16 @@ impl Tree {
     }
 
     fn walk(&self, start: &Directory, path: &Path, follow_links: bool) -> io::Result<Entry> {
-        let handle = Rc::new(start.handle.try_clone()?);
+        let handle = start.handle.clone();
         let mut entry =
             Entry::Folder(Folder { handle, real: start.real.clone(), identity: start.identity });
-        for name in path {
+        let mut names = path.iter().peekable();
+        while let Some(name) = names.next() {
             entry = match entry {
+                // What is not last is nearly always a folder, so opening it spares a look at it.
+                Entry::Folder(folder) if names.peek().is_some() => {
+                    self.enter(&folder, name).or_else(|_| self.step(&folder, name, follow_links))?
+                }
                 Entry::Folder(folder) => self.step(&folder, name, follow_links)?,
                 Entry::Stray => break,
                 _ => return Ok(Entry::Missing),
@@ -117,10 +121,14 @@ impl Tree {
         if self.hidden.contains(&identity(&metadata)) {
             return Ok(Entry::Missing);
         }
+        self.enter(folder, name)
+    }
+
+    fn enter(&self, folder: &Folder, name: &OsStr) -> io::Result<Entry> {
         let handle = folder.handle.open_dir_nofollow(name)?;
-        // Asked again of the open handle, in case another directory has taken the name.
+        // Asked of the open handle, in case another directory has taken the name.
         let identity = identity(&handle.dir_metadata()?);
-        let folder = Folder { handle: Rc::new(handle), real: folder.real.join(name), identity };
+        let folder = Folder { handle: Arc::new(handle), real: folder.real.join(name), identity };
         Ok(if self.hidden.contains(&identity) { Entry::Missing } else { Entry::Folder(folder) })
     }
 
