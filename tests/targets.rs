@@ -122,6 +122,28 @@ fn a_template_that_comes_from_a_target_cannot_read_the_tree() {
 }
 
 #[test]
+fn a_template_that_comes_from_a_target_cannot_decrypt() {
+    let text = "{{ salt.slsutil.renderer(string='-----BEGIN PGP MESSAGE-----\\n\\nAA==\\n-----END PGP MESSAGE-----', default_renderer='gpg') }}";
+    let site =
+        scripted(vec![ask(2, template("/etc/template", Some(text)))], "exec >&-; cat >heard");
+    apply(&site).fails_with(&["connection was lost"]);
+    assert!(heard(&site).contains("may not decrypt"), "{}", heard(&site));
+}
+
+#[test]
+fn a_target_cannot_take_another_id_by_setting_or_by_reloading_its_grains() {
+    let states = "
+a: {grains.present: [{name: id}, {value: db1}, {reload_pillar: true}]}
+b: {file.managed: [{name: @ROOT@/b}, {contents_pillar: owner}, {reload_grains: true}, {reload_pillar: true}]}
+c: {file.managed: [{name: @ROOT@/c}, {contents_pillar: owner}]}";
+    let site = site(HONEST, states);
+    site.write("pillar/a.sls", "owner: {{ grains.id }}");
+    site.write("conf/roster", site.expand(&ROSTER.replace("far}", "far, config_dir: @ROOT@/far}")));
+    apply(&site).is("ccc");
+    assert_eq!([site.read("b"), site.read("c")], ["web1\n"; 2]);
+}
+
+#[test]
 fn a_template_that_comes_from_a_target_cannot_compile_the_tree() {
     let request = template("/etc/template", Some("{{ salt.state.show_sls('t') }}"));
     let site = scripted(vec![ask(2, request)], "exec >&-; cat >heard");

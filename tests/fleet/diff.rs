@@ -68,6 +68,35 @@ fn secrets_are_masked_in_every_part_unless_asked_for() {
 }
 
 #[test]
+fn what_is_derived_from_a_secret_is_withheld_in_changes_and_in_errors() {
+    let site = site();
+    site.write("conf/secret.json", r#"{"password": "hun@ter2"}"#);
+    site.configure("ext_pillar: [{cmd_json: 'cat @ROOT@/conf/secret.json', masked: true}]");
+    site.write(
+        "states/n.j2",
+        "url db://me:{{ pillar.password | urlencode }}@db\nback {{ pillar.password | reverse }}\nport 81\n",
+    );
+    let reply = site.for_fleet("diff HEAD");
+    assert!(
+        reply.stdout.contains("+url db://me:********@db\n    +********\n    +port 81"),
+        "{reply:?}"
+    );
+
+    site.write(
+        "states/a.sls",
+        "mysql -p{{ pillar.password | urlencode }}: {cmd.run: [require: [nope]]}",
+    );
+    let fails_with = |words: &str| {
+        let reply = site.for_fleet("diff HEAD");
+        assert!(reply.status == Some(2) && reply.stderr.contains(words), "{reply:?}");
+        ["ter2", "TER2"].iter().for_each(|secret| reply.never_shows(secret));
+    };
+    fails_with("'mysql -p********' in SLS 'a' has 'require: id: nope'");
+    site.write("states/a.sls", "{{ raise(pillar.password | upper) if '@' in pillar.password }}");
+    fails_with("a secret makes it fail at states/a.sls:1");
+}
+
+#[test]
 fn a_file_cannot_leave_its_markdown_fence_or_steer_the_terminal() {
     let site = site();
     site.write("states/n.j2", "```\n\x1b[2J@everyone\n");

@@ -151,13 +151,26 @@ fn a_failed_or_killed_build_commits_nothing_and_leaves_no_container() {
     assert_eq!(workshop.sh("podman images --noheading $NAME | grep -c ' one ' || true"), "0");
 }
 
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn podman_under_the_name_docker_keeps_the_proxys_password_out_of_the_image() {
+    let workshop = Workshop::new();
+    workshop.site.configure("id: web1");
+    workshop.site.write("bin/docker", "#!/bin/sh\nexec podman \"$@\"");
+    workshop.site.chmod("bin/docker", 0o755);
+    let mut build = workshop.command("call docker.sls_build $NAME base=$NAME-bare mods=app");
+    let built = Reply::of(build.env("HTTPS_PROXY", "http://me:hunter2@127.0.0.1:9")).json();
+    assert_eq!(built["local"]["Image"], format!("{}:latest", workshop.name));
+    assert!(!workshop.sh("podman image inspect $NAME:latest").contains("hunter2"));
+}
+
 /// Docker's engine is not needed: a script passes its command lines on to Podman.
 #[test]
 #[ignore = "needs tests/machines/run"]
 fn docker_gets_only_its_own_flags() {
     let workshop = Workshop::new();
     workshop.site.configure("id: web1");
-    workshop.site.write("bin/docker", "#!/bin/sh\necho \"$*\" >>docker.log\nexec podman \"$@\"");
+    workshop.site.write("bin/docker", "#!/bin/sh\n[ \"$1\" = --version ] && exec echo Docker\necho \"$*\" >>docker.log\nexec podman \"$@\"");
     workshop.site.chmod("bin/docker", 0o755);
     let built = workshop.run("call docker.sls_build $NAME base=$NAME-bare mods=app").json();
     assert_eq!(built["local"]["Image"], format!("{}:latest", workshop.name));

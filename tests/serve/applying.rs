@@ -78,6 +78,21 @@ fn a_minion_renders_and_applies_its_own_states_and_reports() {
 }
 
 #[test]
+fn a_report_holds_no_id_and_no_error_that_was_made_from_pillar() {
+    let site = site("");
+    site.write("acme/pillar/a.sls", "password: hunter2");
+    let (master, token) = (site.serve(), site.token("acme"));
+    for (state, kept) in [("cmd.run", r#""id":"(b.sls:1)""#), ("cmd.rnu", "the state ... at ")] {
+        site.write(
+            "acme/states/b.sls",
+            format!("false {{{{ pillar.password | upper }}}}: {state}"),
+        );
+        Reply::of(&mut site.applying_from(&master.url, &token, "b"));
+        master.get(&token, "/v1/runs").is(200, kept).never_shows("HUNTER2");
+    }
+}
+
+#[test]
 fn the_trees_settings_and_trusted_facts_reach_the_minion() {
     let site = site(
         "state_top: other.sls, nodegroups: {front: 'G@role:web'}, ext_pillar: [{cmd_yaml: 'cat @ROOT@/facts', trusted: [role]}]",

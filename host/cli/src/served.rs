@@ -112,10 +112,18 @@ fn delivery(
     Delivery { states, tops, fetch: Box::new(fetch) }
 }
 
+/// The start of an error, and its first place. What a message quotes may come from pillar.
+fn without_quotations(error: &str) -> String {
+    let mut lines = error.lines();
+    let first = lines.next().unwrap_or_default();
+    let start = first.split_once('\'').map_or(first.into(), |(start, _)| format!("{start}..."));
+    let place = lines.next().filter(|line| line.starts_with("    at ")).map(str::trim);
+    [&*start].into_iter().chain(place).collect::<Vec<_>>().join(" ")
+}
+
 fn summary(outcome: &Result<Outcome>) -> Run {
-    // Later lines quote the source.
     let failed = |cause: &dyn ToString| Run {
-        error: cause.to_string().lines().next().map(String::from),
+        error: Some(without_quotations(&cause.to_string())),
         ..Run::default()
     };
     let run = match outcome.as_ref().map(|outcome| &outcome.replies) {
@@ -124,17 +132,16 @@ fn summary(outcome: &Result<Outcome>) -> Run {
         Ok(_) => return failed(&JobError::NotStarted),
         Err(cause) => return failed(cause),
     };
-    let named = |state: &Value| {
-        let [id, sls] = ["__id__", "__sls__"]
-            .map(|key| state.get(key).map(Value::to_string).unwrap_or_default());
-        FailedState { id, sls }
+    let named = |(state, name): (&Value, &String)| FailedState {
+        id: name.clone(),
+        sls: state.get("__sls__").map(Value::to_string).unwrap_or_default(),
     };
     Run {
         succeeded: run.has_succeeded(),
         states: run.states.len() as u32,
         changed: run.changed_states().count() as u32,
         failed: run.failed_states().count() as u32,
-        failures: run.failed_states().map(named).collect(),
+        failures: run.failed_states().zip(&run.public_names).map(named).collect(),
         error: run.was_interrupted.then(|| "the run was interrupted".into()),
         ..Run::default()
     }

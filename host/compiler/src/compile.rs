@@ -13,6 +13,17 @@ use crate::report::Report;
 use crate::site::Site;
 use crate::trace::{Purpose, Trace};
 
+/// What a compile's renders are given of the site's secrets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Secrets {
+    Real,
+    /// Made-up words take the place of decrypted text and of what masked sources give. Nothing that
+    /// such a compile makes is derived from those, so all of it may be shown.
+    StandIns,
+    /// The renderers have none of their grants, and so cannot decrypt.
+    Withheld,
+}
+
 /// The compile of one site for one minion.
 pub struct Compile<'a> {
     pub site: &'a Site,
@@ -26,6 +37,7 @@ pub struct Compile<'a> {
     pub(crate) is_on_target: bool,
     /// Whether this compile shares render results with the site's other compiles.
     pub(crate) reuses: bool,
+    pub(crate) secrets: Secrets,
     pub machine: Machine,
     /// The hook that answers `saltutil.runner` in an orchestration's states.
     pub runners: Option<Hook>,
@@ -51,6 +63,7 @@ impl Site {
             trace: None,
             is_on_target: false,
             reuses: false,
+            secrets: Secrets::Real,
             machine: Machine::Here,
             runners: None,
             jobs: None,
@@ -74,6 +87,7 @@ impl Compile<'_> {
             trace: None,
             is_on_target,
             reuses,
+            secrets: self.secrets,
             machine,
             runners,
             jobs: self.jobs.clone(),
@@ -113,6 +127,11 @@ impl<'a> Compile<'a> {
     /// The same compile from its start, keeping a trace.
     pub fn traced(&self, purpose: Purpose) -> Compile<'a> {
         Compile { trace: Some(Trace { purpose, ..Trace::default() }.into()), ..self.on(self.site) }
+    }
+
+    /// The same compile from its start, with other access to secrets.
+    pub fn with_secrets(&self, secrets: Secrets) -> Compile<'a> {
+        Compile { secrets, ..self.on(self.site) }
     }
 
     /// Lets `work` read or add to the trace. `None` if this compile keeps no trace.

@@ -24,7 +24,7 @@ pub mod states;
 pub mod top;
 pub mod trace;
 
-pub use compile::Compile;
+pub use compile::{Compile, Secrets};
 pub use delivery::Delivery;
 pub use error::SiteError;
 pub use functions::{Hook, Machine, grant_for};

@@ -12,6 +12,7 @@ use hostctl_sandbox::{
 };
 use hostctl_value::{Map, Value};
 
+use crate::compile::Secrets;
 use crate::functions::HostFunctions;
 use crate::sls::Sls;
 use crate::trace::Purpose;
@@ -128,23 +129,27 @@ impl<K: Kind> Renderer<'_, K> {
             machine: self.compile.machine.clone(),
             runners: self.compile.runners.clone(),
         };
-        let extras = RenderOptions {
+        let options = RenderOptions {
             reuse: self.compile.reuses.then(|| (&site.caches.memos, &*site.config.digest)),
             // A comparison renders each minion twice.
             expects_repeat: self.compile.note(|trace| trace.purpose == Purpose::Observe)
                 == Some(true),
             outlines: self.compile.note(|trace| trace.purpose != Purpose::Observe) == Some(true),
+            has_stand_ins: self.compile.secrets == Secrets::StandIns,
             supervisor: self.compile.supervisor.as_ref(),
         };
+        let sandbox = if K::SECRET { &site.caches.sandbox } else { &site.caches.for_states };
+        let ungranted =
+            (self.compile.secrets == Secrets::Withheld).then(|| sandbox.with_grants([]));
         let render = Render::new(
-            if K::SECRET { &site.caches.sandbox } else { &site.caches.for_states },
+            ungranted.as_ref().unwrap_or(sandbox),
             self.root,
             minion,
             Box::new(functions),
-            extras,
+            options,
         );
         let mut outcome = work(render)?;
-        if let Some(supervisor) = extras.supervisor {
+        if let Some(supervisor) = options.supervisor {
             supervisor.take_memory(match &outcome.output {
                 Document::Text(text) => text.len(),
                 Document::Data(data) => hostctl_sandbox::memory_of(data),

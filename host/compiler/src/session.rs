@@ -8,6 +8,7 @@ use hostctl_roots::{Layout, Roots};
 use hostctl_sandbox::{Grains, Location, Minion, Problem};
 use hostctl_value::{Map, Value, map};
 
+use crate::compile::Secrets;
 use crate::renderer::{Renderer, StateRenderer};
 use crate::states::{self, Chunk, Content};
 use crate::{Compile, Machine, Report, Site};
@@ -125,6 +126,24 @@ impl<'a> Session<'a> {
         self.compile.site.config.name("saltenv").unwrap_or("base")
     }
 
+    /// What a state may be called where no secret may go. That is its ID if the SLS file has it word
+    /// for word, since the state root is not secret, and otherwise its line.
+    pub fn public_name(&self, id: &str) -> String {
+        let is_named = |chunk: &&Chunk| {
+            let own = chunk.field("__id__");
+            own == id || Some(&*own) == id.strip_prefix("listener_")
+        };
+        let Some(chunk) = self.chunks.iter().find(is_named) else { return "(unnamed)".into() };
+        let Location { environment, path, line } = &chunk.place;
+        let file = self.renderer().view().read(environment, path).ok().flatten();
+        let has_id = |text: &[u8]| String::from_utf8_lossy(text).contains(&chunk.field("__id__"));
+        if file.is_some_and(|file| has_id(&file.content)) {
+            id.into()
+        } else {
+            format!("({path}:{line})")
+        }
+    }
+
     /// Turns a fault from the executor into a report with the state's file and line.
     pub fn explain(&self, Fault { chunk, what, help, .. }: Fault) -> Report {
         self.renderer().report(self.chunks[chunk].fault(what).with_help(help))
@@ -163,7 +182,9 @@ impl<'a> Session<'a> {
 
     fn reload(&mut self, grains: bool, pillar: bool) -> Result<(), Failure> {
         if grains {
-            self.compile.minion.grains = Arc::new((self.detect_grains)()?);
+            let id = self.compile.minion.grains.get("id").map(|id| ("id", id.clone()));
+            let detected = Arc::new((self.detect_grains)()?);
+            self.compile.minion.grains = detected.overlaid(&[], id.into_iter().collect()).into();
             self.minion.grains = self.compile.minion.grains.clone();
         }
         if pillar {
@@ -217,15 +238,16 @@ impl<'a> Session<'a> {
                     Content { renderer, chunk: chunk()?, accumulated: accumulated.as_ref() };
                 match content.inline().map_err(Problem::new)?.unwrap_or_default() {
                     Value::Str(text) => content.render_inline(text),
-                    bytes => Ok(bytes),
+                    bytes_or_null => Ok(bytes_or_null),
                 }
             }
-            // A target wrote this template, so it must not be able to read the tree.
+            // A target wrote this template, so it must reach neither the tree nor the site's keys.
             Request::Template { url, text: Some(text), name, accumulated }
                 if matches!(self.compile.machine, Machine::Elsewhere(_)) =>
             {
                 let empty = Roots::open(&Layout::default()).map_err(Problem::new)?;
-                let renderer = &Renderer { root: &empty.states, ..self.renderer() };
+                let compile = &self.compile.with_secrets(Secrets::Withheld);
+                let renderer = &Renderer { compile, root: &empty.states, ..self.renderer() };
                 let help =
                     "a template that comes from a target cannot import; use a salt:// source";
                 Content { renderer, chunk: chunk()?, accumulated: accumulated.as_ref() }

@@ -24,27 +24,25 @@ pub struct Snapshot {
     pub chunks: Vec<Map>,
     /// The content of files, by path. A source that is not written as it is goes by its URL.
     pub files: Map,
-    /// The secrets that the compile met, which output must mask.
-    pub secrets: Vec<String>,
 }
 
 impl Compile<'_> {
-    /// Compiles the minion's pillar, lowstate and files, for a comparison.
-    pub fn snapshot(&self) -> Result<Snapshot, Report> {
+    /// Compiles the minion's pillar, lowstate and files, for a comparison. It also gives the secrets
+    /// that the compile met, which output must mask.
+    pub fn snapshot(&self) -> (Result<Snapshot, Report>, Vec<String>) {
         let compile = self.traced(Purpose::Observe);
-        let minion = compile.with_pillar()?;
+        (compile.everything(), compile.take_trace().secrets)
+    }
+
+    fn everything(&self) -> Result<Snapshot, Report> {
+        let minion = self.with_pillar()?;
         let pillar = minion.pillar.clone();
-        let (chunks, files) = compile.states_of(minion, &[], |renderer, tops| {
+        let (chunks, files) = self.states_of(minion, &[], |renderer, tops| {
             let chunks = states::lowstate(renderer, &[], tops)?;
             let files = states::files::every_content(renderer, &chunks)?;
             Ok((chunks.into_iter().map(|chunk| chunk.data).collect(), files))
         })?;
-        Ok(Snapshot {
-            pillar: Arc::unwrap_or_clone(pillar),
-            chunks,
-            files,
-            secrets: compile.take_trace().secrets,
-        })
+        Ok(Snapshot { pillar: Arc::unwrap_or_clone(pillar), chunks, files })
     }
 
     /// Whether a target expression selects the minion, or `None` if `by_id` is set and the id alone

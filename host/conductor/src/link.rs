@@ -89,7 +89,11 @@ impl<'a, 'b> Link<'a, 'b> {
             observer
                 .warn(self.host(), &format!("{cause}; {not_started} of its states did not start"));
         }
-        Ok(Finished { states, was_interrupted })
+        let finished = Finished { states, was_interrupted, public_names: vec![] };
+        let ids = finished.failed_states().map(|state| state.get("__id__").map(Value::to_string));
+        let public_names =
+            ids.map(|id| self.session().public_name(&id.unwrap_or_default())).collect();
+        Ok(Finished { public_names, ..finished })
     }
 
     /// Calls one function for the operator.

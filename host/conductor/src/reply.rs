@@ -11,6 +11,8 @@ pub struct Finished {
     /// Each state's result, in Salt's shape.
     pub states: Map,
     pub was_interrupted: bool,
+    /// A name that holds no secret for each of the [`Finished::failed_states`].
+    pub public_names: Vec<String>,
 }
 
 /// What a job gave: the results of a run, or data.

@@ -3,11 +3,12 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use hostctl_compiler::{Compile, Site, Snapshot};
+use hostctl_compiler::{Compile, Report, Secrets, Site, Snapshot};
 use hostctl_value::{Map, Value, cbor, json};
 use indexmap::{IndexMap, IndexSet};
 use similar::{Algorithm, DiffTag};
 
+use crate::public::PublicLines;
 use crate::{Fleet, Mask, MinionResult};
 
 /// The time that one diff may take. After this, it is still right, but may not be the shortest.
@@ -15,6 +16,9 @@ const DIFF_TIME: Duration = Duration::from_secs(2);
 
 /// The keys that say where a state stands among the others, which is compared apart.
 const POSITIONAL: [&str; 4] = ["__prereq__", "__prerequiring__", "__sls_included_from__", "order"];
+
+/// The name of a change of order.
+const RUN_ORDER: &str = "of the run";
 
 /// Whether something was added, removed or changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -186,7 +190,7 @@ impl Changes {
         };
         let (before, after) = (shared(&old, &new), shared(&new, &old));
         if before != after {
-            let (name, lines) = ("of the run".into(), changed_lines(&before, &after));
+            let (name, lines) = (RUN_ORDER.into(), changed_lines(&before, &after));
             self.0.push(Change { part: "order", name, kind: ChangeKind::Changed, lines });
         }
     }
@@ -225,22 +229,81 @@ fn by_label(chunks: Vec<Map>) -> Map {
     chunks.into_iter().map(labelled).collect()
 }
 
-fn compare(old: Snapshot, new: Snapshot, shows_secrets: bool) -> Vec<Change> {
+fn changes_between(old: Snapshot, new: Snapshot) -> Vec<Change> {
     let mut changes = Changes(Vec::new());
     changes.add_pillar("", &old.pillar, &new.pillar);
     changes.add_states(old.chunks, new.chunks);
     pairs(&old.files, &new.files)
         .for_each(|(path, sides)| changes.add("file", path.to_string(), sides, file_lines));
-    if !shows_secrets && !changes.0.is_empty() {
-        let mask = Mask::new(old.secrets.iter().chain(&new.secrets));
-        for Change { name, lines, .. } in &mut changes.0 {
-            *name = mask.text(name);
-            lines
-                .iter_mut()
-                .for_each(|line| *line = format!("{}{}", &line[..1], mask.text(&line[1..])));
+    changes.0
+}
+
+/// Every name and line that a change could show of this snapshot.
+fn all_lines(snapshot: Snapshot) -> Vec<String> {
+    fn add_pillar(above: &str, pillar: &Map, lines: &mut Vec<String>) {
+        for (key, value) in pillar {
+            lines.push(format!("{above}{key}"));
+            lines.extend(data_lines(value));
+            value.as_map().inspect(|inner| add_pillar(&format!("{above}{key}:"), inner, lines));
         }
     }
-    changes.0
+    let mut lines = vec![RUN_ORDER.into()];
+    add_pillar("", &snapshot.pillar, &mut lines);
+    for (label, chunk) in by_label(snapshot.chunks) {
+        lines.extend(data_lines(&chunk).into_iter().chain([label.to_string()]));
+    }
+    for (path, content) in snapshot.files {
+        lines.extend(file_lines(&content).into_iter().chain([path.to_string()]));
+    }
+    lines
+}
+
+/// The message of a failed compile, which may quote a secret, as a compile with stand-ins words it.
+fn public_error(compile: &Compile, real: &Report) -> String {
+    match compile.with_secrets(Secrets::StandIns).snapshot() {
+        (Err(report), stand_ins) => Mask::new(&stand_ins).text(&report.to_string()),
+        (Ok(_), stand_ins) if stand_ins.is_empty() => real.to_string(),
+        (Ok(_), _) => {
+            let place = real.place().map(|(file, line)| format!(" at {file}:{line}"));
+            let place = place.unwrap_or_default();
+            format!("the value of a secret makes it fail{place}; --show-secrets gives the error")
+        }
+    }
+}
+
+/// One minion's changes, or why it cannot be compiled. Each side is a compile with its name.
+fn compare(sides: [(Compile, &str); 2], shows_secrets: bool) -> Result<Vec<Change>, String> {
+    let mut secrets = Vec::new();
+    let mut snapshot = |(compile, name): &(Compile, &str)| {
+        let (snapshot, met) = compile.snapshot();
+        secrets.extend(met);
+        snapshot.map_err(|report| {
+            let shown =
+                if shows_secrets { report.to_string() } else { public_error(compile, &report) };
+            format!("in {name}: {shown}")
+        })
+    };
+    let new = snapshot(&sides[1])?;
+    let mut changes = changes_between(snapshot(&sides[0])?, new);
+    if shows_secrets || changes.is_empty() || secrets.is_empty() {
+        return Ok(changes);
+    }
+    let mut public = PublicLines::default();
+    for (compile, _) in &sides {
+        // A side that cannot be compiled with stand-ins has no line that is known to be public.
+        if let (Ok(snapshot), stand_ins) = compile.with_secrets(Secrets::StandIns).snapshot() {
+            public.add(all_lines(snapshot), &Mask::new(&stand_ins));
+        }
+    }
+    // A plugin's own credentials have no stand-ins, and so are masked as they are written.
+    let mask = Mask::new(&secrets);
+    for Change { name, lines, .. } in &mut changes {
+        *name = mask.text(public.shown(name));
+        for line in lines {
+            *line = format!("{}{}", &line[..1], mask.text(public.shown(&line[1..])));
+        }
+    }
+    Ok(changes)
 }
 
 impl Fleet {
@@ -253,11 +316,7 @@ impl Fleet {
         advance: impl Fn(),
     ) -> io::Result<Comparison> {
         let work = |_, compile: &Compile| {
-            let [old, new] = sides.map(|(site, name)| {
-                compile.on(site).snapshot().map_err(|report| format!("in {name}: {report}"))
-            });
-            let new = new?;
-            Ok(compare(old?, new, shows_secrets))
+            compare(sides.map(|(site, name)| (compile.on(site), name)), shows_secrets)
         };
         let (mut comparison, mut minions_of) =
             (Comparison::default(), IndexMap::<Change, Vec<usize>>::new());

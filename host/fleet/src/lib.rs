@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod inventory;
 mod mask;
+mod public;
 
 use std::sync::mpsc;
 use std::{io, thread};

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostctl_value::{Value, json};
 
-const HIDDEN: &str = "********";
+pub(crate) const HIDDEN: &str = "********";
 
 /// The shortest part of a secret that is hidden. A shorter one would hide ordinary text, and give
 /// little away.

@@ -80,10 +80,19 @@ impl secrets::Host for Guest {
     }
 }
 
+/// A made-up word to take a secret's place. `origin` must not be secret, and tells it from others.
+/// The word is plain, so that it is the same in YAML, in a URL and in a shell's quotes.
+pub fn stand_in(origin: &[u8]) -> String {
+    format!("secret{}", &hostctl_store::sha256(origin)[..12])
+}
+
 impl decryption::Host for Guest {
     fn decrypt(&mut self, message: Vec<u8>) -> Reply<Vec<u8>> {
         // A site's keys are read once, so the same message always gives the same text.
-        let answer = self.wait_for(|granted| granted.decrypt(&message))?;
+        let mut answer = self.wait_for(|granted| granted.decrypt(&message))?;
+        if self.render.has_stand_ins {
+            answer = answer.map(|_| stand_in(&message).into());
+        }
         match &answer {
             Ok(text) => self.note_secret(text)?,
             Err(_) => self.render.is_volatile.set(true),

@@ -51,3 +51,4 @@ pub trait Supervisor: Send + Sync {
 
     fn return_memory(&self, bytes: usize);
 }
+pub use capabilities::stand_in;

@@ -68,6 +68,8 @@ pub struct RenderOptions<'a> {
     pub expects_repeat: bool,
     /// Give landmarks for the nested keys of YAML too.
     pub outlines: bool,
+    /// Give a [`stand_in`](crate::stand_in) for whatever is decrypted.
+    pub has_stand_ins: bool,
     pub supervisor: Option<&'a Arc<dyn Supervisor>>,
 }
 
@@ -83,7 +85,9 @@ impl<'a> Render<'a> {
         root: &Root<K>,
         minion: Minion,
         functions: Box<dyn Functions>,
-        RenderOptions { reuse, expects_repeat, outlines, supervisor }: RenderOptions<'a>,
+        RenderOptions { reuse, expects_repeat, outlines, has_stand_ins, supervisor }: RenderOptions<
+            'a,
+        >,
     ) -> Render<'a> {
         let (reads, secrets, is_volatile, warnings, kinds, tree_modules) = Default::default();
         let shared = Shared {
@@ -95,6 +99,7 @@ impl<'a> Render<'a> {
             memo: reuse.map(|(memos, _)| memos.of::<K>()),
             expects_repeat,
             outlines,
+            has_stand_ins,
             reads,
             secrets,
             is_volatile,
@@ -167,20 +172,20 @@ impl<'a> Render<'a> {
 
     /// Calls an execution function for a state or for the operator.
     pub fn call(self, environment: &str, call: Call) -> Result<Outcome, Problem> {
-        self.as_caller(environment, |caller| Ok(caller.call(call, Map::new())?.0))
+        self.with_caller(environment, |caller| Ok(caller.call(call, Map::new())?.0))
     }
 
     /// Gives whether a template could call a function of this name.
     pub fn has_function(self, environment: &str, name: &str) -> Result<Outcome, Problem> {
-        self.as_caller(environment, |caller| Ok(caller.exists(name)?.into()))
+        self.with_caller(environment, |caller| Ok(caller.exists(name)?.into()))
     }
 
     /// Gives whether the root's own `_modules` define a function.
     pub fn tree_defines(self, environment: &str, name: &str) -> Result<Outcome, Problem> {
-        self.as_caller(environment, |caller| Ok(caller.tree_defines(name)?.into()))
+        self.with_caller(environment, |caller| Ok(caller.tree_defines(name)?.into()))
     }
 
-    fn as_caller(
+    fn with_caller(
         self,
         environment: &str,
         work: impl FnOnce(Caller) -> Result<Value, Failure>,
@@ -229,7 +234,8 @@ impl<'a> Render<'a> {
         work: impl FnOnce(&Rc<Shared>) -> Result<Product, Failure>,
     ) -> Result<Outcome, Problem> {
         let shared = &self.shared;
-        let common = [self.config_digest.as_bytes(), &[u8::from(shared.outlines)]];
+        let common =
+            [self.config_digest.as_bytes(), &[shared.outlines, shared.has_stand_ins].map(u8::from)];
         let memo =
             shared.memo.as_ref().map(|memo| (memo, memo::digest(&[&common, request].concat())));
         if let Some(known) = memo.and_then(|(memo, key)| memo.find(key, shared)) {

@@ -31,6 +31,7 @@ pub struct Shared {
     pub memo: Option<Arc<Memo>>,
     pub expects_repeat: bool,
     pub outlines: bool,
+    pub has_stand_ins: bool,
     pub reads: RefCell<IndexSet<Arc<Read>>>,
     pub secrets: RefCell<Vec<String>>,
     pub is_volatile: Cell<bool>,

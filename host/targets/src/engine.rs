@@ -26,7 +26,7 @@ pub enum EngineKind {
 /// A container engine, on this machine or on an SSH host.
 #[derive(Clone)]
 pub struct Engine {
-    pub(crate) kind: EngineKind,
+    kind: EngineKind,
     /// The host that the engine is on, or `None` for this machine.
     via: Option<Ssh>,
 }
@@ -58,6 +58,11 @@ impl Engine {
         let mut engines = EngineKind::ALL.into_iter().map(|kind| Engine { kind, via: via.clone() });
         let working = engines.find(|engine| engine.output(&["version"]).is_ok());
         working.ok_or_else(|| failed("neither `docker version` nor `podman version` succeeds"))
+    }
+
+    /// Whether the engine is Podman, which some systems install under the name `docker` too.
+    pub(crate) fn is_podman(&self) -> Result<bool> {
+        Ok(self.kind == EngineKind::Podman || self.output(&["--version"])?.starts_with("podman"))
     }
 
     pub(crate) fn is_here(&self) -> bool {
@@ -149,7 +154,7 @@ impl Engine {
         });
         let packed = packed.and_then(|()| archive.into_inner()).map_err(crate::unreachable)?;
         // Podman would otherwise give the files to the container's user, and Docker never does.
-        let keep_owner = (self.kind == EngineKind::Podman).then_some("--archive=false");
+        let keep_owner = self.is_podman()?.then_some("--archive=false");
         let target = format!("{container}:/");
         let arguments = ["cp"].into_iter().chain(keep_owner).chain(["--", "-", &target]);
         self.output_for(&arguments.collect::<Vec<_>>(), packed).map(drop)

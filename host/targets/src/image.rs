@@ -6,7 +6,7 @@ use hostctl_value::{DEFAULT_DEPTH, Value, json};
 
 use crate::chroot::PROXY_VARIABLES;
 use crate::pipe::Pipe;
-use crate::{Address, Connection, Engine, EngineKind, Helpers, Result, TargetError, Timeouts};
+use crate::{Address, Connection, Engine, Helpers, Result, TargetError, Timeouts};
 
 /// The folder that holds the helper and the run's lock. It is removed before the commit.
 const FOLDER: &str = "/.hostctl-build";
@@ -41,7 +41,7 @@ impl<'a> Build<'a> {
         let helper = helpers.get(&engine.inspect_image(base, "{{.Architecture}}")?)?;
         let path = format!("{FOLDER}/{}", helper.name);
         // Podman would otherwise put this machine's proxies, and their passwords, in the image.
-        let own = (engine.kind == EngineKind::Podman).then_some("--http-proxy=false");
+        let own = engine.is_podman()?.then_some("--http-proxy=false");
         let entry = format!("--entrypoint={path}");
         let create = ["create", "--rm", "--interactive", &entry].into_iter().chain(own);
         // Docker would keep an argument as the command of an image whose base has none.
@@ -80,7 +80,7 @@ impl<'a> Build<'a> {
         };
         let (entry, command) = (restore("ENTRYPOINT", "Entrypoint")?, restore("CMD", "Cmd")?);
         // The OCI format has no place for a health check.
-        let format = (engine.kind == EngineKind::Podman).then_some("--format=docker");
+        let format = engine.is_podman()?.then_some("--format=docker");
         let commit = ["commit", &entry, &command].into_iter().chain(format);
         engine.output(&commit.chain(["--", container, image]).collect::<Vec<_>>()).map(drop)
     }

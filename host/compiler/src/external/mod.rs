@@ -8,6 +8,7 @@ use hostctl_roots::Granted;
 use hostctl_sandbox::{Minion, PillarCall, Problem, ReadSet};
 use hostctl_value::{Map, Value};
 
+use crate::compile::Secrets;
 use crate::renderer::Renderer;
 use crate::top::Matches;
 use crate::{Compile, Report};
@@ -18,14 +19,16 @@ pub fn pillar(compile: &Compile, index: usize, minion: &Minion) -> Result<Option
     if run.source.kind == SourceKind::GitTrees {
         return of_git(&run, minion);
     }
-    let cached =
-        run.source.cache_for.map(|lifetime| cache::Entry::open(&run, lifetime)).transpose();
+    // The cache holds real secrets, and must never be given stand-ins.
+    let is_real = compile.secrets == Secrets::Real;
+    let lifetime = run.source.cache_for.filter(|_| is_real || run.source.masked);
+    let cached = lifetime.map(|lifetime| cache::Entry::open(&run, lifetime)).transpose();
     let data = cached.and_then(|cached| {
         if let Some(data) = cached.as_ref().and_then(cache::Entry::get) {
             return Ok(data);
         }
         let (data, reads) = run.call(false)?;
-        cached.map_or(Ok(()), |cached| cached.put(&data, &reads))?;
+        cached.filter(|_| is_real).map_or(Ok(()), |cached| cached.put(&data, &reads))?;
         Ok(data)
     });
     match data {
@@ -89,6 +92,25 @@ pub fn master_tops(compile: &Compile, minion: &Minion) -> Result<Matches, Report
     Ok(matches)
 }
 
+/// Replaces each scalar that counts as a secret with a stand-in for its `path`.
+fn put_stand_ins(value: &mut Value, path: &str) {
+    let word = || hostctl_sandbox::stand_in(path.as_bytes());
+    match value {
+        Value::Null | Value::Bool(_) => {}
+        Value::List(items) => items
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, item)| put_stand_ins(item, &format!("{path}:{index}"))),
+        Value::Map(map) => {
+            map.iter_mut().for_each(|(key, inner)| put_stand_ins(inner, &format!("{path}:{key}")))
+        }
+        Value::Str(_) => *value = word().into(),
+        Value::Bytes(_) => *value = Value::Bytes(word().into()),
+        // A template may do sums with a number.
+        _ => *value = Value::Int(50_000 + word().bytes().map(i64::from).sum::<i64>()),
+    }
+}
+
 struct Run<'a> {
     index: usize,
     source: &'a Source,
@@ -104,8 +126,11 @@ impl<'a> Run<'a> {
         Run { index, source, renderer }
     }
 
-    fn noting_secrets(&self, data: Map) -> Map {
+    fn noting_secrets(&self, mut data: Map) -> Map {
         if self.source.masked {
+            if self.renderer.compile.secrets == Secrets::StandIns {
+                data.iter_mut().for_each(|(key, value)| put_stand_ins(value, &key.to_string()));
+            }
             self.renderer
                 .compile
                 .note(|trace| data.values().for_each(|value| trace.note_secrets(value)));
