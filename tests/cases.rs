@@ -79,6 +79,7 @@ impl Case {
             });
             write("grains.json", grains, &[&self.grains]);
             let mut command = Command::new(program);
+            command.env("HOME", site.path(""));
             command.current_dir(site.path("")).args(args.split_whitespace()).args([
                 "-c",
                 "conf",

@@ -10,27 +10,33 @@ fn a_wrong_state_stops_the_whole_run_and_is_named_with_its_line() {
         ("{file.manged: []}", &["file.manged", "did you mean 'file.managed'"][..]),
         ("{iptables.append: []}", &["iptables.append", "not supported"]),
         (
-            "{file.managed: [name: /x, contnets: hunter2]}",
-            &["'contnets'", "did you mean 'contents'"],
+            "{file.line: [name: @ROOT@/out/x, mode: delete, contnet: hunter2]}",
+            &["'contnet'", "did you mean 'content'"],
         ),
-        ("{file.symlink: [name: /x, taget: y]}", &["'taget'", "did you mean 'target'"]),
-        ("{file.symlink: [name: /x]}", &["'target' is missing"]),
-        ("{file.managed: [name: /x, mode: hunter2]}", &["'mode' must be an octal mode"]),
+        ("{file.symlink: [name: @ROOT@/out/x, taget: y]}", &["'taget'", "did you mean 'target'"]),
+        ("{file.symlink: [name: @ROOT@/out/x]}", &["'target' is missing"]),
+        ("{file.managed: [name: @ROOT@/out/x, mode: hunter2]}", &["'mode' must be an octal mode"]),
         ("{file.managed: [name: relative]}", &["'name' must be an absolute path"]),
         (
-            "{file.managed: [name: /x, source: 'salt://a', contents: hunter2]}",
+            "{file.managed: [name: @ROOT@/out/x, source: 'salt://a', contents: hunter2]}",
             &["'source' and 'contents'"],
         ),
         (
-            "{file.managed: [name: /x, source: 'salt://a', template: jinja, selinux: {a: b}]}",
+            "{file.managed: [name: @ROOT@/out/x, source: 'salt://a', template: jinja, selinux: {a: b}]}",
             &["'selinux'"],
         ),
         (
-            "{file.managed: [name: /x, source: 'salt://a', template: mako]}",
+            "{file.managed: [name: @ROOT@/out/x, source: 'salt://a', template: mako]}",
             &["'template' must be one of 'jinja'"],
         ),
-        ("{file.managed: [name: /x, source: 'ftp://me:hunter2@host/a']}", &["'source' must be"]),
-        ("{file.replace: [name: /x, pattern: '(', repl: y]}", &["invalid regular expression"]),
+        (
+            "{file.managed: [name: @ROOT@/out/x, source: 'ftp://me:hunter2@host/a']}",
+            &["'source' must be"],
+        ),
+        (
+            "{file.replace: [name: @ROOT@/out/x, pattern: '(', repl: y]}",
+            &["invalid regular expression"],
+        ),
         ("{file.absent: [name: /]}", &["does not remove /"]),
         ("{pkg.installed: [name: --allow-unauthenticated]}", &["name of one package"]),
         ("{user.present: [name: -o]}", &["does not start with '-'"]),
@@ -111,4 +117,31 @@ fn module_run_takes_the_prefix_only_from_the_names_that_it_reserves() {
         "a: {module.run: [name: slsutil.renderer, string: 'a: {{ \"{{ m_x }}\" }}', m_x: kept]}",
     );
     site.apply("t").is("c").says(&["kept"]);
+}
+
+#[test]
+fn an_argument_that_salt_ignores_gets_a_warning_and_one_that_it_heeds_an_error() {
+    let site = Site::of_states(
+        "@ROOT@/out/a: {file.managed: [contents: x, makedirs: true, dirmode: 700]}",
+    );
+    let reply = site.apply("t");
+    assert!(reply.is("c").stderr.contains("did you mean 'dir_mode'"), "{reply:?}");
+    for state in [
+        "pkg.installed: [only_upgrade: true]",
+        "cmd.run: [binds: [/a]]",
+        "host.present: [ip: '::1', colour: red]",
+    ] {
+        Site::of_states(&format!("a: {{{state}}}"))
+            .apply("t --test")
+            .fails_with(&["does not support"]);
+    }
+}
+
+#[test]
+fn a_template_is_never_rendered_over_itself() {
+    let site =
+        Site::of_states("@ROOT@/out/a: {file.managed: [source: @ROOT@/out/a, template: jinja]}");
+    site.write("out/a", "{# kept #}");
+    site.apply("t").is("f").says(&["its own template"]);
+    assert_eq!(site.read("out/a"), "{# kept #}");
 }

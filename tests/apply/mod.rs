@@ -6,6 +6,7 @@ mod checks;
 mod durability;
 mod engine;
 mod output;
+mod parallel;
 mod sources;
 
 use std::process::Command;

@@ -34,7 +34,8 @@ fn each_kind_of_fault_is_reported_once_with_its_place_and_minions() {
     for (text, want) in [
         ("{{ nope }}", "error render"),
         ("x-{{ grains.id }}: pkg.instaled", "error unknown-function"),
-        ("x: {file.directory: [name: /x, usr: root]}", "error unknown-argument"),
+        ("x: {file.touch: [name: /x, usr: root]}", "error unknown-argument"),
+        ("x: {file.directory: [name: /x, usr: root]}", "warning doubtful"),
         ("x: {file.symlink: [name: /x]}", "error wrong-argument"),
         ("x: {test.nop: [require: [pkg: absent]]}", "error missing-requisite"),
         ("x: {test.nop: [require: [ok], require_in: [test: ok]]}", "error cycle"),

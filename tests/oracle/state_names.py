@@ -33,9 +33,13 @@ def passed_on(package: Path, module: str) -> set[str]:
     return names
 
 
-def main() -> None:
+def our_states() -> set[str]:
     page = (Path(__file__).parents[2] / "docs/state-functions.md").read_text()
-    ours = set(re.findall(r"^\| `(\w+\.\w+)` \|", page, re.MULTILINE))
+    return set(re.findall(r"^\| `(\w+\.\w+)` \|", page, re.MULTILINE))
+
+
+def main() -> None:
+    ours = our_states()
     lines: defaultdict[str, set[str]] = defaultdict(set)
     for package in map(Path, sys.argv[1:]):
         for path in package.glob("states/[a-z]*.py"):

@@ -21,7 +21,7 @@ pub struct Sls {
 impl Sls {
     /// Finds `a.b` as `a/b.sls`, or else as `a/b/init.sls`. Gives `None` if neither exists.
     pub fn find(view: &View, environment: &str, name: &str) -> Result<Option<Sls>, Problem> {
-        let stem = name.replace('.', "/");
+        let stem = name.trim_start_matches('/').replace('.', "/");
         for path in [format!("{stem}.sls"), format!("{stem}/init.sls")] {
             if let Some(found) = Sls::at(view, environment, &path)? {
                 return Ok(Some(Sls { name: name.into(), ..found }));

@@ -18,7 +18,7 @@ use crate::{Conductor, Local};
 const FOR_GRAINS: [&str; 2] = ["enable_fqdns_grains", "master"];
 
 /// The settings that a target's states and functions read.
-pub const FOR_MODULES: [&str; 2] = ["backup_mode", "failhard"];
+pub const FOR_MODULES: [&str; 3] = ["backup_mode", "failhard", "state_max_parallel"];
 
 /// A target, with an open connection to it.
 pub struct Remote<'a> {

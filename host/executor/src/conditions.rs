@@ -1,7 +1,7 @@
 //! The conditions `onlyif`, `unless` and `creates`, which can keep a state from running.
 
 use hostctl_data::traverse::traverse;
-use hostctl_lowstate::{Call, Result};
+use hostctl_lowstate::{Call, Result, fail};
 use hostctl_modules::arguments::{Argument, Arguments, arguments};
 use hostctl_modules::{Context, Shell, dispatch};
 use hostctl_value::{Map, Value};
@@ -12,8 +12,14 @@ enum Condition {
         call: Call,
         part: Option<String>,
     },
-    /// Salt runs the state when it meets a bare `true` or `false`.
-    BareBool,
+    /// A bare `true`, `false` or null, which Salt takes neither as true nor as false.
+    Bare,
+}
+
+impl Condition {
+    fn is_bare(&self) -> bool {
+        matches!(self, Condition::Bare)
+    }
 }
 
 impl Argument for Condition {
@@ -29,9 +35,13 @@ impl Argument for Condition {
                 let part = keywords.remove("get_return").map(|path| path.to_string());
                 Condition::Function { call: Call { function, positional, keywords }, part }
             }
-            Value::Bool(_) => Condition::BareBool,
+            Value::Bool(_) => Condition::Bare,
             _ => return None,
         })
+    }
+
+    fn null() -> Option<Condition> {
+        Some(Condition::Bare)
     }
 }
 
@@ -49,6 +59,8 @@ pub struct Conditions {
     given: Given,
     /// How the conditions' commands run, or `None` if there is no `onlyif` or `unless`.
     shell: Option<Shell>,
+    /// `onlyif` or `unless`, if it is an empty list. Salt then fails the state, and does not run it.
+    empty: Option<&'static str>,
 }
 
 impl Conditions {
@@ -60,7 +72,13 @@ impl Conditions {
             conditions.cmd_opts_exclude.iter().for_each(|name| _ = options.remove(name));
             shell = Some(Shell::read(&options)?);
         }
-        Ok(Conditions { given: conditions, shell })
+        let is_empty =
+            |key: &&str| chunk.get(key).and_then(Value::as_list).is_some_and(<[_]>::is_empty);
+        Ok(Conditions {
+            given: conditions,
+            shell,
+            empty: ["onlyif", "unless"].into_iter().find(is_empty),
+        })
     }
 
     /// Whether the conditions read this argument of the chunk.
@@ -74,8 +92,8 @@ impl Conditions {
     }
 
     /// Whether a condition is a bare `true` or `false`.
-    pub fn has_bare_bool(&self) -> bool {
-        self.all().any(|condition| matches!(condition, Condition::BareBool))
+    pub fn has_bare_value(&self) -> bool {
+        self.all().any(Condition::is_bare)
     }
 
     pub fn validate(&self, context: &Context) -> Result {
@@ -94,13 +112,21 @@ impl Conditions {
     /// Why the state is not to run, or `None` if it is to run.
     pub fn reason_to_skip(&self, context: &Context) -> Result<Option<String>> {
         let Given { onlyif, unless, creates, .. } = &self.given;
+        if let Some(key) = self.empty {
+            fail!("its '{key}' is an empty list");
+        }
         let mut reasons = Vec::new();
         // `shell` says who runs these, since `cmd_opts_exclude` may name `runas`.
         let context = &context.without_runas();
-        if self.all_hold(context, onlyif, false)? == Some(false) {
+        // In `onlyif`, a bare value lets the state run, whatever follows it.
+        let onlyif = onlyif.split(Condition::is_bare).next().unwrap_or_default();
+        if !self.all_hold(context, onlyif, false)? {
             reasons.push("its onlyif condition is false");
         }
-        if self.all_hold(context, unless, true)? == Some(true) {
+        // In `unless` it is passed over, but as the last entry it lets the state run.
+        if self.all_hold(context, unless, true)?
+            && unless.last().is_some_and(|last| !last.is_bare())
+        {
             reasons.push("its unless condition is true");
         }
         if !creates.is_empty() && creates.iter().all(|path| context.files().exists(path)) {
@@ -109,20 +135,18 @@ impl Conditions {
         Ok((!reasons.is_empty()).then(|| format!("Not run, because {}", reasons.join(" and "))))
     }
 
-    /// Whether all of `conditions` hold, or `None` if the list is empty or a void one is reached. A
-    /// command that cannot start, for want of its user or directory, counts as `unstartable`.
+    /// Whether all of `conditions` hold. A command that cannot start, for want of its user or
+    /// directory, counts as `unstartable`.
     fn all_hold(
         &self,
         context: &Context,
         conditions: &[Condition],
         unstartable: bool,
-    ) -> Result<Option<bool>> {
-        let Some(shell) = self.shell.as_ref().filter(|_| !conditions.is_empty()) else {
-            return Ok(None);
-        };
+    ) -> Result<bool> {
+        let Some(shell) = &self.shell else { return Ok(true) };
         for condition in conditions {
             let holds = match condition {
-                Condition::BareBool => return Ok(None),
+                Condition::Bare => continue,
                 Condition::Command(line) => shell.succeeds(context, line).unwrap_or(unstartable),
                 Condition::Function { call, part } => {
                     let called = dispatch::call(context, call.clone())?;
@@ -133,9 +157,9 @@ impl Conditions {
                 }
             };
             if !holds {
-                return Ok(Some(false));
+                return Ok(false);
             }
         }
-        Ok(Some(true))
+        Ok(true)
     }
 }

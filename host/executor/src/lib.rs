@@ -7,6 +7,7 @@ mod record;
 mod requisites;
 mod run;
 mod task;
+mod turns;
 
 pub use permit::Permit;
 pub use run::{apply, inspect};

@@ -9,12 +9,14 @@ use hostctl_lowstate::{
     field, function_of,
 };
 use hostctl_modules::RunContext;
+use hostctl_modules::arguments::take;
 use hostctl_value::Map;
 use indexmap::IndexMap;
 
 use crate::record::Record;
 use crate::requisites::{self, Verdict};
 use crate::task::{Action, Task};
+use crate::turns::Turns;
 
 /// The faults that would stop a run before it starts.
 pub fn inspect(
@@ -70,6 +72,7 @@ pub fn apply(
         records: slots(),
         previews: slots(),
         halted: false.into(),
+        turns: Turns::new(take(&settings.opts, &["state_max_parallel"], Some(0))?),
     };
     run.take_steps(tree.stack_size());
     Ok(run.finish())
@@ -84,6 +87,7 @@ struct Run<'a> {
     previews: Vec<OnceLock<Option<Record>>>,
     progress: &'a dyn Progress,
     halted: AtomicBool,
+    turns: Turns,
 }
 
 impl Run<'_> {
@@ -152,10 +156,12 @@ impl Run<'_> {
             let slots = if requisite == Requisite::Prereq { &self.previews } else { &self.records };
             awaited.push((requisite, chunk, slots[chunk].wait().as_ref()?));
         }
+        let task = self.task(step.chunk);
+        let _permit =
+            (task.is_parallel() && !step.is_preview).then(|| self.turns.run_in_parallel());
         if self.has_ended() {
             return None;
         }
-        let task = self.task(step.chunk);
         Some(match requisites::judge(&awaited) {
             Verdict::Skip(reason) => Record::skipped(Outcome::new(true, reason)),
             Verdict::Blocked(failed) => {
@@ -173,13 +179,15 @@ impl Run<'_> {
                 let result = preview.map_or(Some(false), |preview| preview.outcome.result);
                 Record::skipped(Outcome { result, comment, ..Outcome::default() })
             }
-            Verdict::Run(_) if step.is_preview => task.run(Action::Preview, self.progress),
+            Verdict::Run(_) if step.is_preview => {
+                task.run(Action::Preview, &self.turns, self.progress)
+            }
             Verdict::Run(changed) => {
-                let record = task.run(Action::Check, self.progress);
+                let record = task.run(Action::Check, &self.turns, self.progress);
                 if changed.is_empty() || record.has_changed || record.is_skipped_by_condition {
                     record
                 } else {
-                    task.run(Action::React(changed), self.progress)
+                    task.run(Action::React(changed), &self.turns, self.progress)
                 }
             }
         })
@@ -197,7 +205,8 @@ impl Run<'_> {
         // What changed before a hard failure is still to be acted on.
         self.halted.store(false, Ordering::Relaxed);
         let react = |(listener, changed)| {
-            let record = self.task(listener).run(Action::React(changed), self.progress);
+            let record =
+                self.task(listener).run(Action::React(changed), &self.turns, self.progress);
             self.halt_if_hard(listener, Some(&record));
             (listener, record)
         };

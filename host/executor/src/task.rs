@@ -8,12 +8,13 @@ use hostctl_lowstate::{
     function_of,
 };
 use hostctl_modules::arguments::{Argument, Arguments, arguments, take};
-use hostctl_modules::{AnyState, Ask, Context, Plan, RunContext, Shell, table};
+use hostctl_modules::{AnyState, Ask, Context, Plan, RunContext, Shell, catalog, table};
 use hostctl_system::files::Mode;
 use hostctl_value::{Map, Value};
 
 use crate::conditions::Conditions;
 use crate::record::Record;
+use crate::turns::Turns;
 
 /// A slip for `require` that published trees have, and that Salt ignores in any state.
 const MISSPELT_REQUISITE: &str = "requires";
@@ -43,7 +44,7 @@ static COMMON: LazyLock<Vec<&str>> =
 arguments! {
     struct Retry {
         attempts: u32 = 2,
-        until: bool = true,
+        until: Option<bool>,
         interval: Duration = Duration::from_secs(30),
         splay: Duration = Duration::ZERO,
     }
@@ -56,6 +57,7 @@ impl Argument for Retry {
         let given = match value {
             Value::Bool(true) => Map::new(),
             Value::Bool(false) => hostctl_value::map! { "attempts" => 1 },
+            other if other.is_scalar() => Map::new(),
             other => <Map as Argument>::read(other)?,
         };
         let is_known = given.keys().all(|key| Retry::names().contains(&&*key.to_string()));
@@ -81,6 +83,7 @@ pub struct Task<'a> {
     conditions: Conditions,
     /// Whether the cached accounts and packages stay valid after the state's changes.
     keeps_caches: bool,
+    is_concurrent: bool,
 }
 
 impl<'a> Task<'a> {
@@ -121,19 +124,26 @@ impl<'a> Task<'a> {
             }
             // A misspelt name explains a missing argument better than its absence does.
             let help = hostctl_data::suggestion(&key, own.iter().chain(&*COMMON));
-            if key == MISSPELT_REQUISITE || definition.warns_of(&key) {
+            let is_listed = key == MISSPELT_REQUISITE || definition.warns_of(&key);
+            if !is_listed && state.as_ref().map_or(help.is_none(), |state| state.takes(&key)) {
+                context.extra.insert(key, value.clone());
+            } else if is_listed || (state.is_ok() && catalog::is_ignored_by_salt(&function, &key)) {
                 progress.warn(fault(
                     format!("has the argument '{key}', which has no effect, here or in Salt"),
                     help,
                 ));
-            } else if state.as_ref().map_or(help.is_none(), |state| state.takes(&key)) {
-                context.extra.insert(key, value.clone());
             } else {
                 let what = format!("has the argument '{key}', which {function} does not support");
                 return Err(Fault { kind: FaultKind::UnknownArgument(key), ..fault(what, help) });
             }
         }
-        if conditions.has_bare_bool() {
+        if chunk.get("retry").is_some_and(|retry| {
+            retry.is_scalar() && !matches!(retry, Value::Bool(_) | Value::Null)
+        }) {
+            let what = "has a 'retry' that is not a map, and so means two attempts, 30 s apart";
+            progress.warn(fault(what.into(), Some("write `retry: {attempts: N}`".into())));
+        }
+        if conditions.has_bare_value() {
             let what = "has a bare true or false as a condition, which never stops a state";
             progress.warn(fault(what.into(), Some("put it in quotes to make it a command".into())));
         }
@@ -148,7 +158,14 @@ impl<'a> Task<'a> {
         state.validate(&context).and_then(|()| conditions.validate(&context)).map_err(wrong)?;
         let keeps_caches = definition.only_writes_files
             && !ACCOUNT_FILES.contains(&chunk.text("name").unwrap_or_default());
-        Ok(Task { state, context, common, conditions, keeps_caches })
+        Ok(Task {
+            state,
+            context,
+            common,
+            conditions,
+            keeps_caches,
+            is_concurrent: definition.is_concurrent,
+        })
     }
 
     pub fn is_parallel(&self) -> bool {
@@ -163,7 +180,7 @@ impl<'a> Task<'a> {
     }
 
     /// Carries out `action`, with the state's conditions and retries.
-    pub fn run(&self, action: Action, progress: &dyn Progress) -> Record {
+    pub fn run(&self, action: Action, turns: &Turns, progress: &dyn Progress) -> Record {
         let (mut record, clock) = (Record::skipped(Outcome::default()), Instant::now());
         let mut context = self.context.clone();
         context.is_preview |= action == Action::Preview;
@@ -172,12 +189,12 @@ impl<'a> Task<'a> {
         }
         let mut earlier = String::new();
         for attempt in 1.. {
-            self.attempt(&context, &action, &mut record)
+            self.attempt(&context, turns, &action, &mut record)
                 .unwrap_or_else(|failure| record.outcome.mark_failed(failure));
             let retry = self.common.retry.as_ref().filter(|retry| {
                 !context.is_preview
                     && attempt < retry.attempts
-                    && record.outcome.result != Some(retry.until)
+                    && record.outcome.result != retry.until.or(Some(true))
             });
             if !retry.is_some_and(|retry| pause(retry, progress)) {
                 break;
@@ -189,9 +206,16 @@ impl<'a> Task<'a> {
         Record { ran: true, duration: clock.elapsed(), ..record }
     }
 
-    fn attempt(&self, context: &Context, action: &Action, record: &mut Record) -> Result {
+    fn attempt(
+        &self,
+        context: &Context,
+        turns: &Turns,
+        action: &Action,
+        record: &mut Record,
+    ) -> Result {
         let reason = self.conditions.reason_to_skip(context)?;
         record.is_skipped_by_condition = reason.is_some();
+        let turn = (!self.is_concurrent).then(|| turns.edit());
         let plan = Plan::or_failed(match (reason, action) {
             (Some(reason), _) => Plan::unchanged(reason),
             (None, Action::React(_)) => self.state.react(context),
@@ -199,6 +223,7 @@ impl<'a> Task<'a> {
         });
         let has_work = !plan.is_unchanged();
         record.outcome = if context.is_preview { plan.preview } else { plan.apply() };
+        drop(turn);
         record.has_changed = !record.outcome.changes.is_empty() || (has_work && context.is_preview);
         if context.is_preview {
             return Ok(());

@@ -77,6 +77,9 @@ pub struct StateFunction {
     pub is_named_by_url: bool,
     /// Whether the state runs no program that could change accounts or packages.
     pub only_writes_files: bool,
+    /// Whether the state may run beside others under `parallel`. Any other takes turns with its like,
+    /// since two edits of one file that both read it first would lose one of them.
+    pub is_concurrent: bool,
     undeclared: &'static str,
 }
 
@@ -91,6 +94,7 @@ pub const fn state<S: State>(name: &'static str) -> StateFunction {
         asks: &[],
         is_named_by_url: false,
         only_writes_files: false,
+        is_concurrent: false,
         undeclared: "",
     }
 }
@@ -102,6 +106,10 @@ impl StateFunction {
 
     pub const fn named_by_url(self) -> Self {
         StateFunction { is_named_by_url: true, ..self }
+    }
+
+    pub const fn concurrent(self) -> Self {
+        StateFunction { is_concurrent: true, ..self }
     }
 
     pub const fn only_writing_files(self) -> Self {

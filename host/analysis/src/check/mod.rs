@@ -63,7 +63,7 @@ pub fn check(compile: &Compile, is_survey: bool) -> Checked {
 fn check_states(checker: &Checker, renderer: &StateRenderer, tops: Matches) -> Result<(), Problem> {
     let graph = states::lower(renderer, &[], tops)?.graph;
     let disabled = renderer.config().list("disabled_requisites");
-    if let Err(problem) = graph.listeners(&disabled) {
+    if let Err(problem) = graph.listeners(&disabled, 0..graph.chunks.len()) {
         checker.find(renderer, Rule::MISSING_REQUISITE, problem);
     }
     if checker.findings().iter().any(|found| [Rule::RENDER, Rule::UNCHECKED].contains(&found.rule))

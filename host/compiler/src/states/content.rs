@@ -84,6 +84,15 @@ impl Content<'_> {
     ) -> Result<Value, Problem> {
         let engine = self.engine().unwrap_or("jinja".into());
         let context = self.variables(self.arguments_as_variables(url, name))?;
+        // A template includes from the state's environment, even if its URL names another.
+        let elsewhere = self.locate(url).filter(|file| file.environment != self.environment());
+        let read =
+            |file: Location| self.renderer.view().read(&file.environment, &file.path).ok()?;
+        if let Some(text) =
+            elsewhere.and_then(read).and_then(|file| String::from_utf8(file.content.clone()).ok())
+        {
+            return self.run(|render| render.text(&self.environment(), &text, &engine, &context));
+        }
         self.run(|render| match self.locate(url) {
             Some(location) => render.file(&location, &engine, &context, Extent::ManagedFile),
             None => render.text(&self.environment(), text.unwrap_or_default(), &engine, &context),
@@ -91,7 +100,7 @@ impl Content<'_> {
     }
 
     /// The value of `contents`, `contents_pillar` or `contents_grains`: text, or bytes that are not
-    /// text. Gives `None` if the state has none of them.
+    /// text. Gives `None` if the state has none of them, or the one that it has is null.
     pub fn inline(&self) -> Result<Option<Value>, String> {
         let minion = &self.renderer.minion;
         let delimiter = self.chunk.data.text("contents_delimiter").unwrap_or(":");
@@ -101,7 +110,8 @@ impl Content<'_> {
             &Map::new()
         };
         let tables = [("contents_pillar", &*minion.pillar), ("contents_grains", grains)];
-        let parts: Vec<&Value> = match tables
+        let joined: Value;
+        let whole = match tables
             .into_iter()
             .find_map(|(key, table)| Some((key, table, self.argument(key)?)))
         {
@@ -110,19 +120,33 @@ impl Content<'_> {
                     follow(table, &path.to_string(), delimiter)
                         .ok_or_else(|| format!("there is no '{path}' for its {key}"))
                 };
-                paths.one_or_many().iter().map(find).collect::<Result<_, _>>()?
+                let found: Vec<_> =
+                    paths.one_or_many().iter().map(find).collect::<Result<_, _>>()?;
+                if paths.as_list().is_some() {
+                    let texts: Option<Vec<_>> = found.iter().map(|part| part.as_str()).collect();
+                    joined = texts
+                        .ok_or(format!("not all that its {key} lists is text"))?
+                        .join("\n")
+                        .into();
+                    Some(&joined)
+                } else {
+                    found.first().copied().filter(|value| !value.is_null())
+                }
             }
-            None => self.argument("contents").into_iter().collect(),
+            None => self.argument("contents"),
         };
-        match parts[..] {
-            [] => return Ok(None),
-            [whole @ Value::Bytes(bytes)] if str::from_utf8(bytes).is_err() => {
-                return Ok(Some(whole.clone()));
+        let parts = match whole {
+            None => return Ok(None),
+            Some(Value::Bytes(bytes)) if str::from_utf8(bytes).is_err() => {
+                return Ok(whole.cloned());
             }
-            _ => {}
-        }
+            Some(Value::List(none)) if none.is_empty() => {
+                return Err("its contents are an empty list".into());
+            }
+            Some(whole) => whole.one_or_many(),
+        };
         let mut text = String::new();
-        for part in parts.into_iter().flat_map(Value::one_or_many) {
+        for part in parts {
             let part = match part {
                 Value::Bytes(bytes) => String::from_utf8(bytes.clone()).ok(),
                 other => other.is_scalar().then(|| other.to_string()),
@@ -133,7 +157,7 @@ impl Content<'_> {
                 .replace(OTHER_LINE_BREAKS, "\n");
             text.extend(part.lines().flat_map(|line| [line, "\n"]));
         }
-        let keeps_newline = self.argument("contents_newline").is_none_or(Value::is_truthy);
+        let keeps_newline = self.chunk.data.get("contents_newline").is_none_or(Value::is_truthy);
         Ok(Some(if keeps_newline { &text } else { text.trim_end_matches('\n') }.into()))
     }
 
@@ -149,7 +173,7 @@ impl Content<'_> {
             .filter(|mode| !mode.eq_ignore_ascii_case("keep"));
         variables.extend(map! {
             "name" => name,
-        "source" => source,
+            "source" => source,
             "user" => self.argument("user").or(self.argument("owner")).cloned(),
             "group" => self.argument("group").cloned(),
             "mode" => mode.as_deref().map(four_digits),

@@ -176,12 +176,19 @@ impl Graph {
     }
 
     /// Each chunk that listens, with one that it listens to.
-    pub fn listeners(&self, disabled: &[String]) -> Result<Vec<(usize, usize)>, Problem> {
+    /// They are in the `order` of the chunks that declare them, as in Salt.
+    pub fn listeners(
+        &self,
+        disabled: &[String],
+        order: impl IntoIterator<Item = usize>,
+    ) -> Result<Vec<(usize, usize)>, Problem> {
         let mut pairs = Vec::new();
         let keys = ["listen", "listen_in"]
             .into_iter()
             .filter(|key| disabled.iter().all(|name| name != key));
-        for (own, chunk) in self.chunks.iter().enumerate() {
+        for (own, chunk) in
+            order.into_iter().filter_map(|node| Some((node, self.chunks.get(node)?)))
+        {
             for key in keys.clone() {
                 for entry in chunk.data.get(key).map_or(&[][..], Value::one_or_many) {
                     let others = targets(&self.index, chunk, key, entry)?.into_iter();

@@ -14,8 +14,6 @@ mod reverse;
 mod top;
 mod verify;
 
-use std::collections::HashMap;
-
 pub use chunks::Chunk;
 pub use content::Content;
 pub use graph::{Graph, requisite_name};
@@ -101,9 +99,8 @@ pub fn for_run(
 ) -> Result<(Vec<Chunk>, Lowstate), Problem> {
     let (graph, order) =
         sort(lower_without(renderer, &selected(renderer, names, tops)?, excluded)?.graph)?;
-    let mut listeners = graph.listeners(&renderer.config().list("disabled_requisites"))?;
-    let positions: HashMap<_, _> = order.iter().zip(0usize..).collect();
-    listeners.sort_by_key(|(listener, _)| positions[listener]);
+    let listeners =
+        graph.listeners(&renderer.config().list("disabled_requisites"), order.iter().copied())?;
     let steps = order.iter().map(|node| graph.step(*node)).collect();
     let chunks = graph.chunks.iter().map(|chunk| chunk.data.clone()).collect();
     Ok((graph.chunks, Lowstate { chunks, steps, listeners }))

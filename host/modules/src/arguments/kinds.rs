@@ -14,6 +14,9 @@ pub trait Argument: Sized {
     /// What the value must be, as an error words it.
     const WANTED: &str;
 
+    /// Whether empty text, which is what Jinja makes of a missing value in quotes, counts as left out.
+    const EMPTY_IS_OMITTED: bool = false;
+
     /// Converts a value, or gives `None` if it is of the wrong kind.
     fn read(value: &Value) -> Option<Self>;
 
@@ -21,10 +24,16 @@ pub trait Argument: Sized {
     fn omitted() -> Option<Self> {
         None
     }
+
+    /// What null stands for, or `None` if it counts as left out.
+    fn null() -> Option<Self> {
+        None
+    }
 }
 
 impl<T: Argument> Argument for Option<T> {
     const WANTED: &str = T::WANTED;
+    const EMPTY_IS_OMITTED: bool = T::EMPTY_IS_OMITTED;
 
     fn read(value: &Value) -> Option<Self> {
         T::read(value).map(Some)
@@ -38,9 +47,12 @@ impl<T: Argument> Argument for Option<T> {
 /// Reads one item, or a list of them.
 impl<T: Argument> Argument for Vec<T> {
     const WANTED: &str = T::WANTED;
+    const EMPTY_IS_OMITTED: bool = T::EMPTY_IS_OMITTED;
 
     fn read(value: &Value) -> Option<Self> {
-        value.one_or_many().iter().filter(|item| !item.is_null()).map(T::read).collect()
+        let read =
+            |item: &Value| if item.is_null() { T::null().map(Some) } else { Some(T::read(item)) };
+        value.one_or_many().iter().filter_map(read).collect()
     }
 
     fn omitted() -> Option<Self> {
@@ -84,6 +96,28 @@ impl Argument for bool {
 
     fn omitted() -> Option<Self> {
         Some(false)
+    }
+
+    /// Null is false in Python, so it turns off a flag that is on by default.
+    fn null() -> Option<Self> {
+        Some(false)
+    }
+}
+
+/// A list, which may also be written as text with commas between its items.
+pub struct Commas<T>(pub Vec<T>);
+
+impl<T: Argument> Argument for Commas<T> {
+    const WANTED: &str = T::WANTED;
+
+    fn read(value: &Value) -> Option<Self> {
+        let split =
+            value.as_str().map(|text| text.split(',').map(str::trim).map(Value::from).collect());
+        Vec::read(split.as_ref().unwrap_or(value)).map(Commas)
+    }
+
+    fn omitted() -> Option<Self> {
+        Some(Commas(vec![]))
     }
 }
 

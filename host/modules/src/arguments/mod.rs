@@ -3,9 +3,9 @@
 mod kinds;
 
 use hostctl_lowstate::{FailureKind, Result, fail, failure};
-use hostctl_value::Map;
+use hostctl_value::{Map, Value};
 pub(crate) use kinds::choice;
-pub use kinds::{Argument, Line, Word};
+pub use kinds::{Argument, Commas, Line, Word};
 
 /// A struct that a state's or a function's arguments are read into. [`arguments!`] declares one.
 pub trait Arguments: Sized {
@@ -92,15 +92,19 @@ pub fn bare(field: &str) -> &str {
     field.trim_start_matches("r#").trim_start_matches('_')
 }
 
-/// Reads the argument that has one of these names. Null counts as left out.
+/// Reads the argument that has one of these names.
 pub fn take<T: Argument>(given: &Map, names: &[&str], default: Option<T>) -> Result<T> {
-    let mut found = names.iter().filter_map(|name| Some((bare(name), given.get(bare(name))?)));
-    match found.find(|(_, value)| !value.is_null()) {
+    let found = names.iter().filter_map(|name| Some((bare(name), given.get(bare(name))?)));
+    let is_blank =
+        |value: &Value| value.is_null() || (T::EMPTY_IS_OMITTED && value.as_str() == Some(""));
+    match found.clone().find(|(_, value)| !is_blank(value)) {
         Some((name, value)) => T::read(value).ok_or_else(|| {
             failure!("'{name}' must be {}", T::WANTED).of_kind(FailureKind::WrongValue(name.into()))
         }),
         None => {
-            default.or_else(T::omitted).ok_or_else(|| failure!("'{}' is missing", bare(names[0])))
+            let null = T::null().filter(|_| found.count() > 0);
+            let value = null.or(default).or_else(T::omitted);
+            value.ok_or_else(|| failure!("'{}' is missing", bare(names[0])))
         }
     }
 }

@@ -47,7 +47,7 @@ impl Hash {
             .map_err(|_| failure!("'source_hash' is neither a digest nor a URL"))?;
         let shown = redact(given);
         let list = list
-            .open(context, options.verify_ssl)
+            .open(context, options.verifies_ssl())
             .map_err(|cause| failure!("cannot fetch {shown}: {cause}"))?;
         let text =
             list.ok_or_else(|| failure!("there is no {shown}"))?.content.into_text(&shown)?;

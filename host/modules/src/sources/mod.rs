@@ -26,6 +26,7 @@ pub struct Source {
 
 impl Argument for Source {
     const WANTED: &str = "a salt://, file://, http:// or https:// URL, or an absolute path";
+    const EMPTY_IS_OMITTED: bool = true;
 
     fn read(value: &Value) -> Option<Source> {
         let (url, hash) = value.as_map().and_then(Map::first).unwrap_or((value, &Value::Null));
@@ -50,7 +51,7 @@ arguments! {
         source_hash: Option<String>,
         source_hash_name: Option<String>,
         skip_verify: bool,
-        verify_ssl: bool = true,
+        verify_ssl: Option<bool>,
     }
     ignoring "keep_source use_etag"
 }
@@ -63,6 +64,11 @@ impl Source {
 
     pub fn is_remote(&self) -> bool {
         self.url.starts_with("http")
+    }
+
+    /// The file on the target that this names, if it is neither in the tree nor a download.
+    pub fn local_path(&self) -> Option<&Path> {
+        Some(Path::new(self.url.trim_start_matches("file://"))).filter(|path| path.is_absolute())
     }
 
     pub fn file_name(&self) -> &str {
@@ -112,6 +118,11 @@ fn local(place: &Place) -> Result<(Content, Option<Mode>)> {
 }
 
 impl Verification {
+    /// Only a real `false` turns this off, and null does not.
+    fn verifies_ssl(&self) -> bool {
+        self.verify_ssl != Some(false)
+    }
+
     fn given<'a>(&'a self, source: &'a Source) -> Option<&'a str> {
         source.hash.as_deref().or(self.source_hash.as_deref()).filter(|hash| !hash.is_empty())
     }
@@ -132,8 +143,16 @@ impl Verification {
         }
     }
 
-    /// Fetches the first source that exists. Nothing is downloaded if `current` already has its
-    /// hash.
+    /// Holds a source on the target to its hash, if it is given one.
+    pub fn check_local(&self, context: &Context, fetched: &Fetched, target: &Path) -> Result {
+        let Some(path) = fetched.source.local_path() else { return Ok(()) };
+        let hash = self.expected(context, &fetched.source, target)?;
+        let checked = hash.map_or(Ok(()), |hash| hash.check(&fetched.content));
+        checked.map_err(|cause| failure!("{} {cause}", path.display()))
+    }
+
+    /// Fetches the first source that exists, and holds a download to its hash. Nothing is downloaded
+    /// if `current` already has that hash.
     pub fn first(
         &self,
         context: &Context,
@@ -151,7 +170,7 @@ impl Verification {
             if let Some(content) = current.take_if(has_hash) {
                 return Ok(Fetched { source: source.clone(), content, mode: None });
             }
-            match source.open(context, self.verify_ssl) {
+            match source.open(context, self.verifies_ssl()) {
                 Ok(Some(fetched)) => {
                     let checked = hash.map_or(Ok(()), |hash| hash.check(&fetched.content));
                     checked.map_err(|cause| failure!("{} {cause}", redact(&source.url)))?;
@@ -179,6 +198,9 @@ impl Fetched {
     ) -> Result<Content> {
         if engine.is_none_or(|engine| engine == Engine::Plain) {
             return Ok(self.content);
+        }
+        if self.source.local_path() == Some(name) {
+            fail!("{} is its own template, which rendering it would destroy", name.display());
         }
         let url = self.source.url;
         let text = (!url.starts_with("salt://"))

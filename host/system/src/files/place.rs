@@ -298,6 +298,14 @@ impl Place {
 }
 
 impl Place {
+    /// Whether this is a hard link to someone else's file, in a folder of another user.
+    pub(super) fn may_be_planted(&self) -> bool {
+        let folder_owner = self.folder.metadata.uid();
+        let is_foreign_link =
+            |file: &Metadata| !file.is_dir() && file.nlink() > 1 && file.uid() != folder_owner;
+        is_other_user(folder_owner) && self.metadata().is_some_and(is_foreign_link)
+    }
+
     /// Sets the owner, group and mode. A link itself is changed, never what it leads to.
     pub fn set(&self, wanted: Attributes) -> Result {
         let node = self.node()?;
@@ -311,11 +319,7 @@ impl Place {
         if !new_owner && (mode == old_mode || old.is_symlink()) {
             return Ok(());
         }
-        if !old.is_dir()
-            && old.nlink() > 1
-            && is_other_user(folder_owner)
-            && old.uid() != folder_owner
-        {
+        if self.may_be_planted() {
             fail!(
                 "{} is not changed: it is a hard link that user {folder_owner} could have planted",
                 self.path.display()

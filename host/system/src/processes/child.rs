@@ -11,7 +11,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use hostctl_lowstate::Failure;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 /// The directories that are searched after `PATH`, as in Salt.
 const SYSTEM_DIRECTORIES: &str = "/sbin:/bin:/usr/sbin:/usr/bin:/usr/local/bin";
@@ -54,6 +54,34 @@ pub struct Finished<Output = String> {
     pub stderr: Output,
 }
 
+impl Finished<Vec<u8>> {
+    pub(super) fn decoded(self) -> Finished {
+        let [stdout, stderr] =
+            [self.stdout, self.stderr].map(|raw| String::from_utf8_lossy(&raw).into());
+        Finished { pid: self.pid, status: self.status, stdout, stderr }
+    }
+}
+
+/// Keeps every descriptor but the standard three from the program. wasmtime opens this process's
+/// page map without close-on-exec, and whatever started hostctl may have left others open.
+#[allow(unsafe_code, reason = "std cannot close a child's other descriptors")]
+pub(super) fn pass_no_other_descriptor(command: &mut Command) {
+    // SAFETY: between fork and exec this only makes system calls, which close nothing before exec.
+    unsafe {
+        command.pre_exec(|| {
+            #[cfg(target_os = "linux")]
+            if libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) == 0 {
+                return Ok(());
+            }
+            // Linux has that call only from 5.11.
+            (3..1024).for_each(|descriptor| {
+                _ = libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC)
+            });
+            Ok(())
+        });
+    }
+}
+
 impl Child {
     /// Runs one of the system's own programs, whose output is to be parsed.
     pub fn query(
@@ -70,13 +98,16 @@ impl Child {
 
     /// Runs the program to its end, and decodes its output as UTF-8, lossily.
     pub fn finish(self) -> Result<Finished, ChildError> {
-        let Finished { pid, status, stdout, stderr } = self.finish_with_bytes()?;
-        let [stdout, stderr] = [stdout, stderr].map(|raw| String::from_utf8_lossy(&raw).into());
-        Ok(Finished { pid, status, stdout, stderr })
+        self.finish_with_bytes().map(Finished::decoded)
     }
 
     /// Runs the program to its end, or kills its process group if it passes a limit.
     pub fn finish_with_bytes(self) -> Result<Finished<Vec<u8>>, ChildError> {
+        self.run(false)
+    }
+
+    /// With `spares_descendants`, the time limit kills only the program, and not what it started.
+    pub(super) fn run(self, spares_descendants: bool) -> Result<Finished<Vec<u8>>, ChildError> {
         let Child { mut command, input, stderr_to_stdout, time_limit, size_limit } = self;
         let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
         let stderr_end = if stderr_to_stdout {
@@ -84,6 +115,7 @@ impl Child {
         } else {
             stderr_end
         };
+        pass_no_other_descriptor(&mut command);
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(stdout_end)
@@ -117,7 +149,8 @@ impl Child {
             _ = sender.send((streams, child.wait()));
         });
         let (streams, status) = receiver.recv_timeout(time_limit).map_err(|_| {
-            stop();
+            let kill = if spares_descendants { kill_process } else { kill_process_group };
+            _ = kill(group, Signal::KILL);
             ChildError::TooSlow(time_limit)
         })?;
         let ((stdout, stderr), status) = (streams?, status?);

@@ -10,7 +10,7 @@ use std::time::Duration;
 use hostctl_lowstate::{CommandLimits, Result, fail, failure};
 use hostctl_value::Map;
 
-use super::child::{Child, ChildError, Finished, find_in, find_program};
+use super::child::{Child, ChildError, Finished, find_in, find_program, pass_no_other_descriptor};
 use super::confinement::{Confinement, c_path, login_environment};
 use crate::accounts::{Accounts, own_uid};
 
@@ -45,6 +45,8 @@ impl Processes {
             umask: self.umask,
             has_clean_environment: false,
             stderr_to_stdout: false,
+            spares_descendants: false,
+            locale: Locale::C,
         }
     }
 
@@ -68,6 +70,30 @@ impl Processes {
     }
 }
 
+/// The locale that a program runs in.
+#[derive(Clone, Copy)]
+pub enum Locale {
+    /// The C locale, whatever the environment says, for a program whose output is parsed.
+    C,
+    /// The C locale in each category that the program's own variables do not set, as Salt gives it.
+    CByDefault,
+    Inherited,
+}
+
+impl Locale {
+    /// The variables that are set to `C`, with spaces between them.
+    fn variables(self) -> &'static str {
+        match self {
+            Locale::C => "LC_ALL",
+            Locale::CByDefault => {
+                "LANGUAGE LC_ADDRESS LC_COLLATE LC_CTYPE LC_IDENTIFICATION LC_MEASUREMENT \
+                 LC_MESSAGES LC_MONETARY LC_NAME LC_NUMERIC LC_PAPER LC_TELEPHONE LC_TIME"
+            }
+            Locale::Inherited => "",
+        }
+    }
+}
+
 /// A command line, and how it is to run.
 #[derive(Clone)]
 pub struct Program<'a> {
@@ -84,6 +110,9 @@ pub struct Program<'a> {
     /// Whether the program starts without this process's environment variables.
     pub has_clean_environment: bool,
     pub stderr_to_stdout: bool,
+    /// Whether what the program started outlives its `time_limit`.
+    pub spares_descendants: bool,
+    pub locale: Locale,
 }
 
 impl Program<'_> {
@@ -111,10 +140,14 @@ impl Program<'_> {
         self
     }
 
+    /// Sets each variable. One whose value is null is empty.
     pub fn envs(self, variables: &Map) -> Self {
-        variables
-            .iter()
-            .fold(self, |this, (name, value)| this.env(&name.to_string(), value.to_string()))
+        variables.iter().fold(self, |this, (name, value)| {
+            this.env(
+                &name.to_string(),
+                if value.is_null() { String::new() } else { value.to_string() },
+            )
+        })
     }
 
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
@@ -138,8 +171,8 @@ impl Program<'_> {
             time_limit: limits.map_or(own_limit, |limits| limits.time.min(own_limit)),
             size_limit: limits.map_or(MAX_OUTPUT, |limits| limits.size),
         };
-        match child.finish() {
-            Ok(finished) => Ok(Some(finished)),
+        match child.run(self.spares_descendants) {
+            Ok(finished) => Ok(Some(finished.decoded())),
             Err(ChildError::TooSlow(limit)) if limit == own_limit => Ok(None),
             Err(ChildError::TooLarge(_)) if limits.is_none() => {
                 fail!("{name} printed more than {} MiB", MAX_OUTPUT >> 20)
@@ -184,13 +217,10 @@ impl Program<'_> {
     /// Leaves the program running, with no pipe to this process, and gives its process id.
     pub fn start(self) -> Result<u32> {
         let silent = std::process::Stdio::null;
-        let child = self
-            .command()?
-            .stdin(silent())
-            .stdout(silent())
-            .stderr(silent())
-            .process_group(0)
-            .spawn();
+        let mut command = self.command()?;
+        pass_no_other_descriptor(&mut command);
+        let child =
+            command.stdin(silent()).stdout(silent()).stderr(silent()).process_group(0).spawn();
         Ok(child.map_err(|cause| failure!("cannot run {}: {cause}", self.name.display()))?.id())
     }
 
@@ -234,7 +264,8 @@ impl Program<'_> {
         confinement.directory =
             self.directory.as_deref().or(home.as_deref()).map(c_path).transpose()?;
         confinement.apply_to(&mut command);
-        command.args(&self.arguments).env("LC_ALL", "C").envs(self.variables.iter().cloned());
+        command.envs(self.locale.variables().split_whitespace().map(|name| (name, "C")));
+        command.args(&self.arguments).envs(self.variables.iter().cloned());
         Ok(command)
     }
 }

@@ -15,21 +15,24 @@ pub struct Manifest {
     pub identity: String,
     /// Each path, with `/` for a folder, `@` for a link, and a space for a file.
     pub members: Vec<(char, PathBuf)>,
+    /// Whether every path is written under `./`, which Salt takes for one top folder. It is not stored.
+    pub is_under_dot: bool,
 }
 
 impl Manifest {
     pub fn of(archive: &Content, identity: String, strip: usize) -> Result<Manifest> {
-        let mut members = Vec::new();
+        let (mut members, mut is_under_dot) = (Vec::new(), true);
         members::visit(archive, strip, &mut |member, _| {
             let mark = match member.kind {
                 Kind::Folder => '/',
                 Kind::Link(_) => '@',
                 Kind::File | Kind::HardLink(_) => ' ',
             };
+            is_under_dot &= member.is_dotted;
             members.push((mark, member.path));
             Ok(())
         })?;
-        Ok(Manifest { identity, members })
+        Ok(Manifest { identity, members, is_under_dot })
     }
 
     /// The inverse of [`Manifest::text`].
@@ -38,7 +41,7 @@ impl Manifest {
         let identity = fields.next().unwrap_or_default().into();
         let member =
             |field: &str| Some((field.chars().next_back()?, field.get(..field.len() - 1)?.into()));
-        Manifest { identity, members: fields.filter_map(member).collect() }
+        Manifest { identity, members: fields.filter_map(member).collect(), is_under_dot: false }
     }
 
     /// The manifest as it is stored: the hash and each marked path, each ended by a NUL.

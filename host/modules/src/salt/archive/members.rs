@@ -19,6 +19,8 @@ pub enum Kind {
 pub struct Member {
     /// The member's path, which stays inside the folder and is not empty.
     pub path: PathBuf,
+    /// Whether the archive writes the path with `./` before it.
+    pub is_dotted: bool,
     pub kind: Kind,
     pub mode: Option<u32>,
     pub modified: Option<i64>,
@@ -42,9 +44,15 @@ fn confined(path: &Path, strip: usize) -> Result<PathBuf> {
     Ok(path.components().skip(strip).filter(|part| *part != Component::CurDir).collect())
 }
 
+pub fn is_zip(archive: &Content) -> Result<bool> {
+    let mut reader = archive.reader().map_err(damaged)?;
+    Ok(matches!(reader.fill_buf().map_err(damaged)?, [b'P', b'K', 3 | 5, 4 | 6, ..]))
+}
+
 /// Calls `visitor` for each member of an archive. The format is told by the first bytes, whatever
 /// the file is called.
 pub fn visit(archive: &Content, strip: usize, visitor: Visitor) -> Result {
+    let is_zip = is_zip(archive)?;
     let mut reader = archive.reader().map_err(damaged)?;
     let mut visit_member = |member: Member, data: &mut dyn Read| {
         let path = confined(&member.path, strip)?;
@@ -55,11 +63,19 @@ pub fn visit(archive: &Content, strip: usize, visitor: Visitor) -> Result {
         if path.as_os_str().is_empty() {
             Ok(())
         } else {
-            visitor(Member { path, kind, ..member }, data)
+            visitor(
+                Member {
+                    is_dotted: strip == 0 && member.path.starts_with("."),
+                    path,
+                    kind,
+                    ..member
+                },
+                data,
+            )
         }
     };
     let plain: Box<dyn Read> = match reader.fill_buf().map_err(damaged)? {
-        [b'P', b'K', 3 | 5, 4 | 6, ..] => return visit_zip(reader, &mut visit_member),
+        _ if is_zip => return visit_zip(reader, &mut visit_member),
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
         [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(reader)),
         [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new(reader, true)),
@@ -99,7 +115,14 @@ fn visit_tar(reader: impl Read, visitor: Visitor) -> Result {
         ];
         let modified = header.mtime().ok().and_then(|time| time.try_into().ok());
         visitor(
-            Member { path, kind, mode: header.mode().ok(), modified, owner: Some(owner) },
+            Member {
+                path,
+                is_dotted: false,
+                kind,
+                mode: header.mode().ok(),
+                modified,
+                owner: Some(owner),
+            },
             &mut entry,
         )?;
     }
@@ -120,7 +143,14 @@ fn visit_zip(reader: impl Read + io::Seek, visitor: Visitor) -> Result {
         };
         let mode = entry.unix_mode().filter(|mode| mode & 0o777 != 0);
         visitor(
-            Member { path: entry.name().into(), kind, mode, modified: None, owner: None },
+            Member {
+                path: entry.name().into(),
+                is_dotted: false,
+                kind,
+                mode,
+                modified: None,
+                owner: None,
+            },
             &mut entry,
         )?;
     }

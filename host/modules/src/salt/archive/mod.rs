@@ -23,9 +23,9 @@ use crate::sources::{Hash, Source, Verification};
 use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
-    states: &[
-        state::<Extracted>("archive.extracted").asking(&[Ask::Files(&["source", "source_hash"])])
-    ],
+    states: &[state::<Extracted>("archive.extracted")
+        .concurrent()
+        .asking(&[Ask::Files(&["source", "source_hash"])])],
     ..Module::EMPTY
 };
 
@@ -36,6 +36,8 @@ choice!(Format { Tar = "tar", Zip = "zip" });
 pub struct ToolOptions {
     strip: usize,
     drops_owners: bool,
+    /// Whether there is a letter that changes nothing for tar, and something for unzip.
+    has_tar_letter: bool,
 }
 
 impl Argument for ToolOptions {
@@ -55,7 +57,10 @@ impl Argument for ToolOptions {
                     if letters
                         .trim_start_matches('-')
                         .chars()
-                        .all(|letter| "azjJxvfpoq".contains(letter)) => {}
+                        .all(|letter| "azjJxvfpoq".contains(letter)) =>
+                {
+                    options.has_tar_letter |= letters.contains(|letter| !"-oq".contains(letter))
+                }
                 _ => return None,
             }
         }
@@ -108,9 +113,13 @@ impl Extracted {
                 .map_err(|cause| failure!("{shown} {cause}"))?,
             None => Hash::sha256(&fetched.content).or_cannot("read", &shown)?,
         };
+        if self.options.has_tar_letter && members::is_zip(&fetched.content)? {
+            fail!("{shown} is a zip, for which 'options' supports only -o and -q");
+        }
         let manifest = Manifest::of(&fetched.content, identity, self.options.strip)?;
         let is_loose = |(mark, path): &(char, PathBuf)| *mark != '/' && path.iter().count() == 1;
         if self.enforce_toplevel
+            && !manifest.is_under_dot
             && (manifest.top_level().len() > 1 || manifest.members.iter().any(is_loose))
         {
             fail!(

@@ -1,11 +1,11 @@
 //! How a command's result is judged and reported.
 
 use hostctl_lowstate::{Outcome, Result};
-use hostctl_system::processes::Program;
+use hostctl_system::processes::{Locale, Program, split_words};
 use hostctl_value::{DEFAULT_DEPTH, Map, Value, json, map};
 
 use super::shell::Shell;
-use crate::arguments::{Argument, arguments};
+use crate::arguments::{Argument, Commas, arguments};
 use crate::context::Context;
 use crate::plan::Plan;
 
@@ -20,8 +20,10 @@ arguments! {
         hide_output: bool,
         ignore_timeout: bool,
         stateful: Option<Stateful>,
-        success_stdout: Vec<String>,
-        success_stderr: Vec<String>,
+        success_stdout: Commas<String>,
+        success_stderr: Commas<String>,
+        clean_env: bool,
+        reset_system_locale: bool = true,
     }
     with { shell: Shell }
     ignoring "ignore_retcode output_loglevel use_vt"
@@ -47,7 +49,13 @@ impl Argument for Stateful {
 impl Execution {
     /// Runs the program, and gives what `cmd.run_all` does. With `strips`, white space at the end
     /// of each stream is removed.
-    pub fn report(&self, program: Program, strips: bool) -> Result<Map> {
+    pub fn report(&self, mut program: Program, strips: bool) -> Result<Map> {
+        program.has_clean_environment = self.clean_env;
+        // That is how a tree starts a daemon which keeps its output open.
+        program.spares_descendants = self.ignore_timeout;
+        if !self.reset_system_locale {
+            program.locale = Locale::Inherited;
+        }
         let report = |pid: Option<u32>, status: Option<i64>, stdout: &str, stderr: &str| {
             let [stdout, stderr] = [stdout, stderr].map(|text| {
                 if self.hide_output {
@@ -68,7 +76,7 @@ impl Execution {
         };
         let has = |text: &str, signs: &[String]| signs.iter().any(|sign| text.contains(sign));
         let is_excused =
-            has(&done.stdout, &self.success_stdout) || has(&done.stderr, &self.success_stderr);
+            has(&done.stdout, &self.success_stdout.0) || has(&done.stderr, &self.success_stderr.0);
         let status = if is_excused { 0 } else { self.shell.status(done.status) };
         report(Some(done.pid), Some(status), &done.stdout, &done.stderr)
     }
@@ -116,7 +124,7 @@ fn read_stateful_output(outcome: &mut Outcome) {
     let printed = outcome.changes.text("stdout").unwrap_or_default().to_owned();
     let (before, last) = printed.rsplit_once('\n').unwrap_or(("", &printed));
     let pairs =
-        || -> Option<Map> { shlex::split(last)?.iter().map(|pair| pair.split_once('=')).collect() };
+        || -> Option<Map> { split_words(last)?.iter().map(|pair| pair.split_once('=')).collect() };
     let whole = json::parse(&printed, DEFAULT_DEPTH).ok().and_then(|data| data.as_map().cloned());
     let Some((mut account, rest)) =
         whole.map(|account| (account, "")).or_else(|| Some((pairs()?, before)))

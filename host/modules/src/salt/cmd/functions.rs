@@ -2,6 +2,7 @@
 
 use hostctl_lowstate::{Result, Returned, fail, failure};
 use hostctl_system::files::Mode;
+use hostctl_system::processes::split_words;
 use hostctl_value::{Map, Value};
 
 use super::execution::{Execution, TIMED_OUT};
@@ -23,7 +24,8 @@ macro_rules! signature {
             $by_name,
             ", timeout=None, bg=False, hide_output=False, ignore_retcode=False, \
              ignore_timeout=False, output_loglevel='debug', prepend_path=None, raise_err=False, \
-             root=None, stateful=None, success_retcodes=None, success_stderr=None, \
+             reset_system_locale=True, root=None, stateful=None, \
+             success_retcodes=None, success_stderr=None, \
              success_stdout=None, use_vt=False"
         )
     };
@@ -66,13 +68,13 @@ fn run_command(
     } else {
         let words = match &arguments["cmd"] {
             Value::List(words) => words.iter().map(Value::to_string).collect(),
-            _ => shlex::split(&arguments.get::<String>("cmd")?)
+            _ => split_words(&arguments.get::<String>("cmd")?)
                 .ok_or_else(|| failure!("the command has an unclosed quote"))?,
         };
         let (name, rest) = words.split_first().ok_or_else(|| failure!("the command is empty"))?;
         shell.program(context, name)?.args(rest)
     };
-    program.has_clean_environment = arguments.flag("clean_env");
+
     program.stderr_to_stdout = arguments.flag("redirect_stderr");
     program.umask = arguments.get::<Option<Mode>>("umask")?.map_or(program.umask, |mode| mode.0);
     let mut report = execution.report(program, arguments.flag("rstrip"))?;

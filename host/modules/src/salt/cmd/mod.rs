@@ -10,6 +10,7 @@ use execution::Execution;
 use functions::running;
 use hostctl_lowstate::{Outcome, Result, failure, redact};
 use hostctl_system::files::{Access, Mode, Staging};
+use hostctl_system::processes::split_words;
 use hostctl_value::{Map, Value, map};
 
 use crate::arguments::arguments;
@@ -34,11 +35,16 @@ pub const MODULE: Module = Module {
         probe("|which", "cmd", functions::which),
     ],
     states: &[
-        state::<Run>("cmd.run").warning_about(UNDECLARED),
-        state::<Script>("cmd.script").asking(SCRIPT).warning_about(UNDECLARED),
-        state::<Wait<Run>>("cmd.wait").warning_about(UNDECLARED),
-        state::<Wait<Script>>("cmd.wait_script").asking(SCRIPT).warning_about(UNDECLARED),
-        state::<Wait<Run>>("cmd.watch").warning_about(UNDECLARED),
+        state::<Run>("cmd.run").concurrent().warning_about(UNDECLARED),
+        state::<Script>("cmd.script").concurrent().asking(SCRIPT).warning_about(UNDECLARED),
+        state::<Wait<Run>>("cmd.wait")
+            .concurrent()
+            .warning_about("env_vars group python_shell user"),
+        state::<Wait<Script>>("cmd.wait_script")
+            .concurrent()
+            .asking(SCRIPT)
+            .warning_about(UNDECLARED),
+        state::<Wait<Run>>("cmd.watch").concurrent().warning_about(UNDECLARED),
     ],
     ..Module::EMPTY
 };
@@ -79,30 +85,40 @@ impl Script {
             .open(context, true)?
             .ok_or_else(|| failure!("there is no {}", redact(&source.url)))?;
         let staging = Staging::temporary(context.files())?;
-        let path = staging.put(
-            "script",
-            &fetched.rendered(context, self.templating.template, Path::new(name))?,
-        )?;
+        let extension = Path::new(source.file_name()).extension().map(|end| end.to_string_lossy());
+        let file_name = extension.map_or("script".into(), |end| format!("script.{end}"));
+        let content = fetched.rendered(context, self.templating.template, Path::new(name))?;
+        staging.put(&file_name, &content)?;
         // The folder stays ours, and only the user who runs the script can read it.
         let access = Access {
             user: context.processes().runas.clone(),
             group: None,
             mode: Some(Mode(0o500)),
         };
-        staging.place("script")?.set(access.resolve(context.files())?)?;
+        staging.place(&file_name)?.set(access.resolve(context.files())?)?;
         staging.folder().set(Access::mode(0o711).resolve(context.files())?)?;
+        // As in Salt, a script lies in its `cwd`, where it may look for its neighbours. It can still
+        // run if that folder is read-only.
+        let (script, shell) = (staging.place(&file_name)?, &self.execution.shell);
+        let exposed =
+            shell.cwd.as_ref().and_then(|cwd| Staging::expose(context.files(), &script, cwd).ok());
+        let path = exposed.as_ref().map_or(&script, Staging::folder).path.to_string_lossy();
         let arguments = match (self.args.as_slice(), context.given("args")) {
-            ([], _) => inline.into(),
-            (words, Some(Value::List(_))) => quoted(words.iter().map(String::as_str))?,
-            (words, _) => words.join(" "),
+            ([_, ..], Some(Value::List(_))) => Some(self.args.clone()),
+            ([line], _) if !line.is_empty() => split_words(line),
+            _ => split_words(inline),
         };
-        let line = format!("{} {arguments}", quoted([&*path.to_string_lossy()])?);
-        self.execution.run_as_state(self.execution.shell.line(context, &line)?, outcome)
+        let arguments =
+            arguments.ok_or_else(|| failure!("its arguments have an unclosed quote"))?;
+        // Arguments never meet a shell. With none, the shell runs a script that has no `#!` line.
+        let program = if arguments.is_empty() {
+            let quoted = shlex::try_quote(&path).map_err(|_| failure!("a path has a NUL in it"))?;
+            shell.line(context, &quoted)?
+        } else {
+            shell.program(context, &path)?.args(arguments)
+        };
+        self.execution.run_as_state(program, outcome)
     }
-}
-
-fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<String> {
-    shlex::try_join(words).map_err(|_| failure!("an argument has a NUL in it"))
 }
 
 impl State for Script {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hostctl_lowstate::{Result, fail};
-use hostctl_system::processes::Program;
+use hostctl_system::processes::{Locale, Program};
 use hostctl_value::Map;
 
-use crate::arguments::arguments;
+use crate::arguments::{Commas, arguments};
 use crate::context::Context;
 
 arguments! {
@@ -20,7 +20,7 @@ arguments! {
         env: Map,
         prepend_path: Option<String>,
         timeout: Option<Duration>,
-        success_retcodes: Vec<i64>,
+        success_retcodes: Commas<i64>,
     }
 }
 
@@ -42,6 +42,7 @@ impl Shell {
             program = program.env("PATH", format!("{first}:{rest}"));
         }
         (program.directory, program.root) = (self.cwd.clone(), self.root.clone());
+        program.locale = Locale::CByDefault;
         program.time_limit = self.timeout.filter(|limit| !limit.is_zero());
         Ok(program)
     }
@@ -61,6 +62,6 @@ impl Shell {
 
     /// The status to report, which is 0 for any of `success_retcodes`.
     pub(crate) fn status(&self, status: i32) -> i64 {
-        if self.success_retcodes.contains(&status.into()) { 0 } else { status.into() }
+        if self.success_retcodes.0.contains(&status.into()) { 0 } else { status.into() }
     }
 }

@@ -22,8 +22,8 @@ pub const MODULE: Module = Module {
         ),
     ],
     states: &[
-        state::<ImageAbsent>("docker_image.absent").asking(&[Ask::RemoteStep]),
-        state::<ImagePresent>("docker_image.present").asking(&[Ask::RemoteStep]),
+        state::<ImageAbsent>("docker_image.absent").concurrent().asking(&[Ask::RemoteStep]),
+        state::<ImagePresent>("docker_image.present").concurrent().asking(&[Ask::RemoteStep]),
     ],
     ..Module::EMPTY
 };

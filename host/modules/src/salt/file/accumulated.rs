@@ -17,7 +17,11 @@ arguments! {
 
 fn readers(context: &Context) -> Vec<Value> {
     let lists = ["require_in", "watch_in"].into_iter().filter_map(|key| context.given(key));
-    lists.flat_map(Value::one_or_many).filter_map(|entry| entry.get("file")).cloned().collect()
+    lists
+        .flat_map(Value::one_or_many)
+        .filter_map(|entry| if entry.is_scalar() { Some(entry) } else { entry.get("file") })
+        .cloned()
+        .collect()
 }
 
 impl State for Accumulate {

@@ -4,7 +4,7 @@ use hostctl_data::regex::escape;
 use hostctl_lowstate::{Result, fail};
 
 use super::edit::{Edited, Snippets, by_line, finds, line_break, terminated};
-use super::write::Write;
+use super::write::{Method, Write};
 use crate::arguments::arguments;
 use crate::context::Context;
 use crate::plan::Plan;
@@ -45,8 +45,10 @@ impl Addition {
                 lines.extend(piece.lines().flat_map(|line| [line, line_break(&old)]));
             }
         }
-        let new = if lines.is_empty() { old } else { join(&old, &lines) };
-        Write { makedirs: self.makedirs, ..self.file.write(new) }.plan(context)
+        let new = if lines.is_empty() { old.clone() } else { join(&old, &lines) };
+        let method =
+            if new.starts_with(&old) { Method::Append(old.len()) } else { Method::Overwrite };
+        Write { method, makedirs: self.makedirs, ..self.file.write(new) }.plan(context)
     }
 }
 

@@ -31,7 +31,7 @@ impl CommentArguments {
         let regex = Regex::new(&format!("^{start}(?:{})", self.unanchored()), Flags::default())?;
         let mut new = String::new();
         for line in text.split_inclusive('\n') {
-            new += &if finds(&regex, line.trim_end_matches(['\r', '\n']))? {
+            new += &if finds(&regex, &line.replace("\r\n", "\n"))? {
                 change(line)
             } else {
                 line.into()

@@ -105,7 +105,7 @@ impl Snippets {
                 source_hash: self.source_hash.get(index).cloned(),
                 source_hash_name: None,
                 skip_verify: self.source_hash.is_empty(),
-                verify_ssl: true,
+                verify_ssl: None,
             };
             let fetched = verification.first(context, std::slice::from_ref(source), name, None)?;
             fetched.rendered(context, engine, name)?.into_text(redact(&source.url))

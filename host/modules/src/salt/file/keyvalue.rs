@@ -110,6 +110,6 @@ impl State for KeyValue {
                 self.if_not_found.add(&new, &line).unwrap_or(new)
             };
         }
-        self.file.write(new).plan(context)
+        self.file.write(new).in_place().plan(context)
     }
 }

@@ -52,8 +52,14 @@ fn anchor(lines: &[String], argument: &str, pattern: &Option<String>) -> Result<
 }
 
 impl EditLine {
+    /// The content without its line break. As in Salt, one that has none loses the blanks at its end.
     fn content(&self) -> &str {
-        self.content.as_deref().unwrap_or_default().trim_end_matches(['\r', '\n'])
+        let content = self.content.as_deref().unwrap_or_default();
+        if content.ends_with('\n') {
+            content.trim_end_matches(['\r', '\n'])
+        } else {
+            content.trim_end()
+        }
     }
 
     /// The content, indented like another line and with this line break.
@@ -86,6 +92,12 @@ impl EditLine {
         Ok(match (anchor(lines, "after", &self.after)?, anchor(lines, "before", &self.before)?) {
             (Some(_), Some(before)) if is_insert => Some((before, Some(before))),
             (Some(after), Some(before)) if (after..before).any(is_there) => None,
+            // Salt compares whole lines, so it finds elsewhere only content that has its line break.
+            (Some(_), Some(_))
+                if lines.iter().any(|line| Some(line.trim_start()) == self.content.as_deref()) =>
+            {
+                None
+            }
             (Some(after), Some(before)) if (after + 1..=after + 2).contains(&before) => {
                 lines.drain(after + 1..before);
                 Some((after + 1, Some(after)))

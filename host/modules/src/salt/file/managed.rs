@@ -14,7 +14,8 @@ use crate::plan::Plan;
 use crate::sources::{Engine, Source, Templating, Verification};
 use crate::state::State;
 
-choice!(Encoding { Utf8 = "utf-8", Plain = "utf8" });
+// Python's spellings of UTF-8.
+choice!(Encoding { Utf8 = "utf-8", Plain = "utf8", Underscored = "utf_8", Short = "u8" });
 
 /// The `mode` of a managed file: a given mode, or `keep`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,6 +86,8 @@ impl Managed {
         if self.is_inline() {
             let accumulated = context.run.accumulators.blocks_for(&self.name);
             let bytes = match context.ask(Request::Contents { accumulated })? {
+                // A pillar key or a grain that is null gives no content, and so blanks no file.
+                Value::Null => return Ok((None, None)),
                 Value::Bytes(bytes) => bytes,
                 text => text.to_string().into(),
             };
@@ -94,6 +97,10 @@ impl Managed {
             return Ok((Some(Content::Bytes(bytes)), None));
         }
         if self.source.is_empty() {
+            let is_list = matches!(context.given("source"), Some(Value::List(_)));
+            if is_list && !context.files().exists(&self.name) {
+                fail!("its list of sources is empty");
+            }
             return Ok((None, None));
         }
         let engine = self.templating.template.filter(|engine| *engine != Engine::Plain);
@@ -106,6 +113,9 @@ impl Managed {
             &self.name,
             current.map(Content::File),
         )?;
+        if engine.is_none() {
+            self.verification.check_local(context, &fetched, &self.name)?;
+        }
         let mode = fetched.mode;
         Ok((Some(fetched.rendered(context, engine, &self.name)?), mode))
     }

@@ -60,25 +60,31 @@ pub const MODULE: Module = Module {
         probe("|list_files", "path", functions::list_files),
     ],
     states: &[
-        state::<presence::Absent>("file.absent").warning_about("contents").only_writing_files(),
+        state::<presence::Absent>("file.absent")
+            .concurrent()
+            .warning_about("contents")
+            .only_writing_files(),
         state::<accumulated::Accumulate>("file.accumulated").only_writing_files(),
         state::<add::Append>("file.append").asking(SNIPPETS).only_writing_files(),
         state::<block::BlockReplace>("file.blockreplace").asking(SNIPPETS).only_writing_files(),
         state::<comment::Comment>("file.comment").only_writing_files(),
-        state::<relocate::Copy>("file.copy").only_writing_files(),
+        state::<relocate::Copy>("file.copy").concurrent().only_writing_files(),
         state::<directory::Directory>("file.directory")
+            .concurrent()
             .warning_about("make_dirs")
             .only_writing_files(),
-        state::<presence::Exists>("file.exists").only_writing_files(),
+        state::<presence::Exists>("file.exists").concurrent().only_writing_files(),
         state::<keyvalue::KeyValue>("file.keyvalue").only_writing_files(),
         state::<line::EditLine>("file.line").only_writing_files(),
         state::<managed::Managed>("file.managed")
+            .concurrent()
             .asking(&[Ask::Files(&["source", "source_hash"]), Ask::TemplatesOnRequest])
             .warning_about("file_mode force recurse")
             .only_writing_files(),
-        state::<presence::Missing>("file.missing").only_writing_files(),
+        state::<presence::Missing>("file.missing").concurrent().only_writing_files(),
         state::<add::Prepend>("file.prepend").asking(SNIPPETS).only_writing_files(),
         state::<recurse::Recurse>("file.recurse")
+            .concurrent()
             .asking(&[Ask::Folder(recurse::recursed_files), Ask::TemplatesOnRequest])
             .warning_about("makedirs")
             .only_writing_files(),

@@ -6,7 +6,7 @@ use hostctl_value::Value;
 
 use super::edit::{Edited, IfNotFound, finds, line_break, usual_backup};
 use super::managed::Encoding;
-use super::write::Backup;
+use super::write::{Backup, Write};
 use crate::arguments::{Argument, arguments};
 use crate::context::Context;
 use crate::plan::Plan;
@@ -91,6 +91,6 @@ impl State for Replace {
         } else {
             self.if_not_found.add(&old, &[fallback, line_break(&old)].concat()).unwrap_or(old)
         };
-        self.file.plan(context, new, &self.backup)
+        Write { backup: self.backup.clone(), ..self.file.write(new) }.in_place().plan(context)
     }
 }

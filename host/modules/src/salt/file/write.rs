@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use hostctl_lowstate::{Outcome, PathContext, Result, fail, failure};
-use hostctl_system::files::{Access, Attributes, Content, Links, Mode, Place, Staging};
+use hostctl_system::files::{Access, Attributes, Content, InPlace, Links, Mode, Place, Staging};
+use hostctl_system::processes::split_words;
 use hostctl_value::{Map, Value};
 
 use crate::arguments::{Argument, arguments};
@@ -45,6 +46,17 @@ arguments! {
     }
 }
 
+/// How new content gets into a file that exists. Each state does as Salt's does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// A whole new file takes the old one's place.
+    Replace,
+    /// The file itself is written, and so keeps its hard links and its open writers.
+    Overwrite,
+    /// As `Overwrite`, but only the content from this offset on is written, at the file's end.
+    Append(usize),
+}
+
 /// One file as it is to be, and how to write it.
 pub struct Write {
     pub path: PathBuf,
@@ -56,6 +68,7 @@ pub struct Write {
     pub dir_mode: Option<Mode>,
     /// Whether a directory in the way is removed.
     pub replaces_directory: bool,
+    pub method: Method,
     pub backup: Backup,
     pub options: WriteOptions,
 }
@@ -70,6 +83,7 @@ impl Write {
             makedirs: false,
             dir_mode: None,
             replaces_directory: false,
+            method: Method::Replace,
             backup: Backup::Nowhere,
             options: WriteOptions {
                 show_changes: true,
@@ -93,6 +107,10 @@ impl Write {
         let backup =
             if matches!(wanted, Some("minion" | "both")) { Backup::Cache } else { Backup::Nowhere };
         Write { backup, options: options.clone(), ..self }
+    }
+
+    pub fn in_place(self) -> Write {
+        Write { method: Method::Overwrite, ..self }
     }
 
     pub fn showing(mut self, show_changes: bool) -> Write {
@@ -157,6 +175,17 @@ impl Write {
         let parents = self.makedirs.then(|| attributes.for_parents(self.dir_mode));
         let target = context.files().with_parents(&self.path, self.links, parents)?;
         let Some(content) = &self.content else { return target.set(attributes) };
+        if self.method != Method::Replace
+            && let Some(file) = InPlace::open(&target)
+        {
+            self.keep_old(context, &target)?;
+            let bytes = content.bytes().or_cannot("read", &self.path)?;
+            let written = match self.method {
+                Method::Append(offset) => file.append(&bytes[offset..]),
+                _ => file.overwrite(&bytes),
+            };
+            return written.or_cannot("write", &self.path);
+        }
         let staging = Staging::beside(context.files(), &target)?;
         let new = staging.prepare(
             context.files(),
@@ -184,7 +213,7 @@ impl Write {
     }
 
     fn run_check(&self, context: &Context, command: &str, file: &Path) -> Result {
-        let words = shlex::split(command).unwrap_or_default();
+        let words = split_words(command).unwrap_or_default();
         let (program, arguments) =
             words.split_first().ok_or_else(|| failure!("'check_cmd' has an unclosed quote"))?;
         let checked = context.program(program).args(arguments).arg(file).run()?;

@@ -21,7 +21,7 @@ pub const MODULE: Module = Module {
     states: &[
         state::<config::ConfigSet>("git.config_set").named_by_url(),
         state::<config::ConfigUnset>("git.config_unset").named_by_url(),
-        state::<Latest>("git.latest").named_by_url(),
+        state::<Latest>("git.latest").concurrent().named_by_url(),
     ],
     ..Module::EMPTY
 };

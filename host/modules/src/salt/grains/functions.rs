@@ -55,6 +55,18 @@ fn is_under_scalar(context: &Context, path: &[String]) -> Result<bool> {
     Ok(false)
 }
 
+/// Whether putting `new` at `path`, in the place of `old`, would change the shape of the grains.
+pub fn needs_force(
+    context: &Context,
+    path: &[String],
+    old: Option<&Value>,
+    new: &Value,
+) -> Result<bool> {
+    let replaces_structure =
+        old.is_some_and(|old| !old.is_null() && (!old.is_scalar() || !new.is_scalar()));
+    Ok(is_under_scalar(context, path)? || replaces_structure)
+}
+
 /// The function `grains.append`. As in Salt, a refusal is a result in words, and not an error.
 pub fn append(context: &Context, arguments: Bound) -> Result<Returned> {
     let (path, key, value) = (path_of(&arguments)?, &arguments["key"], &arguments["val"]);
@@ -78,11 +90,9 @@ pub fn append(context: &Context, arguments: Bound) -> Result<Returned> {
 pub fn set(context: &Context, arguments: Bound) -> Result<Returned> {
     let (path, key, value) = (path_of(&arguments)?, &arguments["key"], &arguments["val"]);
     let (old, new) = (context.grain(&path.join(":"))?, kept(value, &arguments));
-    let replaces_structure =
-        old.as_ref().is_some_and(|old| !old.is_null() && (!old.is_scalar() || !value.is_scalar()));
     let (result, comment, changes) = if old.is_some() && old == new {
         (true, format!("{key} has this value already"), Map::new())
-    } else if (is_under_scalar(context, &path)? || replaces_structure) && !arguments.flag("force") {
+    } else if needs_force(context, &path, old.as_ref(), value)? && !arguments.flag("force") {
         (
             false,
             format!("setting {key} would replace other data, which needs force=True"),

@@ -74,8 +74,10 @@ impl Grain {
         {
             return Plan::unchanged(format_args!("The grain {name} is as wanted"));
         }
-        if old.as_ref().is_some_and(|old| !old.is_scalar()) && !self.force {
-            fail!("the grain {name} is a list or a map, which only 'force' replaces");
+        let keys: Vec<_> = path.iter().copied().map(String::from).collect();
+        let new = wanted.as_ref().unwrap_or(&Value::Null);
+        if !self.force && functions::needs_force(context, &keys, old.as_ref(), new)? {
+            fail!("setting the grain {name} would replace other data, which only 'force' does");
         }
         Plan::change(
             format_args!("The grain {name}"),

@@ -1,6 +1,6 @@
 //! The states `module.run` and `module.wait`, in both of Salt's spellings.
 
-use hostctl_lowstate::{Call, Result, Returned};
+use hostctl_lowstate::{Call, Result};
 use hostctl_value::{Map, Value};
 
 use crate::arguments::arguments;
@@ -13,11 +13,14 @@ use crate::state::{Reaction, State, Wait, state};
 
 pub const MODULE: Module = Module {
     states: &[
-        state::<Run>("module.run").asking(&[Ask::Calls(calls)]),
-        state::<Wait<Run>>("module.wait").asking(&[Ask::Calls(calls)]),
+        state::<Run>("module.run").concurrent().asking(&[Ask::Calls(calls)]),
+        state::<Wait<Run>>("module.wait").concurrent().asking(&[Ask::Calls(calls)]),
     ],
     ..Module::EMPTY
 };
+
+/// The key of the result in the changes, where `name` is the function.
+const OLD_KEY: &str = "ret";
 
 arguments! {
     /// The state `module.run`.
@@ -41,7 +44,7 @@ fn keyed_calls(name: &str, given: &Map) -> Vec<(String, Call)> {
         let more = keywords.remove("kwargs").and_then(|more| more.as_map().cloned());
         keywords.extend(more.unwrap_or_default());
         let positional = keywords.remove("args").unwrap_or_default().one_or_many().into();
-        return vec![("ret".into(), Call { function: name.into(), positional, keywords })];
+        return vec![(OLD_KEY.into(), Call { function: name.into(), positional, keywords })];
     }
     let call = |(key, arguments): (&Value, &Value)| {
         let (key, arguments) = (key.to_string(), arguments.one_or_many());
@@ -59,8 +62,16 @@ fn calls(name: &str, given: &Map) -> Vec<Call> {
     keyed_calls(name, given).into_iter().map(|(_, call)| call).collect()
 }
 
-fn has_failed(Returned { value, status }: &Returned) -> bool {
-    *status != 0 || matches!(value.get("result").unwrap_or(value), Value::Bool(false))
+/// Whether a function's value reports a failure: `false`, or a map that at any depth has a false
+/// `result` or a `retcode` other than 0. A command's own status does not count.
+fn has_failed(value: &Value) -> bool {
+    let reports_failure = |(key, inner): (&Value, &Value)| match key.as_str() {
+        Some("result") if matches!(inner, Value::Bool(false)) => true,
+        Some("retcode") if *inner != Value::Int(0) => true,
+        _ => inner.as_map().is_some() && has_failed(inner),
+    };
+    matches!(value, Value::Bool(false))
+        || value.as_map().is_some_and(|map| map.iter().any(reports_failure))
 }
 
 impl State for Run {
@@ -81,14 +92,14 @@ impl State for Run {
         Plan::change(names, "called", Map::new(), |outcome| {
             for (key, call) in calls {
                 let function = call.function.clone();
-                match dispatch::call(context, call) {
-                    Ok(called) => {
-                        if has_failed(&called) {
-                            outcome.mark_failed(format_args!("{function} reported a failure"));
-                        }
-                        outcome.changes.insert(key, called.value);
-                    }
-                    Err(failure) => outcome.mark_failed(failure),
+                let value = dispatch::call(context, call)?.value;
+                let is_failure = has_failed(&value);
+                if is_failure {
+                    outcome.mark_failed(format_args!("{function} reported a failure: {value}"));
+                }
+                // Only the old spelling lists a failed call as a change, which sets off `onchanges`.
+                if !is_failure || key == OLD_KEY {
+                    outcome.changes.insert(key, value);
                 }
             }
             Ok(())

@@ -18,6 +18,7 @@ use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
     states: &[state::<Installed>("pip.installed")
+        .concurrent()
         .asking(&[Ask::Files(&["requirements"])])
         .named_by_url()],
     ..Module::EMPTY

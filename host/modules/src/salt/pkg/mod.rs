@@ -33,15 +33,16 @@ pub const MODULE: Module = Module {
         probe("pkg.version_cmp", "pkg1, pkg2, ignore_epoch=False", functions::version_cmp),
     ],
     states: &[
-        state::<install::Held>("pkg.held").warning_about("refresh_db"),
+        state::<install::Held>("pkg.held").concurrent().warning_about("refresh_db"),
         state::<install::Installed>("pkg.installed")
+            .concurrent()
             .asking(&[Ask::Files(&["sources"])])
             .warning_about("refresh_db"),
-        state::<install::Latest>("pkg.latest").warning_about("refresh_db"),
-        state::<Purged>("pkg.purged").warning_about("refresh_db"),
-        state::<Removed>("pkg.removed").warning_about("refresh_db"),
-        state::<Unheld>("pkg.unheld").warning_about("refresh_db"),
-        state::<UpToDate>("pkg.uptodate").warning_about("refresh_db"),
+        state::<install::Latest>("pkg.latest").concurrent().warning_about("refresh_db"),
+        state::<Purged>("pkg.purged").concurrent().warning_about("refresh_db"),
+        state::<Removed>("pkg.removed").concurrent().warning_about("refresh_db"),
+        state::<Unheld>("pkg.unheld").concurrent().warning_about("refresh_db"),
+        state::<UpToDate>("pkg.uptodate").concurrent().warning_about("refresh_db"),
     ],
     ..Module::EMPTY
 };

@@ -16,9 +16,9 @@ use crate::state::{State, plan_remote_step, state};
 
 pub const MODULE: Module = Module {
     states: &[
-        state::<RunFunction>("salt.function").asking(&[Ask::RemoteStep]),
-        state::<RunRunner>("salt.runner").asking(&[Ask::RemoteStep]),
-        state::<RunStates>("salt.state").asking(&[Ask::RemoteStep]),
+        state::<RunFunction>("salt.function").concurrent().asking(&[Ask::RemoteStep]),
+        state::<RunRunner>("salt.runner").concurrent().asking(&[Ask::RemoteStep]),
+        state::<RunStates>("salt.state").concurrent().asking(&[Ask::RemoteStep]),
     ],
     ..Module::EMPTY
 };

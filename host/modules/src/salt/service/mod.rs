@@ -34,12 +34,12 @@ pub const MODULE: Module = Module {
         command("service.systemctl_reload", "", functions::systemctl_reload),
     ],
     states: &[
-        state::<Dead>("service.dead"),
-        state::<Boot<false>>("service.disabled").warning_about("enable"),
-        state::<Boot<true>>("service.enabled").warning_about("enable"),
-        state::<Mask<true>>("service.masked"),
-        state::<Running>("service.running"),
-        state::<Mask<false>>("service.unmasked"),
+        state::<Dead>("service.dead").concurrent(),
+        state::<Boot<false>>("service.disabled").concurrent().warning_about("enable"),
+        state::<Boot<true>>("service.enabled").concurrent().warning_about("enable"),
+        state::<Mask<true>>("service.masked").concurrent(),
+        state::<Running>("service.running").concurrent(),
+        state::<Mask<false>>("service.unmasked").concurrent(),
     ],
     ..Module::EMPTY
 };

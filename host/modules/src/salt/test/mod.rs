@@ -20,6 +20,7 @@ pub const MODULE: Module = Module {
     ],
     states: &[
         state::<CheckPillar>("test.check_pillar")
+            .concurrent()
             .asking(&[Ask::Pillar(&[
                 "present",
                 "boolean",
@@ -29,13 +30,15 @@ pub const MODULE: Module = Module {
                 "dictionary",
             ])])
             .only_writing_files(),
-        state::<Configurable>("test.configurable_test_state").only_writing_files(),
-        state::<Fixed<false, true>>("test.fail_with_changes").only_writing_files(),
-        state::<Fixed<false, false>>("test.fail_without_changes").only_writing_files(),
-        state::<Fixed<true, false>>("test.nop").only_writing_files(),
-        state::<Notification>("test.show_notification").only_writing_files(),
-        state::<Fixed<true, true>>("test.succeed_with_changes").only_writing_files(),
-        state::<Fixed<true, false>>("test.succeed_without_changes").only_writing_files(),
+        state::<Configurable>("test.configurable_test_state").concurrent().only_writing_files(),
+        state::<Fixed<false, true>>("test.fail_with_changes").concurrent().only_writing_files(),
+        state::<Fixed<false, false>>("test.fail_without_changes").concurrent().only_writing_files(),
+        state::<Fixed<true, false>>("test.nop").concurrent().only_writing_files(),
+        state::<Notification>("test.show_notification").concurrent().only_writing_files(),
+        state::<Fixed<true, true>>("test.succeed_with_changes").concurrent().only_writing_files(),
+        state::<Fixed<true, false>>("test.succeed_without_changes")
+            .concurrent()
+            .only_writing_files(),
     ],
     ..Module::EMPTY
 };
@@ -171,6 +174,11 @@ impl State for CheckPillar {
             for key in keys {
                 match (context.pillar(key)?.filter(|value| !value.is_null()), &example) {
                     (None, _) => faults.push(format!("pillar has no '{key}'")),
+                    // In Python, a flag is a whole number too.
+                    (Some(Value::Bool(_)), Some(Value::Int(_))) => {}
+                    (Some(Value::Float(_)), Some(Value::Int(_))) => {
+                        faults.push(format!("'{key}' is not a whole number"))
+                    }
                     (Some(value), Some(example)) if value.kind() != example.kind() => {
                         faults.push(format!("'{key}' is {}, not {}", value.kind(), example.kind()))
                     }

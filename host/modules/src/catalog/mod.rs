@@ -22,3 +22,10 @@ const SALT_MODULES: &str = "\
 pub fn is_in_salt(module: &str) -> bool {
     SALT_MODULES.split(' ').any(|shipped| shipped == module)
 }
+
+/// Whether Salt accepts this argument of a state function, and does nothing with it.
+/// `tests/oracle/stray_arguments.py` writes the list.
+pub fn is_ignored_by_salt(function: &str, argument: &str) -> bool {
+    let mut lines = include_str!("open_states.txt").lines().filter_map(|line| line.split_once(' '));
+    lines.any(|(name, heeded)| name == function && heeded.split(' ').all(|known| known != argument))
+}
