@@ -1,8 +1,8 @@
 //! Makes the helper as a static program, and compresses it to be embedded.
 //!
-//! Cargo cannot give one program of a build other flags than the rest. So this script depends on the
-//! helper's library, and calls rustc to link that library again, statically. Only where that cannot
-//! work, as in a cross build, does it start a second build.
+//! Cargo cannot give one program of a build other flags than the rest. So this script depends on
+//! the helper's library, and calls rustc to link that library again, statically. Only where that
+//! cannot work, as in a cross build, does it start a second build.
 
 use std::error::Error;
 use std::io::Read;

@@ -77,7 +77,8 @@ where
         };
         let mut message = String::new();
         context.format_fields(Writer::new(&mut message), event)?;
-        // A report's own lines are indented. Any other line break comes from data, and could forge a line.
+        // A report's own lines are indented. Any other line break comes from data, and could forge
+        // a line.
         let lines: Vec<_> = message.split("\n  ").map(crate::output::harmless).collect();
         writeln!(out, "{level}: {}", lines.join("\n  "))
     }

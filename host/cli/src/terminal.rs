@@ -103,7 +103,8 @@ impl Observer for Terminal {
     fn defer_interrupts(&self) {
         self.handlers.call_once(|| {
             for signal in [SIGINT, SIGTERM, SIGHUP] {
-                // In this order, only a second signal finds the flag set, and ends the process at once.
+                // In this order, only a second signal finds the flag set, and ends the process at
+                // once.
                 _ = signal_hook::flag::register_conditional_default(
                     signal,
                     self.is_interrupted.clone(),

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 pub struct GrainChanges(Arc<Mutex<Map>>);
 
 impl GrainChanges {
-    /// Sets a grain, unless it is `id`. That picks the minion's pillar, so it stays what the compile
-    /// began with, whatever a target says.
+    /// Sets a grain, unless it is `id`. That picks the minion's pillar, so it stays what the
+    /// compile began with, whatever a target says.
     pub fn set(&self, name: String, value: Value) {
         if name != "id" {
             self.0.lock().insert(name, value);

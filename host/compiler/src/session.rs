@@ -126,8 +126,8 @@ impl<'a> Session<'a> {
         self.compile.site.config.name("saltenv").unwrap_or("base")
     }
 
-    /// What a state may be called where no secret may go. That is its ID if the SLS file has it word
-    /// for word, since the state root is not secret, and otherwise its line.
+    /// What a state may be called where no secret may go. That is its ID if the SLS file has it
+    /// word for word, since the state root is not secret, and otherwise its line.
     pub fn public_name(&self, id: &str) -> String {
         let is_named = |chunk: &&Chunk| {
             let own = chunk.field("__id__");

@@ -27,8 +27,8 @@ pub struct Snapshot {
 }
 
 impl Compile<'_> {
-    /// Compiles the minion's pillar, lowstate and files, for a comparison. It also gives the secrets
-    /// that the compile met, which output must mask.
+    /// Compiles the minion's pillar, lowstate and files, for a comparison. It also gives the
+    /// secrets that the compile met, which output must mask.
     pub fn snapshot(&self) -> (Result<Snapshot, Report>, Vec<String>) {
         let compile = self.traced(Purpose::Observe);
         (compile.everything(), compile.take_trace().secrets)

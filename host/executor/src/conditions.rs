@@ -59,7 +59,8 @@ pub struct Conditions {
     given: Given,
     /// How the conditions' commands run, or `None` if there is no `onlyif` or `unless`.
     shell: Option<Shell>,
-    /// `onlyif` or `unless`, if it is an empty list. Salt then fails the state, and does not run it.
+    /// `onlyif` or `unless`, if it is an empty list. Salt then fails the state, and does not run
+    /// it.
     empty: Option<&'static str>,
 }
 

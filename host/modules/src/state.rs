@@ -77,8 +77,8 @@ pub struct StateFunction {
     pub is_named_by_url: bool,
     /// Whether the state runs no program that could change accounts or packages.
     pub only_writes_files: bool,
-    /// Whether the state may run beside others under `parallel`. Any other takes turns with its like,
-    /// since two edits of one file that both read it first would lose one of them.
+    /// Whether the state may run beside others under `parallel`. Any other takes turns with its
+    /// like, since two edits of one file that both read it first would lose one of them.
     pub is_concurrent: bool,
     undeclared: &'static str,
 }

@@ -115,7 +115,8 @@ impl<K: Kind> Root<K> {
                         else {
                             continue;
                         };
-                        // A repository that holds another root has that root's files in its history.
+                        // A repository that holds another root has that root's files in its
+                        // history.
                         let history = directory.real.join(".git");
                         if hidden.iter().any(|other| other.real.starts_with(&directory.real))
                             && history.is_dir()

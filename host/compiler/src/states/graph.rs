@@ -116,8 +116,8 @@ impl Index {
 }
 
 impl Graph {
-    /// Links chunks by their requisites, except the `disabled` ones. `empty_sls` has the SLS that gave
-    /// no states, and `missing` is told of each requisite that names no state.
+    /// Links chunks by their requisites, except the `disabled` ones. `empty_sls` has the SLS that
+    /// gave no states, and `missing` is told of each requisite that names no state.
     pub fn build(
         chunks: Vec<Chunk>,
         empty_sls: &HashSet<String>,

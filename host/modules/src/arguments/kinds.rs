@@ -14,7 +14,8 @@ pub trait Argument: Sized {
     /// What the value must be, as an error words it.
     const WANTED: &str;
 
-    /// Whether empty text, which is what Jinja makes of a missing value in quotes, counts as left out.
+    /// Whether empty text, which is what Jinja makes of a missing value in quotes, counts as left
+    /// out.
     const EMPTY_IS_OMITTED: bool = false;
 
     /// Converts a value, or gives `None` if it is of the wrong kind.

@@ -151,8 +151,8 @@ impl Verification {
         checked.map_err(|cause| failure!("{} {cause}", path.display()))
     }
 
-    /// Fetches the first source that exists, and holds a download to its hash. Nothing is downloaded
-    /// if `current` already has that hash.
+    /// Fetches the first source that exists, and holds a download to its hash. Nothing is
+    /// downloaded if `current` already has that hash.
     pub fn first(
         &self,
         context: &Context,

@@ -1,8 +1,8 @@
 //! Splits a command line that goes through no shell.
 
 /// The words of `line` as Python's `shlex.split` gives them, or `None` if a quote or an escape is
-/// left open. Unlike in a shell, `#` starts no comment, and within double quotes a backslash escapes
-/// only itself and the quote.
+/// left open. Unlike in a shell, `#` starts no comment, and within double quotes a backslash
+/// escapes only itself and the quote.
 pub fn split_words(line: &str) -> Option<Vec<String>> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
     let mut characters = line.chars();

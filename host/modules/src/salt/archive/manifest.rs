@@ -15,7 +15,8 @@ pub struct Manifest {
     pub identity: String,
     /// Each path, with `/` for a folder, `@` for a link, and a space for a file.
     pub members: Vec<(char, PathBuf)>,
-    /// Whether every path is written under `./`, which Salt takes for one top folder. It is not stored.
+    /// Whether every path is written under `./`, which Salt takes for one top folder. It is not
+    /// stored.
     pub is_under_dot: bool,
 }
 

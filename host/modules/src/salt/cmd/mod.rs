@@ -97,8 +97,8 @@ impl Script {
         };
         staging.place(&file_name)?.set(access.resolve(context.files())?)?;
         staging.folder().set(Access::mode(0o711).resolve(context.files())?)?;
-        // As in Salt, a script lies in its `cwd`, where it may look for its neighbours. It can still
-        // run if that folder is read-only.
+        // As in Salt, a script lies in its `cwd`, where it may look for its neighbours. It can
+        // still run if that folder is read-only.
         let (script, shell) = (staging.place(&file_name)?, &self.execution.shell);
         let exposed =
             shell.cwd.as_ref().and_then(|cwd| Staging::expose(context.files(), &script, cwd).ok());

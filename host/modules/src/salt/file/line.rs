@@ -52,7 +52,8 @@ fn anchor(lines: &[String], argument: &str, pattern: &Option<String>) -> Result<
 }
 
 impl EditLine {
-    /// The content without its line break. As in Salt, one that has none loses the blanks at its end.
+    /// The content without its line break. As in Salt, one that has none loses the blanks at its
+    /// end.
     fn content(&self) -> &str {
         let content = self.content.as_deref().unwrap_or_default();
         if content.ends_with('\n') {
@@ -92,7 +93,8 @@ impl EditLine {
         Ok(match (anchor(lines, "after", &self.after)?, anchor(lines, "before", &self.before)?) {
             (Some(_), Some(before)) if is_insert => Some((before, Some(before))),
             (Some(after), Some(before)) if (after..before).any(is_there) => None,
-            // Salt compares whole lines, so it finds elsewhere only content that has its line break.
+            // Salt compares whole lines, so it finds elsewhere only content that has its line
+            // break.
             (Some(_), Some(_))
                 if lines.iter().any(|line| Some(line.trim_start()) == self.content.as_deref()) =>
             {

@@ -97,7 +97,8 @@ impl State for Run {
                 if is_failure {
                     outcome.mark_failed(format_args!("{function} reported a failure: {value}"));
                 }
-                // Only the old spelling lists a failed call as a change, which sets off `onchanges`.
+                // Only the old spelling lists a failed call as a change, which sets off
+                // `onchanges`.
                 if !is_failure || key == OLD_KEY {
                     outcome.changes.insert(key, value);
                 }
