@@ -122,3 +122,15 @@ fn a_cycle_is_shown_as_a_path_with_places() {
         "a.sls:2",
     ]);
 }
+
+#[test]
+fn a_missing_pillar_top_file_or_root_earns_a_warning() {
+    for (files, warning) in [
+        (&[("pillar/a.sls", "a: 1")][..], "there is no top.sls in the pillar root"),
+        (&[], "which pillar_roots names"),
+    ] {
+        let site = Site::with(files);
+        let reply = site.pillar("pillar_roots: {base: [@ROOT@/pillar]}");
+        assert!(reply.text() == "{}" && reply.stderr.contains(warning), "{reply:?}");
+    }
+}

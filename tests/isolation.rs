@@ -165,3 +165,14 @@ fn templates_cannot_see_credentials_in_the_config() {
     assert!(reply.text().contains("teal"));
     reply.never_shows(SECRET);
 }
+
+#[test]
+fn an_absolute_path_reads_only_inside_the_renders_own_root() {
+    let site = Site::with(&[("states/own", "mine"), ("pillar/other", "hunter2")]);
+    assert_eq!(site.template("{% include '@ROOT@/states/own' %}", "").text(), "mine");
+    for path in ["pillar/other", "states/../pillar/other"] {
+        site.template(&format!("{{% include '@ROOT@/{path}' %}}"), "")
+            .fails_with(&[])
+            .never_shows("hunter2");
+    }
+}

@@ -58,7 +58,7 @@ fn ask(chunk: usize, request: Request) -> FromHelper {
 }
 
 fn file(url: &str) -> Request {
-    Request::File { url: url.into() }
+    Request::File { url: url.into(), offset: 0 }
 }
 
 fn template(url: &str, text: Option<&str>) -> Request {

@@ -101,7 +101,7 @@ fn a_failed_state_makes_nothing() {
         "@ROOT@/out/a/b: {file.managed: [contents: x, makedirs: true, user: no-such-user]}
 @ROOT@/out/no/parent: file.directory
 @ROOT@/out/p: {file.managed: [contents_pillar: 'no:key']}
-@ROOT@/latin: {file.append: [text: x]}",
+@ROOT@/latin: {file.replace: [pattern: c, repl: x, encoding: utf-8]}",
     );
     site.write("latin", b"caf\xe9\n");
     site.apply("t --test").is("ppff");
@@ -109,7 +109,7 @@ fn a_failed_state_makes_nothing() {
         "no user 'no-such-user'",
         "'makedirs'",
         "no:key",
-        "latin is not UTF-8",
+        "latin is not in the given 'encoding'",
     ]);
     assert!(site.snapshot("out").is_empty());
 }

@@ -4,6 +4,7 @@ use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::serve::eventually;
 use crate::support::{Reply, Site};
 
 /// A command that says it has begun, and waits to be let go.
@@ -54,6 +55,42 @@ fn an_interrupt_lets_the_state_finish_and_reports_what_was_done() {
         assert!(reply.stderr.contains("interrupted; 1 of its states did not start"), "{reply:?}");
         assert!(!site.path("out/later").exists());
     }
+}
+
+#[test]
+fn a_second_interrupt_ends_the_command_and_what_it_started() {
+    let site = Site::of_states(
+        "a: {cmd.run: [name: 'sleep 600 & echo $! >new; mv new pid; wait', cwd: @ROOT@/out]}",
+    );
+    let child = std::sync::Mutex::new(start(&site, "t"));
+    site.wait_for("out/pid");
+    eventually("the end of the run", || {
+        let mut child = child.lock().unwrap();
+        _ = kill_process(Pid::from_child(&child), Signal::INT);
+        child.try_wait().unwrap().is_some()
+    });
+    let status = format!("/proc/{}/stat", site.read("out/pid").trim());
+    eventually("the end of the command", || {
+        std::fs::read_to_string(&status).ok().is_none_or(|status| status.contains(") Z "))
+    });
+}
+
+#[test]
+fn a_queued_run_is_rendered_when_its_turn_comes() {
+    let site = Site::of_states(&format!(
+        "a: {{cmd.run: [name: '{}; touch a-ended', cwd: @ROOT@/out]}}",
+        gate("a")
+    ));
+    site.write("states/next.sls", site.expand("@ROOT@/out/saw: {file.managed: [contents: '{{ salt['file.file_exists']('@ROOT@/out/a-ended') }}']}"));
+    let first = start(&site, "t");
+    site.wait_for("out/a-began");
+    let queued = start(&site, "next --queue --allow probes");
+    // Time in which a run that rendered at once would see the file missing.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    site.write("out/a-may-end", "");
+    reply(first).is("c");
+    reply(queued).is("c");
+    assert_eq!(site.read("out/saw"), "True\n");
 }
 
 #[test]

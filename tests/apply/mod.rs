@@ -4,9 +4,11 @@ mod archives;
 mod call;
 mod checks;
 mod durability;
+mod edits;
 mod engine;
 mod output;
 mod parallel;
+mod proxies;
 mod sources;
 
 use std::process::Command;

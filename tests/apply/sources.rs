@@ -124,3 +124,31 @@ fn recurse_lists_each_source_that_it_tried_and_follows_no_link_out() {
     site.apply("t").is("ff").says(&["salt://x, salt://y/", "salt://d/leak"]);
     assert!(site.snapshot("out").is_empty());
 }
+
+#[test]
+fn a_source_may_be_larger_than_a_render_may_read() {
+    let site = Site::of_states(
+        "@ROOT@/out/f: {file.managed: [source: 'salt://d/big']}\n@ROOT@/out/d: {file.recurse: [source: 'salt://d']}",
+    );
+    let content: Vec<_> = (0..70 << 20).map(|index: u32| (index % 251) as u8).collect();
+    site.write("states/d/big", &content);
+    site.apply("t").is("cc");
+    assert!(
+        ["out/f", "out/d/big"]
+            .iter()
+            .all(|path| std::fs::read(site.path(path)).unwrap() == content)
+    );
+}
+
+#[test]
+fn recurse_copies_binary_files_among_templates_and_lets_the_first_source_win_a_name() {
+    let site = Site::of_states(
+        "@ROOT@/out: {file.recurse: [source: ['salt://a', 'salt://b'], merge: true, template: jinja]}",
+    );
+    site.write("states/a/image", b"\0\xff{{");
+    site.write("states/a/name", "{{ 1 + 1 }}");
+    site.write("states/b/name/inside", "");
+    site.apply("t").is("c");
+    assert_eq!(std::fs::read(site.path("out/image")).unwrap(), b"\0\xff{{");
+    assert_eq!(site.read("out/name"), "2");
+}

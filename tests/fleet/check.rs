@@ -126,3 +126,14 @@ fn sarif_places_each_result() {
             .any(|rule| rule["id"] == result["ruleId"])
     );
 }
+
+#[test]
+fn sarif_places_even_a_result_that_has_no_line() {
+    let site = Site::of_fleet(&[("states/top.sls", TOP_OF_A), ("states/a.sls", "x: test.nop")]);
+    site.configure("ext_pillar: [cmd_json: 'false']");
+    let result = &site.for_fleet("check --out sarif").json_with(1)["runs"][0]["results"][0];
+    assert!(
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].is_string(),
+        "{result}"
+    );
+}

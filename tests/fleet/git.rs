@@ -112,3 +112,20 @@ fn rev_reads_directories_as_they_were() {
     assert_eq!(state_ids(&site, ""), ["uncommitted"]);
     assert_eq!(state_ids(&site, "--rev dev"), ["dev"]);
 }
+
+#[test]
+fn a_remote_with_no_revision_named_gives_its_default_branch() {
+    let site = site();
+    site.git("repo", "branch -m master main");
+    site.configure("file_roots: {base: [{git: 'remote://repo', root: salt}]}");
+    assert_eq!(state_ids(&site, ""), ["master"]);
+}
+
+#[test]
+fn a_partial_clone_fetches_what_a_revision_needs() {
+    let site = site();
+    site.git("repo", "config uploadpack.allowFilter true");
+    site.git("", &site.expand("clone -q --filter=blob:none file://@ROOT@/repo partial"));
+    site.configure("file_roots: {base: [partial/salt]}");
+    assert_eq!(state_ids(&site, "--rev origin/dev"), ["dev"]);
+}

@@ -91,3 +91,16 @@ fn fixtures_answer_for_the_machine_even_under_a_grant() {
     let all = site.for_fleet("render --root pillar --out json").json();
     assert_eq!([&all["web1"]["there"], &all["db1"]["there"]], [true, false]);
 }
+
+#[test]
+fn a_yaml_inventory_is_not_held_to_the_limits_of_one_render() {
+    let site = Site::with(&[("states/top.sls", "base: {'*': [a]}")]);
+    let flags = vec!["f"; 400].join(",");
+    site.write(
+        "all.yaml",
+        (0..5200).map(|index| format!("h{index}: {{flags: [{flags}]}}\n")).collect::<String>(),
+    );
+    let mut command =
+        site.command("--root states --stage top -c conf --inventory all.yaml --limit h1");
+    assert!(crate::support::Reply::of(&mut command).text().contains("h1"));
+}

@@ -112,3 +112,25 @@ drawn: {cron.present: [minute: random, hour: '2:4']}",
         "1 2 * * * mine\n# two\n# lines SALT_CRON_IDENTIFIER:first\n* 3 * * * other"
     );
 }
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn a_user_loses_no_group_unasked() {
+    let machine = Machine::with_tools();
+    machine.sh("groupadd old; groupadd new; useradd -m -g old -G staff ann");
+    machine.apply("ann: {user.present: [optional_groups: [absent], password_lock: false]}").is("s");
+    machine
+        .converges("ann: {user.present: [gid: new, allow_gid_change: true, groups: [old, staff]]}");
+    assert_eq!(machine.sh("id -Gn ann"), "new staff old");
+    machine.converges("ann: {user.present: [gid: old, allow_gid_change: true]}");
+    assert_eq!(machine.sh("id -Gn ann"), "old staff new");
+}
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn a_member_who_no_longer_exists_blocks_no_other() {
+    let machine = Machine::with_tools();
+    machine.sh("echo ops:x:4000:gone >>/etc/group; echo 'ops:!::gone' >>/etc/gshadow");
+    machine.converges("ops: {group.present: [addusers: [daemon]]}");
+    assert_eq!(machine.sh("getent group ops"), "ops:x:4000:gone,daemon");
+}

@@ -119,3 +119,13 @@ fn progress_shows_only_on_a_terminal() {
         .run("script -qec 'hostctl apply t -c /site/conf' /dev/null")
         .says(&["[1/2] test.nop a\r\x1b[K[2/2] test.nop b"]);
 }
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn a_full_state_disk_stops_no_other_work() {
+    let machine = Machine::plain();
+    machine.site.configure("root_dir: /small");
+    machine.site.write("states/free.sh", "#!/bin/sh\nrm /small/fill\n");
+    machine.sh("cat /dev/zero >/small/fill 2>/dev/null || true");
+    machine.apply("/f: {file.managed: [contents: x]}\nsalt://free.sh: cmd.script").is("cc");
+}

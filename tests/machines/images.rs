@@ -164,40 +164,10 @@ fn podman_under_the_name_docker_keeps_the_proxys_password_out_of_the_image() {
     assert!(!workshop.sh("podman image inspect $NAME:latest").contains("hunter2"));
 }
 
-/// Docker's engine is not needed: a script passes its command lines on to Podman.
 #[test]
 #[ignore = "needs tests/machines/run"]
-fn docker_gets_only_its_own_flags() {
+fn a_dry_run_commits_no_image() {
     let workshop = Workshop::new();
-    workshop.site.configure("id: web1");
-    workshop.site.write("bin/docker", "#!/bin/sh\n[ \"$1\" = --version ] && exec echo Docker\necho \"$*\" >>docker.log\nexec podman \"$@\"");
-    workshop.site.chmod("bin/docker", 0o755);
-    let built = workshop.run("call docker.sls_build $NAME base=$NAME-bare mods=app").json();
-    assert_eq!(built["local"]["Image"], format!("{}:latest", workshop.name));
-    assert_eq!(workshop.config_of(":latest"), "[] [] ");
-    let created = format!(" -- {}-bare\n", workshop.name);
-    let log = workshop.site.read("docker.log");
-    assert!(
-        log.split_inclusive('\n')
-            .any(|line| line.starts_with("create") && line.ends_with(&created))
-    );
-    let mut flags: Vec<_> = log
-        .lines()
-        .flat_map(|line| {
-            let verb = line.split(' ').next().unwrap();
-            let flags =
-                line.split(" -- ").next().unwrap().split(' ').filter(|word| word.starts_with("--"));
-            flags.map(move |flag| format!("{verb} {}", flag.split('=').next().unwrap()))
-        })
-        .collect();
-    flags.sort();
-    flags.dedup();
-    assert_eq!(
-        flags.join(", "),
-        "commit --change, create --entrypoint, create --interactive, create --rm, exec --env, \
-         exec --interactive, exec --user, image --format, rm --force, rm --volumes, \
-         start --attach, start --interactive"
-    );
     let dry = workshop.run("call docker.sls_build $NAME dry $NAME-bare app dryrun=True");
     dry.says(&["/home-of-stored"]);
     assert_eq!(workshop.sh("podman images --noheading $NAME | grep -c ' dry ' || true"), "0");

@@ -1,6 +1,7 @@
 //! Tests that change a whole Debian system. `tests/machines/run` makes the roots and runs them.
 
 mod accounts;
+mod docker;
 mod example;
 mod files;
 mod fleet;

@@ -117,3 +117,57 @@ all: pkg.uptodate";
     let calls = "update,add --upgrade py3-yaml~6.0,version -t 1.2-r0 1.1,add old,del --purge old,add ca-certs=1.2-r0,version -l <,upgrade";
     assert_eq!(machine.sh("grep -v ^info /calls").replace('\n', ","), calls);
 }
+
+fn with_apt_repository() -> Machine {
+    let machine = Machine::with_tools();
+    machine.sh(DEBS);
+    machine.sh("echo 'deb [trusted=yes] file:/repo ./' >/etc/apt/sources.list");
+    machine
+}
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn a_range_picks_its_newest_version_and_latest_is_honest_about_a_hold() {
+    let machine = with_apt_repository();
+    machine
+        .converges("one: {pkg.installed: [version: '<2', hold: true]}")
+        .says(&["\"new\": \"1.0-1\""]);
+    let letter = machine.apply("one: pkg.latest").letters();
+    let outcome = (&*letter, &*machine.sh("cat /etc/one"));
+    assert!([("f", "1.0"), ("c", "2.0")].contains(&outcome), "{outcome:?}");
+}
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn apt_waits_for_the_locks_that_it_would_not_wait_for_itself() {
+    let machine = with_apt_repository();
+    for (lock, name) in
+        [("/var/lib/apt/lists/lock", "one"), ("/var/cache/apt/archives/lock", "two")]
+    {
+        let hold = format!(
+            "import fcntl, time; f = open('{lock}', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); open('/{name}', 'w'); time.sleep(3)"
+        );
+        machine.sh(&format!(
+            "python3 -c \"{hold}\" >/dev/null 2>&1 & until test -e /{name}; do sleep 0.1; done"
+        ));
+        machine.apply(&format!("{name}: pkg.installed")).is("c");
+    }
+}
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn a_name_with_an_architecture_leaves_the_other_architectures_alone() {
+    let machine = Machine::with_tools();
+    machine.sh(RPMS);
+    machine.sh(r#"cd /repo; for arch in i386 amd64; do
+        printf "Package: lib\nVersion: 1\nArchitecture: $arch\nMulti-Arch: same\nMaintainer: tests\nDescription: a test\n" | install -D /dev/stdin /tmp/p/DEBIAN/control
+        dpkg --add-architecture $arch; dpkg-deb -b /tmp/p lib.deb; dpkg -i lib.deb; done
+        printf 'Name: lib\nVersion: 1\nRelease: 1\nSummary: a test\nLicense: none\n%%description\n%%files\n' >/tmp/spec
+        for arch in i686 x86_64; do rpmbuild --quiet -bb --target $arch --define '_rpmdir /repo' /tmp/spec; done
+        rpm -i i686/*.rpm x86_64/*.rpm"#);
+    machine.converges("lib:i386: pkg.removed");
+    assert_eq!(machine.sh("dpkg-query -W -f '${Architecture}' 'lib:*'"), "amd64");
+    machine.site.configure("grains: {os_family: RedHat}");
+    machine.converges("lib.i686: pkg.removed");
+    assert_eq!(machine.sh("rpm -q lib"), "lib-1-1.x86_64");
+}

@@ -35,7 +35,63 @@ fn apt_gets_a_signed_repository_and_its_key() {
     machine.sh(
         r"printf 'Types: deb\nURIs: file:/repo\nSuites: ./\n' >/etc/apt/sources.list.d/new.sources",
     );
-    machine.apply("deb file:/repo ./: pkgrepo.managed\ngone: {pkgrepo.absent: [name: 'deb file:/repo ./']}").is("sf").says(&["deb822"]);
+    machine.apply("deb file:/repo ./: pkgrepo.managed\ngone: {pkgrepo.absent: [name: 'deb file:/repo ./']}").is("sc");
+    machine.sh("test ! -e /etc/apt/sources.list.d/new.sources");
+}
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn a_line_is_one_source_for_each_component_and_architecture() {
+    let machine = Machine::with_tools();
+    for (before, function, line, after) in [
+        ("deb U main contrib", "absent", "deb U contrib", "deb U main"),
+        (
+            "deb [arch=amd64,i386] U main",
+            "absent",
+            "deb [arch=i386] U main",
+            "deb [arch=amd64] U main",
+        ),
+        (
+            "deb [arch=amd64] U main",
+            "managed",
+            "deb [arch=i386] U main",
+            "deb [arch=amd64] U main|deb [arch=i386] U main",
+        ),
+        ("deb U main contrib", "managed", "deb U contrib extra", "deb U main|deb U contrib extra"),
+        (
+            "deb [signed-by=/k] U main",
+            "managed",
+            "deb U extra",
+            "deb [signed-by=/k] U main|deb [signed-by=/k] U extra",
+        ),
+    ] {
+        let [before, line, after] =
+            [before, line, after].map(|text| text.replace('U', "file:/r s").replace('|', "\n"));
+        machine.sh(&format!("echo '{before}' >/etc/apt/sources.list"));
+        machine.converges(&format!("'{line}': {{pkgrepo.{function}: [refresh: false]}}"));
+        assert_eq!(machine.sh("apt-cache policy >/dev/null; cat /etc/apt/sources.list"), after);
+    }
+}
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn a_deb822_file_is_written_and_keeps_what_the_state_does_not_name() {
+    let machine = Machine::with_tools();
+    let file = "/etc/apt/sources.list.d/r.sources";
+    let converges = |line: &str| {
+        machine.converges(&format!("'{line}': {{pkgrepo.managed: [file: {file}, refresh: false]}}"))
+    };
+    let stanza = |suite: &str, components: &str| {
+        format!(
+            "Types: deb\nURIs: file:/r\nSuites: {suite}\nComponents: {components}\nArchitectures: amd64 i386\nSigned-By: /k"
+        )
+    };
+    converges("deb [arch=amd64,i386 signed-by=/k] file:/r one main");
+    assert_eq!(machine.sh(&format!("cat {file}")), stanza("one", "main"));
+    machine.sh(&format!("sed -i '1i # ours' {file}; sed -i 's/: one/: one two/' {file}"));
+    converges("deb file:/r two main extra");
+    let want = format!("# ours\n{}\n\n{}", stanza("one", "main"), stanza("two", "main extra"));
+    assert_eq!(machine.sh(&format!("apt-cache policy >/dev/null; cat {file}")), want);
 }
 
 #[test]

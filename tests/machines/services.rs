@@ -76,3 +76,25 @@ fn where_systemd_does_not_run_a_unit_can_still_be_enabled() {
     machine.converges("cron: service.enabled\nssh: service.masked");
     assert_eq!(machine.sh("systemctl is-enabled cron ssh | xargs"), "enabled masked");
 }
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn an_alias_and_a_unit_enabled_at_run_time_can_be_disabled() {
+    let machine = Machine::booted();
+    machine.site.write("unit", format!("{UNIT}Alias=other.service\n"));
+    machine.sh("cp /site/unit /lib/systemd/system/app.service; systemctl enable app");
+    machine.apply("other: service.disabled").is("c");
+    assert_eq!(machine.run("systemctl is-enabled app").stdout, "disabled\n");
+    machine.sh("systemctl enable --runtime app");
+    machine.converges("app: service.disabled");
+}
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn sig_does_not_match_our_own_command_line() {
+    let machine = Machine::with_tools();
+    machine.site.write("script", SCRIPT);
+    machine.sh("rm /bin/systemctl; install /site/script /etc/init.d/app");
+    machine.apply("app: {service.running: [sig: site/conf]}");
+    assert_eq!(machine.sh("cat /log"), "start");
+}

@@ -25,7 +25,9 @@ fn a_checkout_follows_its_remote_and_loses_nothing_unless_forced() {
     as_app("cd origin; commit three; echo mine >../work/f");
     machine.apply(&state("")).is("f").says(&["local changes"]);
     machine.converges(&state("force_reset: true"));
-    as_app("cd origin; commit four");
+    as_app(
+        "cd origin; commit four; git tag nightly main~1; git -C ../work fetch -q --tags; git tag -f nightly",
+    );
     machine.converges(&state("rev: main"));
     assert_eq!(shown(), "four\nmain");
     machine.apply(&state("rev: v1")).is("f").says(&["force_reset"]);

@@ -151,3 +151,17 @@ fn a_damaged_cache_is_fetched_again_and_a_changed_file_is_a_conflict() {
     assert_eq!(apply(), "ss");
     master.get(&token, &format!("/v1/files?path=top.sls&sha256={digest}")).is(409, "");
 }
+
+#[test]
+fn a_file_larger_than_one_answer_arrives_whole() {
+    let site = Site::of_tenants(&[("acme", "")]);
+    let content: Vec<_> = (0..70 << 20).map(|index: u32| (index % 251) as u8).collect();
+    site.write("acme/states/big", &content);
+    site.write(
+        "acme/states/a.sls",
+        site.expand("@ROOT@/copy: {file.managed: [source: 'salt://big']}"),
+    );
+    let master = site.serve();
+    Reply::of(&mut site.applying_from(&master.url, &site.token("acme"), "")).is("c");
+    assert!(std::fs::read(site.path("copy")).unwrap() == content);
+}

@@ -84,6 +84,59 @@ fn tls_is_checked_and_plain_http_is_for_loopback() {
     site.on_master("serve --listen 0.0.0.0:0").fails_with(&["not loopback", "--plain-http"]);
 }
 
+/// `openssl req -x509` makes such a certificate.
+#[test]
+fn a_self_signed_certificate_marked_as_a_ca_is_trusted_only_as_itself() {
+    let site = Site::of_tenants(&[("acme", "")]);
+    for name in ["own", "other"] {
+        let mut wanted = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap();
+        wanted.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        let key = rcgen::KeyPair::generate().unwrap();
+        site.write(&format!("{name}.pem"), wanted.self_signed(&key).unwrap().pem());
+        site.write(&format!("{name}.key"), key.serialize_pem());
+    }
+    let serve = "serve -c master --listen 127.0.0.1:0 --tls-cert own.pem --tls-key own.key";
+    let (master, token) = (Master::start(site.hostctl(serve)), site.token("acme"));
+    let apply = |url: &str, flags| Reply::of(&mut site.applying_from(url, &token, flags));
+    assert_eq!(apply(&master.url, "--ca-file own.pem").letters(), "s");
+    apply(&master.url, "--ca-file other.pem").fails_with(&["certificate"]);
+    apply(&master.url.replace("127.0.0.1", "localhost"), "--ca-file own.pem")
+        .fails_with(&["not valid for name"]);
+}
+
+#[test]
+fn one_answer_comes_from_one_release_while_the_link_is_swapped() {
+    let roots = "file_roots: {base: [current/states]}, pillar_roots: {base: [current/pillar]}";
+    let site = Site::of_tenants(&[("acme", roots)]);
+    for release in 0..2 {
+        site.write(&format!("r{release}/pillar/top.sls"), crate::support::TOP_OF_A);
+        site.write(&format!("r{release}/states/top.sls"), crate::support::TOP_OF_A);
+        site.write(&format!("r{release}/pillar/a.sls"), format!("v: {release}"));
+        site.write(
+            &format!("r{release}/states/a.sls"),
+            format!("'p{{{{ pillar.v }}}}s{release}': test.nop"),
+        );
+    }
+    site.link("current", "r0");
+    let (master, token) = (site.serve(), site.token("acme"));
+    std::thread::scope(|scope| {
+        let asking = scope.spawn(|| {
+            for _ in 0..200 {
+                master
+                    .post(&token, "web1/states", "{}")
+                    .is(200, "")
+                    .never_shows("p0s1")
+                    .never_shows("p1s0");
+            }
+        });
+        for release in ["r1", "r0"].into_iter().cycle().take_while(|_| !asking.is_finished()) {
+            site.link("next", release);
+            std::fs::rename(site.path("next"), site.path("current")).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+    });
+}
+
 #[test]
 fn the_metrics_of_all_tenants_have_their_own_address() {
     let site = Site::of_tenants(&[("acme", "")]);

@@ -103,3 +103,28 @@ fn loops_and_hoards_end_and_the_other_tenants_go_on() {
         });
     }
 }
+
+#[test]
+fn what_includes_multiply_in_the_host_counts_as_memory() {
+    let site = Site::of_tenants(&[("acme", "")]);
+    site.configure_server("serve: {memory_mb: 128}");
+    site.write(
+        "acme/pillar/big.sls",
+        "{% for i in range(5000) %}\nk{{ i }}: {a: 1, b: [x, y]}\n{% endfor %}",
+    );
+    site.write(
+        "acme/pillar/a.sls",
+        "include:\n{% for i in range(200) %}\n- big: {key: k{{ i }} }\n{% endfor %}",
+    );
+    site.serve().pillar(&site.token("acme")).is(429, "serve.memory_mb");
+}
+
+#[test]
+fn requests_are_refused_while_they_cannot_be_audited() {
+    let site = Site::of_tenants(&[("acme", "")]);
+    site.configure_server("serve: {audit_log: /dev/full}");
+    let (master, token) = (site.serve(), site.token("acme"));
+    master.pillar(&token);
+    eventually("the complaint", || master.said().contains("until the audit log can be written"));
+    master.pillar(&token).is(503, "audit log");
+}

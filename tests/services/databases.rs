@@ -148,9 +148,7 @@ fn tls_checks_the_servers_certificate() {
             json!([[[1]]])
         );
         ask("tls: true").fails_with(&["certificate"]);
-        if driver == "postgres" {
-            // The server refuses this user without TLS, so TLS is tried.
-            ask("").fails_with(&["certificate"]);
-        }
+        // As with each server's own client, TLS is used unasked, and then not checked.
+        assert_eq!(ask("").json()["got"], json!([[[1]]]));
     }
 }

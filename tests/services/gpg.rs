@@ -16,7 +16,11 @@ impl<'a> Keys<'a> {
     fn new(site: &'a Site, folder: &'a str, algorithm: &str, passphrase: &str) -> Keys<'a> {
         DirBuilder::new().mode(0o700).create(site.path(folder)).unwrap();
         let keys = Keys(site, folder);
-        let usage = if algorithm.ends_with("default") { "default" } else { "sign,encr" };
+        let usage = if algorithm.ends_with("default") || algorithm.ends_with("ecdsa") {
+            "default"
+        } else {
+            "sign,encr"
+        };
         let generate = ["--quick-generate-key", "test", algorithm, usage, "never"];
         tool(
             keys.gpg()
@@ -168,4 +172,25 @@ fn a_plugin_decrypts_with_its_grant() {
     let words = ["decrypt", &keys.encrypt("hunter2", "")];
     assert_eq!(courier.got(&words, &granting("decrypt: true")), "hunter2");
     courier.ask(&words, "").fails_with(&["decrypt: true"]).never_shows("hunter2");
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn text_mode_is_read_from_a_read_only_folder_that_also_has_an_odd_key() {
+    let site = Site::with(&[("pillar/top.sls", TOP_OF_A)]);
+    let keys = Keys::new(&site, "conf/gpgkeys", "secp256k1/ecdsa", "");
+    let run = |line: &str| tool(keys.gpg().arg("--passphrase=").args(line.split(' ')), "");
+    let listed = run("--with-colons --list-keys");
+    let odd = listed.lines().find_map(|line| line.strip_prefix("fpr")).unwrap().trim_matches(':');
+    run(&format!("--quick-add-key {odd} secp256k1 encr"));
+    run("--quick-generate-key usual future-default");
+    let message =
+        tool(keys.gpg().args(["--armor", "--textmode", "--encrypt", "-r", "usual"]), "a\nb");
+    site.write("pillar/a.sls", format!("#!yaml|gpg\n{}", json!({"s": message})));
+    keys.stop_agent();
+    let script = "mount --bind -o ro conf/gpgkeys conf/gpgkeys; \
+        $0 render --root pillar -c conf --grains grains.json --out json";
+    let mut command = Command::new("unshare");
+    command.args(["-rm", "sh", "-ec", script, crate::support::HOSTCTL]).current_dir(site.path(""));
+    assert_eq!(Reply::of(&mut command).json(), json!({"s": "a\nb"}));
 }

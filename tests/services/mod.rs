@@ -4,6 +4,7 @@
 mod adapter;
 mod authors;
 mod databases;
+mod drivers;
 mod gpg;
 mod python;
 mod replicas;

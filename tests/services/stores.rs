@@ -113,3 +113,46 @@ fn consul_with_a_token_roots_and_a_target() {
         site.pillar(&settings("root", by_role)).fails_with(&["consul"]).never_shows("secret");
     }
 }
+
+fn vault_with(auth: &str, path: &str) -> Reply {
+    let url = format!("http://127.0.0.1:{}", setting("VAULT_PORT"));
+    Site::with(&[]).pillar(&format!(
+        "vault: {{server: {{url: '{url}'}}, auth: {{{auth}}}}}\next_pillar: [vault: {path}]"
+    ))
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn a_missing_secret_is_empty_and_a_missing_mount_is_an_error() {
+    assert_eq!(vault_with("token: root", "secret/absent").json(), json!({}));
+    vault_with("token: root", "secert/app").fails_with(&["check its mount"]);
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn a_token_is_renewed_when_it_has_less_left_than_its_minimum() {
+    vault("policy write renewed -", r#"path "secret/*" { capabilities = ["read"] }"#);
+    let token = vault("token create -policy=renewed -ttl=1h -field=token", "");
+    let hours_left_after = |minimum: &str| {
+        let lifecycle = format!("token_lifecycle: {{minimum_ttl: {minimum}, renew_increment: 9h}}");
+        vault_with(&format!("token: {token}, {lifecycle}"), "secret/absent").json();
+        let found: serde_json::Value =
+            serde_json::from_str(&vault(&format!("token lookup -format=json {token}"), ""))
+                .unwrap();
+        found["data"]["ttl"].as_u64().unwrap().div_ceil(3600)
+    };
+    assert_eq!([hours_left_after("60"), hours_left_after("2h")], [1, 9]);
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn consul_takes_its_token_from_the_environment_and_a_refusal_is_an_error() {
+    let port = setting("CONSUL_PORT");
+    let flags = [&format!("-http-addr=127.0.0.1:{port}"), "-token=root", "guarded/a", "b"];
+    tool(Command::new("consul").args(["kv", "put"]).args(flags), "");
+    let site = Site::with(&[]);
+    site.pillar(&format!("consul.port: {port}\next_pillar: [consul: root=guarded]"))
+        .fails_with(&["ACLs"]);
+    let mut command = site.command("--root pillar -c conf --grains grains.json --out json");
+    assert_eq!(Reply::of(command.env("CONSUL_HTTP_TOKEN", "root")).json(), json!({"a": "b"}));
+}

@@ -71,3 +71,16 @@ fn a_server_that_never_stops() {
     let one_message = Server::endless("R", &[0x7f; 1 << 16], 0);
     each_fails(&OVER_SQL[1..], one_message.port, "limits.reply_mb");
 }
+
+#[test]
+fn vault_is_asked_again_when_it_says_so() {
+    let refusals = std::sync::Mutex::new(vec![503, 412, 429]);
+    let server = Server::http(move |request| match refusals.lock().unwrap().pop() {
+        Some(status) => response(status, "retry-after: 0\r\n", ""),
+        None if request.contains("/sys/") => response(403, "", ""),
+        None => response(200, "", r#"{"data": {"a": 1}}"#),
+    });
+    let settings =
+        format!("vault: {{url: '{}', auth: {{token: t}}}}\next_pillar: [vault: kv/a]", server.url);
+    assert_eq!(Site::with(&[]).pillar(&settings).json()["a"], 1);
+}

@@ -24,16 +24,32 @@ pub struct Flags {
 
 pub struct Regex(fancy_regex::Regex);
 
+/// The engine counts each place where a match could start as a step back, so the limit on those
+/// must grow with the text.
+const BACKTRACKS: usize = 1_000_000;
+const BACKTRACKS_PER_BYTE: usize = 50;
+
+/// The limit on a compiled pattern's memory, which grows with the pattern.
+const SIZE: usize = 10 << 20;
+const SIZE_PER_BYTE: usize = 200;
+
+fn compile(translated: &str, text_length: usize) -> Result<fancy_regex::Regex, RegexError> {
+    let built = fancy_regex::RegexBuilder::new(translated)
+        .backtrack_limit(text_length.saturating_mul(BACKTRACKS_PER_BYTE).saturating_add(BACKTRACKS))
+        .delegate_size_limit(translated.len().saturating_mul(SIZE_PER_BYTE).saturating_add(SIZE))
+        .build();
+    built.map_err(|error| match error {
+        fancy_regex::Error::ParseError(_, problem) => RegexError::Invalid(problem.to_string()),
+        other => RegexError::Invalid(other.to_string()),
+    })
+}
+
 /// Where each group matched. Group 0 is the whole match.
 pub type Groups = Vec<Option<Range<usize>>>;
 
 impl Regex {
     pub fn new(pattern: &str, flags: Flags) -> Result<Regex, RegexError> {
-        let translated = Translator::translate(pattern, flags)?;
-        fancy_regex::Regex::new(&translated).map(Regex).map_err(|error| match error {
-            fancy_regex::Error::ParseError(_, problem) => RegexError::Invalid(problem.to_string()),
-            other => RegexError::Invalid(other.to_string()),
-        })
+        compile(&Translator::translate(pattern, flags)?, 0).map(Regex)
     }
 
     pub fn group_count(&self) -> usize {
@@ -46,7 +62,11 @@ impl Regex {
 
     /// The first match that starts at `from` or later.
     pub fn search(&self, text: &str, from: usize) -> Result<Option<Groups>, RegexError> {
-        let found = self.0.captures_from_pos(text, from).map_err(|_| RegexError::TooSlow)?;
+        let found = match self.0.captures_from_pos(text, from) {
+            Err(_) => compile(self.0.as_str(), text.len())?.captures_from_pos(text, from),
+            found => found,
+        };
+        let found = found.map_err(|_| RegexError::TooSlow)?;
         Ok(found
             .map(|groups| groups.iter().map(|group| group.map(|group| group.range())).collect()))
     }

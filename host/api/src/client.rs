@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use hostctl_web::{Proxy, Trust};
 use serde::Serialize;
 use ureq::http::{HeaderValue, Request};
 use url::{Host, Url};
@@ -91,18 +92,20 @@ impl Client {
             ));
         }
         let authorization = HeaderValue::try_from(format!("Bearer {}", token.trim()));
-        let tls = hostctl_capabilities::tls::for_http(ca_file.as_deref(), None, is_encrypted);
-        let agent = ureq::Agent::config_builder()
-            .tls_config(tls.map_err(|cause| wrong(&cause.to_string()))?)
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_loopback(&base)))
-            .max_redirects(0)
-            .http_status_as_error(false)
+        let proxy = if is_loopback(&base) { Proxy::Never } else { Proxy::FromEnvironment };
+        let config = ureq::Agent::config_builder()
             .timeout_connect(Some(CONNECT_TIME))
-            .timeout_global(Some(ANSWER_TIME))
-            .user_agent(concat!("hostctl/", env!("CARGO_PKG_VERSION")));
+            .timeout_global(Some(ANSWER_TIME));
+        let agent = hostctl_web::client(
+            &base,
+            Trust::in_file_or_system(ca_file.as_deref()),
+            &proxy,
+            config,
+        );
+        let agent = agent.map_err(|cause| wrong(&cause.to_string()))?;
         let authorization =
             authorization.map_err(|_| wrong("the token must be one line of text"))?;
-        Ok(Client { agent: agent.build().new_agent(), base, authorization, retries })
+        Ok(Client { agent, base, authorization, retries })
     }
 
     pub fn identity(&self) -> Result<Identity, ClientError> {

@@ -1,21 +1,26 @@
 //! Gets a minion's pillar and a whole copy of the state root, before any state runs.
 
-use std::io::Read;
+use std::io::{BufReader, Write};
 use std::time::Duration;
 
 use hostctl_minion::MinionData;
 use hostctl_roots::{Environments, Layer, Mirror};
-use hostctl_store::{Cache, sha256};
+use hostctl_store::Cache;
+use hostctl_system::Algorithm;
 use hostctl_value::Map;
+use sha2::{Digest, Sha256};
+use url::Url;
 
 use crate::{Bundle, Client, ClientError, Question};
+
+/// The most of a file that one answer has, when it is asked for from an offset.
+pub const FILE_PIECE: u64 = 16 << 20;
 
 const KEPT_UNUSED: Duration = Duration::from_hours(30 * 24);
 
 fn holds(cache: &Cache, digest: &str) -> bool {
-    let mut content = Vec::new();
-    cache.get(digest).is_some_and(|mut file| file.read_to_end(&mut content).is_ok())
-        && sha256(&content) == digest
+    let found = cache.get(digest).map(|file| Algorithm::SHA256.digest(BufReader::new(file)));
+    matches!(found, Some(Ok(found)) if found == digest)
 }
 
 /// All that a minion needs from its server before a run.
@@ -72,11 +77,25 @@ impl Client {
                     ("path", path),
                     ("sha256", digest),
                 ]);
-                let content = self.send("GET", url, ())?;
-                if sha256(&content) != *digest {
-                    return Err(ClientError::Damaged);
-                }
-                cache.put(digest, &content)?;
+                cache.put_with(digest, |file| self.copy(&url, digest, file))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks for one piece of a file after another, until they make up its digest.
+    fn copy(&self, url: &Url, digest: &str, file: &mut dyn Write) -> Result<(), ClientError> {
+        let (mut hasher, mut offset) = (Sha256::new(), 0);
+        while hex::encode(hasher.clone().finalize()) != digest {
+            let mut url = url.clone();
+            url.query_pairs_mut().append_pair("offset", &offset.to_string());
+            let piece = self.send("GET", url, ())?;
+            hasher.update(&piece);
+            file.write_all(&piece)?;
+            offset += piece.len();
+            if piece.len() < FILE_PIECE as usize && hex::encode(hasher.clone().finalize()) != digest
+            {
+                return Err(ClientError::Damaged);
             }
         }
         Ok(())

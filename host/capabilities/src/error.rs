@@ -16,6 +16,8 @@ pub enum Error {
     TooLarge(usize),
     #[error(transparent)]
     Secret(#[from] ConfigError),
+    #[error(transparent)]
+    Setting(#[from] hostctl_web::WebError),
     #[error("{0}")]
     Failed(String),
 }

@@ -4,15 +4,14 @@
 use std::sync::OnceLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostctl_config::{AppRole, Origin, OriginName};
+use hostctl_config::{Origin, OriginName};
 use hostctl_sdk::http::{Request, Response};
-use hostctl_value::{json, map};
-use parking_lot::Mutex;
+use hostctl_web::{Proxy, Trust};
 use ureq::Agent;
 use ureq::http::HeaderValue;
 use url::Url;
 
-use crate::{Bounds, Error, Result, tls};
+use crate::{Bounds, Error, Result, vault};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -28,7 +27,7 @@ pub struct Client(Vec<Server>);
 struct Server {
     grant: Origin,
     agent: OnceLock<Agent>,
-    vault_token: Mutex<Option<String>>,
+    vault: Option<vault::Session>,
 }
 
 impl Client {
@@ -36,7 +35,7 @@ impl Client {
         let server = |grant: &Origin| Server {
             grant: grant.clone(),
             agent: OnceLock::new(),
-            vault_token: Mutex::default(),
+            vault: grant.vault.clone().map(vault::Session::new),
         };
         Client(origins.iter().map(server).collect())
     }
@@ -63,7 +62,11 @@ impl Client {
             let server = server.ok_or_else(|| refuse(&origin))?;
             _ = (url.set_username(""), url.set_password(None), url.set_fragment(None));
             request.url = url.to_string();
-            let response = server.send_logged_in(&request, bounds)?;
+            let send = |request: &Request| server.send(request, bounds);
+            let response = match &server.vault {
+                Some(vault) => vault.send(&request, bounds, &send),
+                None => send(&request),
+            }?;
             let location = response.headers.iter().find(|(name, _)| name == "location");
             let Some((_, location)) =
                 location.filter(|_| matches!(response.status, 301..=303 | 307 | 308))
@@ -83,33 +86,6 @@ impl Client {
 }
 
 impl Server {
-    fn send_logged_in(&self, request: &Request, bounds: Bounds) -> Result<Response> {
-        let Some(role) = &self.grant.login else { return self.send(request, bounds) };
-        let send = |token: &str| self.send(&request.clone().header("X-Vault-Token", token), bounds);
-        let kept = || self.vault_token.lock();
-        let earlier = kept().clone();
-        // A token that has expired or is used up is refused like any other.
-        if let Some(response) = earlier.map(|token| send(&token)).transpose()?
-            && response.status != 403
-        {
-            return Ok(response);
-        }
-        let token = self.log_in(role, bounds)?;
-        *kept() = Some(token.clone());
-        send(&token)
-    }
-
-    fn log_in(&self, role: &AppRole, bounds: Bounds) -> Result<String> {
-        let failed = |cause: &str| Error::failed("the AppRole login failed", cause);
-        let secret_id = role.secret_id.as_ref().map(|id| id.reveal()).transpose()?;
-        let body = map! { "role_id" => role.role_id.reveal()?, "secret_id" => secret_id };
-        let body = json::write(&body.into(), &json::Style::default()).expect("text is valid JSON");
-        let response = self.send(&Request::new("POST", &role.url).body(body), bounds)?;
-        let answer = response.json().map_err(|error| failed(&error.message))?;
-        let token = answer.get("auth").and_then(|auth| auth.get("client_token")?.as_str());
-        token.map(String::from).ok_or_else(|| failed("the server's answer has no token"))
-    }
-
     fn send(&self, request: &Request, bounds: Bounds) -> Result<Response> {
         let failed = |error| match error {
             ureq::Error::Timeout(_) => Error::TooSlow(bounds.time),
@@ -168,18 +144,19 @@ impl Server {
             return Ok(agent);
         }
         let Origin { origin, ca_file, ca_text, insecure, proxy, .. } = &self.grant;
-        let is_checked = origin.to_string().starts_with("https:") && !insecure;
-        let mut config = Agent::config_builder()
-            .tls_config(tls::for_http(ca_file.as_deref(), ca_text.as_deref(), is_checked)?)
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .user_agent(concat!("hostctl/", env!("CARGO_PKG_VERSION")));
-        if let Some(proxy) = proxy {
-            let proxy = ureq::Proxy::new(&proxy.reveal()?);
-            config = config.proxy(Some(
-                proxy.map_err(|_| Error::failed(origin, "its proxy is not a valid URL"))?,
-            ));
-        }
-        Ok(self.agent.get_or_init(|| config.build().new_agent()))
+        let trust = match (ca_file, ca_text) {
+            _ if *insecure => Trust::Anything,
+            (Some(file), _) => Trust::File(file),
+            (_, Some(text)) => Trust::Text(text),
+            _ => Trust::System,
+        };
+        let proxy = proxy
+            .as_ref()
+            .map(|proxy| proxy.reveal())
+            .transpose()?
+            .map_or(Proxy::FromEnvironment, Proxy::Given);
+        let url = Url::parse(&origin.to_string()).map_err(|cause| Error::failed(origin, cause))?;
+        let agent = hostctl_web::client(&url, trust, &proxy, Agent::config_builder())?;
+        Ok(self.agent.get_or_init(|| agent))
     }
 }

@@ -7,7 +7,7 @@ mod error;
 mod http;
 mod keyring;
 mod sql;
-pub mod tls;
+mod vault;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -4,6 +4,7 @@ use anstyle::AnsiColor;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use hostctl_analysis::check::{Rule, Severity};
+use hostctl_compiler::Site;
 use hostctl_fleet::{Fault, Faults, Inventory};
 use hostctl_value::{Map, Value, map};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -48,7 +49,9 @@ pub fn run(Options { strict, out, scope }: Options) -> Result<Reply> {
         let text = match out {
             Shape::Text => as_text(&faults, &fleet.inventory),
             Shape::Json => Format::Json.write(as_data(&faults, &fleet.inventory).into())?,
-            Shape::Sarif => Format::Json.write(as_sarif(&faults, &fleet.inventory).into())?,
+            Shape::Sarif => {
+                Format::Json.write(as_sarif(&faults, &fleet.inventory, &whole_site(site)).into())?
+            }
         };
         let failing = if strict { Severity::Warning } else { Severity::Error };
         Ok(Reply {
@@ -93,7 +96,19 @@ fn as_data(Faults { all, checked }: &Faults, inventory: &Inventory) -> Map {
     map! { "minions" => *checked, "faults" => all.iter().map(describe).collect::<Value>() }
 }
 
-fn as_sarif(faults: &Faults, inventory: &Inventory) -> Map {
+/// The place of a fault that has none, since GitHub refuses a whole upload for one such result. It is
+/// the config file, or else the state tree's top file.
+fn whole_site(site: &Site) -> (String, u32) {
+    let config = site.config();
+    let files = ["minion", "master"].map(|name| config.directory().join(name));
+    let top = || Some(site.state_root().read("base", "top.sls").ok()??.location.clone());
+    let path =
+        files.into_iter().find(|path| path.is_file()).or_else(top).unwrap_or("top.sls".into());
+    let here = std::env::current_dir().unwrap_or_default();
+    (path.strip_prefix(here).unwrap_or(&path).display().to_string(), 1)
+}
+
+fn as_sarif(faults: &Faults, inventory: &Inventory, whole_site: &(String, u32)) -> Map {
     let rule = |rule: &Rule| {
         map! {
             "id" => rule.name,
@@ -122,7 +137,7 @@ fn as_sarif(faults: &Faults, inventory: &Inventory) -> Map {
             "ruleId" => rule.name,
             "level" => level(rule.severity).0,
             "message" => map! { "text" => text },
-            "locations" => place.iter().map(location).collect::<Value>(),
+            "locations" => vec![location(place.as_ref().unwrap_or(whole_site))],
             "properties" => map! { "minions" => ids(inventory, minions) },
         }
     };

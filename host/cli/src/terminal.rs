@@ -6,8 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 
 use hostctl_conductor::{Observer, Verdict};
+use hostctl_system::processes::end_programs_and;
 use parking_lot::{Mutex, MutexGuard};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
 
 use crate::output;
 
@@ -102,15 +105,16 @@ impl Observer for Terminal {
 
     fn defer_interrupts(&self) {
         self.handlers.call_once(|| {
-            for signal in [SIGINT, SIGTERM, SIGHUP] {
-                // In this order, only a second signal finds the flag set, and ends the process at
-                // once.
-                _ = signal_hook::flag::register_conditional_default(
-                    signal,
-                    self.is_interrupted.clone(),
-                );
-                _ = signal_hook::flag::register(signal, self.is_interrupted.clone());
-            }
+            let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
+            let is_interrupted = self.is_interrupted.clone();
+            std::thread::spawn(move || {
+                for signal in &mut signals {
+                    // The first signal lets the state in hand finish, and the second does not.
+                    if is_interrupted.swap(true, Ordering::Relaxed) {
+                        end_programs_and(|| _ = emulate_default_handler(signal));
+                    }
+                }
+            });
         });
     }
 

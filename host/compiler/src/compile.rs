@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use hostctl_minion::matcher::Matcher;
-use hostctl_sandbox::{Grains, Minion, Supervisor};
+use hostctl_sandbox::{Grains, Minion, Problem, Supervisor};
 use hostctl_value::Map;
 
 use crate::functions::{Hook, Machine};
@@ -110,6 +110,13 @@ impl Compile<'_> {
         let own = own.clone().into_iter().filter(|(key, _)| key.as_str() != Some("id"));
         Arc::make_mut(&mut self.minion.opts).extend(own);
         self.reuses = false;
+    }
+
+    /// Counts memory that the host's own work takes, and lets a server end the compile at its limits.
+    pub(crate) fn charge(&self, bytes: impl FnOnce() -> usize) -> Result<(), Problem> {
+        let Some(supervisor) = &self.supervisor else { return Ok(()) };
+        supervisor.take_memory(bytes())?;
+        supervisor.check_in()
     }
 
     pub fn warn(&self, report: Report) {

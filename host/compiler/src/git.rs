@@ -20,6 +20,9 @@ use crate::error::SiteError;
 
 const MAX_OUTPUT: usize = 1 << 20;
 
+/// Where a mirror keeps the commit of its remote's default branch.
+const DEFAULT_BRANCH: &str = "refs/remotes/origin/HEAD";
+
 /// A site's open repositories. Each remote is fetched once, however many layers it has.
 pub struct Repositories {
     time_limit: Duration,
@@ -105,7 +108,7 @@ impl Repositories {
         let fetched = self.fetch(&path, git_settings(remote)?);
         let repository = Repository::open(&path)?;
         match fetched {
-            Ok(()) => {}
+            Ok(()) => repository.point_head_at(DEFAULT_BRANCH),
             Err(cause) if repository.references("heads").is_empty() => {
                 return Err(failed(remote, cause));
             }
@@ -124,6 +127,8 @@ impl Repositories {
             .arg(mirror)
             .args(["fetch", "--quiet", "--atomic", "--prune", "origin"]);
         command.args(["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]);
+        // As a pattern, since a plain name would fail the fetch of a remote that has no default branch.
+        command.arg(format!("+HEAD*:{DEFAULT_BRANCH}*"));
         command.env("GIT_TERMINAL_PROMPT", "0").env("GIT_CONFIG_COUNT", settings.len().to_string());
         // A git hook sets these for the repository that it runs in.
         for variable in

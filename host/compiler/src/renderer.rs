@@ -149,13 +149,10 @@ impl<K: Kind> Renderer<'_, K> {
             options,
         );
         let mut outcome = work(render)?;
-        if let Some(supervisor) = options.supervisor {
-            supervisor.take_memory(match &outcome.output {
-                Document::Text(text) => text.len(),
-                Document::Data(data) => hostctl_sandbox::memory_of(data),
-            })?;
-            supervisor.check_in()?;
-        }
+        self.compile.charge(|| match &outcome.output {
+            Document::Text(text) => text.len(),
+            Document::Data(data) => hostctl_sandbox::memory_of(data),
+        })?;
         self.compile.note(|trace| {
             trace.renders.push((K::NAME, outcome.reads.reads.clone()));
             trace.secrets.extend_from_slice(&outcome.reads.secrets);

@@ -1,10 +1,12 @@
 //! A minion's side of a run: it compiles the lowstate, and then answers the executor.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use hostctl_lowstate::{Failure, Fault, Lowstate, Request, Returned, Selection, Stage, Step};
 use hostctl_minion::matcher::follow;
-use hostctl_roots::{Layout, Roots};
+use hostctl_roots::{Layout, Roots, Stream};
 use hostctl_sandbox::{Grains, Location, Minion, Problem};
 use hostctl_value::{Map, Value, map};
 
@@ -12,6 +14,9 @@ use crate::compile::Secrets;
 use crate::renderer::{Renderer, StateRenderer};
 use crate::states::{self, Chunk, Content};
 use crate::{Compile, Machine, Report, Site};
+
+/// How much of a source travels at once.
+const PIECE: u64 = 2 << 20;
 
 type Detector<'a> = Box<dyn Fn() -> Result<Grains, Failure> + Send + 'a>;
 
@@ -21,13 +26,21 @@ pub struct Session<'a> {
     minion: Minion,
     detect_grains: Detector<'a>,
     chunks: Vec<Chunk>,
+    /// The sources that have pieces left, by chunk and URL. One that is replaced meanwhile stays whole.
+    streams: RefCell<HashMap<(Option<usize>, String), Stream>>,
 }
 
 impl<'a> Session<'a> {
     /// Starts a session. The minion's pillar is empty until [`Session::load_pillar`].
     pub fn new(compile: Compile<'a>, detect_grains: Detector<'a>) -> Session<'a> {
         let compile = Compile { is_on_target: true, ..compile };
-        Session { minion: compile.minion.clone(), compile, detect_grains, chunks: vec![] }
+        Session {
+            minion: compile.minion.clone(),
+            compile,
+            detect_grains,
+            chunks: vec![],
+            streams: RefCell::default(),
+        }
     }
 
     pub fn load_pillar(&mut self) -> Result<(), Report> {
@@ -203,11 +216,11 @@ impl<'a> Session<'a> {
     fn look_up(
         &self,
         renderer: &StateRenderer,
-        chunk: Option<usize>,
+        index: Option<usize>,
         request: Request,
     ) -> Result<Value, Problem> {
         let chunk = || {
-            chunk
+            index
                 .and_then(|index| self.chunks.get(index))
                 .ok_or_else(|| Problem::new("only a state can ask for a file"))
         };
@@ -225,10 +238,20 @@ impl<'a> Session<'a> {
                 let outcome = renderer.run(|render| render.call(self.environment(), call))?;
                 Ok(Returned::from(Value::from(outcome.output)).into_answer())
             }
-            Request::File { url } => {
+            Request::File { url, offset } => {
                 let Location { environment, path, .. } = locate(&url)?;
-                let file = renderer.view().read(&environment, &path).map_err(Problem::new)?;
-                Ok(file.map(|file| map! { "content" => Value::Bytes(file.content.clone()), "mode" => file.mode }).into())
+                let mut streams = self.streams.borrow_mut();
+                let open = || renderer.view().open(&environment, &path).map_err(Problem::new);
+                let key = (index, url);
+                let stream = if offset == 0 { open()? } else { streams.remove(&key) };
+                let Some(mut stream) = stream else { return Ok(Value::Null) };
+                let failed = |cause| Problem::new(format!("cannot read '{path}': {cause}"));
+                let (content, size) =
+                    (stream.piece(offset, PIECE).map_err(failed)?, stream.size as i64);
+                let answer = map! { "content" => Value::Bytes(content), "mode" => stream.mode, "size" => size };
+                streams
+                    .extend((offset.saturating_add(PIECE) < stream.size).then_some((key, stream)));
+                Ok(answer.into())
             }
             Request::Listing { url, keep_links } => {
                 states::listing(renderer, locate(&url)?, keep_links).map_err(Problem::new)

@@ -16,6 +16,7 @@ use hostctl_compiler::{Grains, Site};
 use hostctl_lowstate::Failure;
 pub use hostctl_lowstate::{Job, JobRequest};
 pub use hostctl_modules::dispatch::job_for;
+use hostctl_system::System;
 use hostctl_targets::{Helpers, Roster};
 pub use hosts::{Report as HostReport, max_hosts};
 pub use reply::{Finished, JobError, Reply, Verdict};
@@ -55,6 +56,8 @@ pub struct Conductor {
     depth: usize,
     /// Whether this conductor works inside a run that holds the machine's lock.
     is_in_run: bool,
+    /// The machine that hostctl runs on, if its lock was taken before the compile.
+    locked: Option<System>,
 }
 
 struct Shared {
@@ -78,6 +81,7 @@ impl Conductor {
             master: None,
             depth: 0,
             is_in_run: false,
+            locked: None,
         }
     }
 

@@ -8,6 +8,7 @@ use hostctl_lowstate::{
 };
 use hostctl_modules::remote_step::RemoteStep;
 use hostctl_modules::{Body, dispatch, table};
+use hostctl_system::System;
 use hostctl_value::{Map, Value};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -33,13 +34,15 @@ impl<'a, 'b> Link<'a, 'b> {
         lowstate: &'a Lowstate,
     ) -> Link<'a, 'b> {
         let opts = session.opts();
+        let own_opts =
+            || opts.clone().into_iter().chain(conductor.site.config().proxy_settings()).collect();
         let settings = Settings {
             test: opts.flag("test"),
             queue: opts.flag("state_queue"),
             is_orchestration: conductor.master.is_some(),
             is_nested: conductor.is_in_run,
             command_limits: None,
-            opts: remote.map_or_else(|| opts.clone(), |remote| remote.opts(opts, &FOR_MODULES)),
+            opts: remote.map_or_else(own_opts, |remote| remote.opts(opts, &FOR_MODULES)),
         };
         Link { conductor, session: Mutex::new(session), remote, lowstate, settings }
     }
@@ -57,7 +60,8 @@ impl<'a, 'b> Link<'a, 'b> {
         if let Some(remote) = self.remote {
             return Ok(remote.connection.apply(lowstate, self, settings, self)?);
         }
-        hostctl_executor::apply(lowstate, self, settings, self).map_err(JobError::other)
+        let system = self.conductor.locked.clone().unwrap_or_else(|| System::local(None));
+        hostctl_executor::apply(system, lowstate, self, settings, self).map_err(JobError::other)
     }
 
     /// Runs the states. `holds_lock` is set while the run has the machine's lock.

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use hostctl_compiler::{Compile, Grains, Machine, Session, Site, Stage};
 use hostctl_lowstate::{Failure, Job, JobRequest, Settings};
 use hostctl_modules::table;
-use hostctl_system::SLOW_GRAINS;
+use hostctl_system::{SLOW_GRAINS, System};
 use hostctl_targets::{Connection, Host, Timeouts};
 use hostctl_value::{Map, Value};
 
@@ -62,11 +62,36 @@ impl Remote<'_> {
 impl Conductor {
     /// Carries out a request on the machine that hostctl runs on.
     pub fn run_here(&self, local: &Local, request: JobRequest) -> Result<Reply> {
+        let lock = |settings| {
+            let system = System::local(None);
+            system.files.lock_for_run(&settings).map(|()| system).map_err(JobError::other)
+        };
+        let locked = self
+            .queues(&request)
+            .then(|| lock(queued(self.site.config().opts.clone())))
+            .transpose()?;
         let site = self.site_for(&request.settings)?;
         let grains = (local.detect_grains)().map_err(JobError::other)?;
         let mut compile = site.compile_for(&local.id, grains, request.pillar.clone());
         compile.runners = self.runners(site.config().opts.flag("test"));
-        self.run_job(&site, compile, local, None, request)
+        Conductor { locked, ..self.clone() }.run_job(&site, compile, local, None, request)
+    }
+
+    /// Whether a request waits for its machine's lock. It then does so first, since its grains and
+    /// templates must see what the run before it did.
+    fn queues(&self, request: &JobRequest) -> bool {
+        let is_set = |key| {
+            request
+                .settings
+                .get(key)
+                .or(self.site.config().opts.get(key))
+                .is_some_and(Value::is_truthy)
+        };
+        matches!(request.job, Job::Run(_))
+            && is_set("state_queue")
+            && !is_set("test")
+            && self.master.is_none()
+            && !self.is_in_run
     }
 
     /// Connects to a host, and carries out a request there.
@@ -80,9 +105,12 @@ impl Conductor {
     }
 
     pub(crate) fn run_through(&self, remote: &Remote, request: JobRequest) -> Result<Reply> {
-        let site = self.site_for(&request.settings)?;
         // What a host does is never part of the orchestration that reached it.
         let conductor = Conductor { master: None, ..self.clone() };
+        if conductor.queues(&request) {
+            remote.connection.lock(queued(remote.host.minion_opts.clone()))?;
+        }
+        let site = self.site_for(&request.settings)?;
         conductor.with_compile(&site, remote, request.pillar.clone(), |compile, minion| {
             conductor.run_job(&site, compile, minion, Some(remote), request)
         })
@@ -133,8 +161,10 @@ impl Conductor {
         request: JobRequest,
     ) -> Result<Reply> {
         let name = remote.map(|remote| &*remote.host.name);
-        let (host, holds_lock) =
-            (remote.map(|remote| remote.host.clone()), Arc::new(AtomicBool::new(false)));
+        let (host, holds_lock) = (
+            remote.map(|remote| remote.host.clone()),
+            Arc::new(AtomicBool::new(self.queues(&request))),
+        );
         compile.jobs =
             Some(self.nested_jobs(site.clone(), minion.clone(), host, holds_lock.clone()));
         if let Job::Render { is_pillar, names, stage } = &request.job {
@@ -191,6 +221,10 @@ impl Conductor {
             .iter()
             .for_each(|report| self.observer.warn(host, &report.to_string()));
     }
+}
+
+fn queued(opts: Map) -> Settings {
+    Settings { queue: true, opts, ..Settings::default() }
 }
 
 fn sls_names(chunks: &Value) -> Value {

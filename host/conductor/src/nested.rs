@@ -50,7 +50,7 @@ impl Conductor {
         host: Option<Host>,
         holds_lock: Arc<AtomicBool>,
     ) -> Hook {
-        let outer = Conductor { site, master: None, ..self.clone() };
+        let outer = Conductor { site, master: None, locked: None, ..self.clone() };
         Arc::new(move |call| {
             let request = dispatch::job_for(call)?;
             let mut inner = outer.deeper("calls of state functions").map_err(Failure::new)?;

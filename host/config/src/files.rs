@@ -102,8 +102,11 @@ pub fn parse_map(text: &str, source: &str) -> Result<Map, ConfigError> {
     let malformed =
         |line, problem| ConfigError::Malformed { source_name: source.into(), line, problem };
     // JSON is tried first: YAML 1.1 reads `1e3` and escaped surrogate pairs differently.
-    let data =
-        json::parse(text, DEFAULT_DEPTH).or_else(|_| hostctl_yaml::load(text, Bounds::default()));
+    let data = json::parse(text, DEFAULT_DEPTH).or_else(|_| {
+        // Only aliases can give more values than the text has bytes.
+        let usual = Bounds::default();
+        hostctl_yaml::load(text, Bounds { values: usual.values.max(text.len()), ..usual })
+    });
     match data.map_err(|error| {
         malformed(error.line_in(text), format!("invalid YAML or JSON: {}", error.problem))
     })? {

@@ -140,13 +140,25 @@ pub struct Origin {
     #[serde(skip)]
     pub ca_text: Option<String>,
     #[serde(skip)]
-    pub login: Option<AppRole>,
+    pub vault: Option<Vault>,
+}
+
+/// What the host does for an origin that is a Vault server.
+#[derive(Clone, Debug)]
+pub struct Vault {
+    pub url: String,
+    /// With a role, the host logs in. Without one, it keeps the granted token alive.
+    pub role: Option<AppRole>,
+    /// The seconds that the token must have left, below which it is renewed.
+    pub minimum_ttl: Option<u64>,
+    /// The time that a renewal asks for. `false` turns renewal off.
+    pub renew_increment: Value,
 }
 
 /// How the host gets a token from Vault.
 #[derive(Clone, Debug)]
 pub struct AppRole {
-    pub url: String,
+    pub mount: String,
     pub role_id: Secret,
     pub secret_id: Option<Secret>,
 }

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub use built_in::SourceKind;
 pub use files::{parse_map, read_map, read_text};
-pub use grants::{AppRole, Database, Driver, Grants, Origin, OriginName, Secret};
+pub use grants::{AppRole, Database, Driver, Grants, Origin, OriginName, Secret, Vault};
 use hostctl_data::merge::Strategy;
 use hostctl_store::PluginDirectory;
 use hostctl_value::{Map, Value, cbor};
@@ -212,6 +212,20 @@ impl Config {
             roster_defaults: section(&settings, "roster_defaults")?,
             settings: given,
         })
+    }
+
+    /// Whether the operator has named pillar roots, and not left the usual ones, which need not exist.
+    pub fn names_pillar_roots(&self) -> bool {
+        self.settings
+            .get("pillar_roots")
+            .is_some_and(|roots| roots.is_truthy() && !written::is_usual_pillar(roots))
+    }
+
+    /// The settings of the proxy, with the password that templates do not see.
+    pub fn proxy_settings(&self) -> Map {
+        let mut own = self.settings.clone();
+        own.retain(|key, _| key.as_str().is_some_and(|key| key.starts_with("proxy_")));
+        own
     }
 
     /// A setting that is a name or a list of names.

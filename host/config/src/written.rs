@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use hostctl_value::{Map, map};
+use hostctl_value::{Map, Value, map};
 
 use crate::{ConfigError, Role, files, opts, read_map, section, shown};
+
+const USUAL_PILLAR: &[&str] = &["/srv/pillar", "/srv/spm/pillar"];
+const LOCAL_PILLAR: &[&str] = &["pillar"];
 
 pub struct Written {
     pub settings: Map,
@@ -22,10 +25,7 @@ impl Written {
         let mut settings = opts::defaults();
         let (mut static_grains, mut files) = (Map::new(), Vec::new());
         if let Some(directory) = directory {
-            settings.extend(base_roots(
-                &["/srv/salt", "/srv/spm/salt"],
-                &["/srv/pillar", "/srv/spm/pillar"],
-            ));
+            settings.extend(base_roots(&["/srv/salt", "/srv/spm/salt"], USUAL_PILLAR));
             settings.extend(map! {
                 "config_dir" => shown(directory),
                 "roster_file" => shown(&directory.join("roster")),
@@ -52,13 +52,20 @@ impl Written {
             } else {
                 "states"
             };
-            settings.extend(base_roots(&[states], &["pillar"]));
+            settings.extend(base_roots(&[states], LOCAL_PILLAR));
             settings.insert("roster_file", "roster");
         }
         settings.extend(overrides);
         static_grains.extend(section(&settings, "grains")?);
         Ok(Written { settings, static_grains, files })
     }
+}
+
+/// Whether this is a default of `pillar_roots`.
+pub fn is_usual_pillar(roots: &Value) -> bool {
+    [USUAL_PILLAR, LOCAL_PILLAR]
+        .iter()
+        .any(|usual| base_roots(&[], usual).get("pillar_roots") == Some(roots))
 }
 
 fn base_roots(states: &[&str], pillar: &[&str]) -> Map {

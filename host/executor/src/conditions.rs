@@ -98,6 +98,12 @@ impl Conditions {
     }
 
     pub fn validate(&self, context: &Context) -> Result {
+        // The shell takes an empty line for a success, and `unless` would then skip the state.
+        if self.all().any(
+            |condition| matches!(condition, Condition::Command(line) if line.trim().is_empty()),
+        ) {
+            fail!("one of its conditions is an empty command");
+        }
         self.calls().iter().try_for_each(|call| dispatch::require(context, &call.function))
     }
 

@@ -62,7 +62,8 @@ impl<'a> Permit<'a> {
     /// Counts a request, and refuses it unless it is permitted. The error says what kind of request
     /// it was, and quotes nothing of it.
     pub fn admit(&mut self, request: &Request, settings: &Settings) -> Result<(), &'static str> {
-        self.used += 1;
+        // A file may have any number of pieces.
+        self.used += usize::from(!matches!(request, Request::File { offset: 1.., .. }));
         if self.used > REQUESTS + REQUESTS_PER_FILE * self.listed.len() {
             return Err("more than any state needs");
         }
@@ -71,7 +72,9 @@ impl<'a> Permit<'a> {
             Request::Contents { .. } | Request::Grain { .. } | Request::Defines { .. } => {
                 return Ok(());
             }
-            Request::File { url } => (self.names_file(url), "a file that its states do not name"),
+            Request::File { url, .. } => {
+                (self.names_file(url), "a file that its states do not name")
+            }
             Request::Listing { url, .. } => (
                 may(&|ask| matches!(ask, Ask::Folder(_))) && self.has(&["source"], url),
                 "a folder that its states do not name",

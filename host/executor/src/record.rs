@@ -40,7 +40,7 @@ impl Record {
 
     /// Adds this record to a run's results, under Salt's key and in Salt's shape.
     pub fn add_to(self, states: &mut Map, chunk: &Map, is_listener: bool) {
-        let Outcome { result, mut comment, mut changes, warnings } = self.outcome;
+        let Outcome { result, mut comment, mut changes, warnings, is_cosmetic } = self.outcome;
         let [module, mut id, mut name, mut function] =
             ["state", "__id__", "name", "fun"].map(|key| field(chunk, key));
         if table::state(&function_of(chunk)).is_some_and(|state| state.is_named_by_url) {
@@ -67,6 +67,7 @@ impl Record {
             "__id__" => &id,
         };
         shown.extend((!warnings.is_empty()).then(|| ("warnings", Value::from(warnings))));
+        shown.extend(is_cosmetic.then_some(("skip_req", true)));
         shown.extend((!self.ran).then_some(("__state_ran__", false)));
         shown.extend(chunk.flag("parallel").then_some(("__parallel__", true)));
         states.insert([module, id, name, function].join("_|-"), shown);

@@ -24,7 +24,9 @@ pub fn judge(awaited: &[(Requisite, usize, &Record)]) -> Verdict {
     let any = |kinds: &[Requisite], holds| !chunks(kinds, holds).is_empty();
     let failed = |record: &Record| record.outcome.has_failed();
     let succeeded = |record: &Record| record.outcome.result == Some(true);
-    let changed = |record: &Record| record.has_changed && !record.outcome.has_failed();
+    let changed = |record: &Record| {
+        record.has_changed && !record.outcome.has_failed() && !record.outcome.is_cosmetic
+    };
 
     let mut blockers = chunks(&[Require, Watch, Prereq], failed);
     for kind in [RequireAny, WatchAny] {

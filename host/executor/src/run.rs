@@ -10,6 +10,7 @@ use hostctl_lowstate::{
 };
 use hostctl_modules::RunContext;
 use hostctl_modules::arguments::take;
+use hostctl_system::System;
 use hostctl_value::Map;
 use indexmap::IndexMap;
 
@@ -25,7 +26,8 @@ pub fn inspect(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Vec<Fault> {
-    prepare(&RunContext::new(tree, settings, &lowstate.chunks), lowstate, progress).1
+    let shared = RunContext::new(System::local(None), tree, settings, &lowstate.chunks);
+    prepare(&shared, lowstate, progress).1
 }
 
 fn prepare<'a>(
@@ -46,14 +48,15 @@ fn prepare<'a>(
 }
 
 /// Checks every state, and unless one is wrong, runs them. An error means that the run could not
-/// start.
+/// start. `system` may hold the lock already.
 pub fn apply(
+    system: System,
     lowstate: &Lowstate,
     tree: &dyn Tree,
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<RunResult> {
-    let shared = RunContext::new(tree, settings, &lowstate.chunks);
+    let shared = RunContext::new(system, tree, settings, &lowstate.chunks);
     let (tasks, faults) = prepare(&shared, lowstate, progress);
     if !faults.is_empty() {
         return Ok(RunResult::Refused(faults));

@@ -154,6 +154,9 @@ impl<'a> Task<'a> {
         common.umask.into_iter().for_each(|mode| context.system.set_umask(mode.0));
         let required = step.waits_for.iter().filter(|(kind, _)| *kind == Requisite::Require);
         context.required = required.map(|(_, chunk)| *chunk).collect();
+        if common.check_cmd.iter().any(|line| line.trim().is_empty()) {
+            return Err(wrong(Failure::new("its 'check_cmd' is an empty command")));
+        }
         let state = state.map_err(wrong)?;
         state.validate(&context).and_then(|()| conditions.validate(&context)).map_err(wrong)?;
         let keeps_caches = definition.only_writes_files

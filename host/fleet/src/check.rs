@@ -3,10 +3,11 @@
 use std::io;
 
 use hostctl_analysis::check::{self, Checked, Finding, Rule, Used};
-use hostctl_compiler::Site;
+use hostctl_compiler::{Compile, Secrets, Site};
+use hostctl_value::Value;
 use indexmap::IndexMap;
 
-use crate::{Fleet, Mask, MinionResult};
+use crate::{Fleet, Mask, MinionResult, PublicLines};
 
 /// One fault of a site's trees, with the minions that meet it. Its secrets are masked.
 pub struct Fault {
@@ -30,17 +31,41 @@ pub struct Faults {
 }
 
 impl Fault {
-    fn of(Finding { rule, report, .. }: &Finding, mask: &Mask) -> Fault {
+    /// `shown` hides the secrets in a text.
+    fn of(Finding { rule, report, .. }: &Finding, shown: &dyn Fn(&str) -> String) -> Fault {
         Fault {
             rule: *rule,
-            message: mask.text(report.message()),
-            name: report.kind().name().map(String::from),
-            help: report.help().map(|help| mask.text(help)),
+            message: shown(report.message()),
+            name: report.kind().name().map(shown),
+            help: report.help().map(shown),
             place: report.place().map(|(file, line)| (file.into(), line)),
-            report: mask.text(&report.to_string()),
+            report: shown(&report.to_string()),
             minions: vec![],
         }
     }
+}
+
+/// Checks one minion. If its findings could hold something that is derived from a secret, this also
+/// gives the lines that a check with stand-ins has.
+fn check_one(compile: &Compile, is_survey: bool) -> (Checked, Option<PublicLines>) {
+    let checked = check::check(compile, is_survey);
+    let public_lines = || {
+        let other = check::check(&compile.with_secrets(Secrets::StandIns), is_survey);
+        let (mut public, stand_ins) = (PublicLines::default(), Mask::new(&other.secrets));
+        for Finding { report, .. } in &other.findings {
+            let texts = [
+                Some(report.message()),
+                report.help(),
+                report.kind().name(),
+                Some(&report.to_string()),
+            ]
+            .map(Value::from);
+            public.add_value(&texts.to_vec().into(), &stand_ins);
+        }
+        public
+    };
+    let public = (!checked.secrets.is_empty() && !checked.findings.is_empty()).then(public_lines);
+    (checked, public)
 }
 
 impl Fleet {
@@ -57,12 +82,16 @@ impl Fleet {
                 minions.extend((hits_minion && minions.last() != Some(&index)).then_some(index));
             };
             match result {
-                MinionResult::Done(Checked { findings, used: own, secrets }) => {
+                MinionResult::Done((Checked { findings, used: own, secrets }, public)) => {
+                    let shown = |text: &str| match &public {
+                        Some(public) => Mask::new(&secrets).text(&PublicLines::text(public, text)),
+                        None => text.into(),
+                    };
                     used.extend(own);
                     for finding in findings {
                         hit(
                             finding.identity(),
-                            &|| Fault::of(&finding, &Mask::new(&secrets)),
+                            &|| Fault::of(&finding, &shown),
                             finding.hits_minion,
                         );
                     }
@@ -84,10 +113,10 @@ impl Fleet {
             }
             Ok(())
         };
-        self.each(site, |index, compile| check::check(compile, Some(index) == first), take)?;
+        self.each(site, |index, compile| check_one(compile, Some(index) == first), take)?;
         // The minions that `--limit` leaves out may use any SLS.
         for finding in if self.limit.is_none() { check::unused(site, &used) } else { vec![] } {
-            faults.insert(finding.identity(), Fault::of(&finding, &Mask::default()));
+            faults.insert(finding.identity(), Fault::of(&finding, &str::to_owned));
         }
         let mut all: Vec<_> = faults.into_values().collect();
         all.sort_by(|one, other| {

@@ -15,6 +15,7 @@ use hostctl_compiler::{Compile, Machine, Site};
 use hostctl_value::{Map, Value};
 pub use inventory::{Inventory, InventoryError};
 pub use mask::Mask;
+pub use public::PublicLines;
 
 /// How many results a thread may be ahead of the one that takes them.
 const LEAD: usize = 32;

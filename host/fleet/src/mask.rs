@@ -52,16 +52,23 @@ impl Mask {
     /// The value with the secrets in its keys and scalars hidden. If there are any secrets, all
     /// bytes are hidden too.
     pub fn value(&self, value: &Value) -> Value {
-        match value {
-            Value::List(items) => items.iter().map(|item| self.value(item)).collect(),
-            Value::Map(map) => Value::Map(
-                map.iter().map(|(key, value)| (self.value(key), self.value(value))).collect(),
-            ),
+        map_scalars(value, &|scalar| match scalar {
             Value::Bytes(_) if !self.0.is_empty() => HIDDEN.into(),
-            scalar => {
-                let (plain, masked) = (scalar.to_string(), self.text(&scalar.to_string()));
-                if masked == plain { scalar.clone() } else { masked.into() }
-            }
+            _ => self.text(&scalar.to_string()),
+        })
+    }
+}
+
+/// The value, with what `shown` makes of each key and scalar. One whose text stays keeps its type.
+pub(crate) fn map_scalars(value: &Value, shown: &dyn Fn(&Value) -> String) -> Value {
+    let inner = |value| map_scalars(value, shown);
+    match value {
+        Value::List(items) => items.iter().map(inner).collect(),
+        Value::Map(map) => {
+            Value::Map(map.iter().map(|(key, value)| (inner(key), inner(value))).collect())
         }
+        scalar => Some(shown(scalar))
+            .filter(|text| *text != scalar.to_string())
+            .map_or(scalar.clone(), Value::from),
     }
 }

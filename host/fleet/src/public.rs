@@ -3,7 +3,9 @@
 
 use std::collections::HashSet;
 
-use crate::mask::{HIDDEN, Mask};
+use hostctl_value::Value;
+
+use crate::mask::{HIDDEN, Mask, map_scalars};
 
 /// The lines of a compile whose secrets were stand-ins.
 #[derive(Default)]
@@ -31,6 +33,29 @@ impl PublicLines {
             let masked = stand_ins.text(&line);
             if masked == line { &mut self.plain } else { &mut self.masked }.insert(masked);
         }
+    }
+
+    /// The text, with each line as [`PublicLines::shown`] gives it.
+    pub fn text(&self, text: &str) -> String {
+        text.split('\n').map(|line| self.shown(line)).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Adds each line of each key and scalar in `value`.
+    pub fn add_value(&mut self, value: &Value, stand_ins: &Mask) {
+        match value {
+            Value::List(items) => items.iter().for_each(|item| self.add_value(item, stand_ins)),
+            Value::Map(map) => {
+                map.keys().chain(map.values()).for_each(|item| self.add_value(item, stand_ins))
+            }
+            scalar => {
+                self.add(scalar.to_string().split('\n').map(String::from).collect(), stand_ins)
+            }
+        }
+    }
+
+    /// The value, with each line of its keys and scalars as [`PublicLines::shown`] gives it.
+    pub fn value(&self, value: &Value) -> Value {
+        map_scalars(value, &|scalar| self.text(&scalar.to_string()))
     }
 
     /// The line itself if it is public, or else the fullest masked line that it fits, or else a

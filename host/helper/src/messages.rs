@@ -41,6 +41,9 @@ pub enum ToHelper {
     /// Start no further state. This may come at any time.
     #[n(4)]
     Interrupt,
+    /// Wait for the machine's lock, and hold it for the run that is about to be compiled.
+    #[n(5)]
+    Lock(#[n(0)] Settings),
 }
 
 /// What the helper sends. None of it is trusted.
@@ -71,4 +74,6 @@ pub enum Completed {
     Run(#[n(0)] RunResult),
     #[n(2)]
     Call(#[n(0)] Returned),
+    #[n(3)]
+    Locked,
 }

@@ -12,6 +12,8 @@ pub struct Outcome {
     pub comment: String,
     pub changes: Map,
     pub warnings: Vec<String>,
+    /// Whether the change sets off no `watch`, `onchanges` or `prereq`. Salt calls this `skip_req`.
+    pub is_cosmetic: bool,
 }
 
 impl Outcome {
@@ -43,7 +45,7 @@ impl From<Value> for Outcome {
             result: value.get("result").filter(|result| !result.is_null()).map(Value::is_truthy),
             comment: field("comment").to_string(),
             changes: field("changes").as_map().cloned().unwrap_or_default(),
-            warnings: vec![],
+            ..Outcome::default()
         }
     }
 }

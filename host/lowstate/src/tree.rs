@@ -24,11 +24,13 @@ pub enum Request {
         #[n(0)]
         accumulated: Option<Map>,
     },
-    /// A `salt://` file's `content` and `mode`, or null.
+    /// A `salt://` file's `mode` and `size`, and a piece of its `content` from `offset` on, or null.
     #[n(1)]
     File {
         #[n(0)]
         url: String,
+        #[n(1)]
+        offset: u64,
     },
     /// What is under a `salt://` folder, or null. Each relative path gives `file`, `folder`,
     /// `unreadable`, or for a link `{link: TARGET}` if links are kept.

@@ -20,8 +20,12 @@ pub struct RunContext<'a> {
 }
 
 impl<'a> RunContext<'a> {
-    pub fn new(tree: &'a dyn Tree, settings: &'a Settings, chunks: &'a [Map]) -> RunContext<'a> {
-        let system = System::local(settings.command_limits);
+    pub fn new(
+        system: System,
+        tree: &'a dyn Tree,
+        settings: &'a Settings,
+        chunks: &'a [Map],
+    ) -> RunContext<'a> {
         RunContext { tree, settings, chunks, system, accumulators: Accumulators::default() }
     }
 

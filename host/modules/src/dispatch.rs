@@ -7,6 +7,8 @@ use hostctl_lowstate::{
     Call, Job, JobRequest, Request, Result, Returned, RunnerJob, Settings, Tree, unsupported,
 };
 
+use hostctl_system::System;
+
 use crate::context::{Context, RunContext};
 use crate::function::{Body, Function, OnTarget, Runner};
 use crate::{compile_inputs, table};
@@ -51,7 +53,7 @@ pub fn call_here(tree: &dyn Tree, settings: &Settings, call: Call) -> Result<Ret
     let Some((function, run)) = on_target(&call.function) else {
         unsupported!("it does not run on a target");
     };
-    let alone = RunContext::new(tree, settings, &[]);
+    let alone = RunContext::new(System::local(settings.command_limits), tree, settings, &[]);
     function.call(call, |bound| run(&alone.context(None), bound))
 }
 

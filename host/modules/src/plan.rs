@@ -72,6 +72,17 @@ impl<'a> Plan<'a> {
         self.work.is_none()
     }
 
+    /// Adds a check that must pass before anything is changed.
+    pub fn provided(self, check: impl FnOnce() -> Result + 'a) -> Plan<'a> {
+        let work = self.work.map(|(comment, make)| {
+            (
+                comment,
+                Box::new(|outcome: &mut Outcome| check().and_then(|()| make(outcome))) as Make,
+            )
+        });
+        Plan { work, ..self }
+    }
+
     /// Adds a step that follows the change, if there is one and it succeeds.
     pub fn then(self, next: impl FnOnce(&mut Outcome) -> Result + 'a) -> Plan<'a> {
         let work = self.work.map(|(comment, make)| {
@@ -85,6 +96,14 @@ impl<'a> Plan<'a> {
             (comment, Box::new(both) as Make)
         });
         Plan { work, ..self }
+    }
+
+    /// A plan that keeps only its preview, and is made anew when it is applied. Many of these can
+    /// wait without holding their files' contents.
+    pub fn remade(make: impl Fn() -> Result<Plan<'a>> + 'a) -> Result<Plan<'a>> {
+        let Plan { preview, work } = make()?;
+        let again = move |outcome: &mut Outcome| make().map(|plan| *outcome = plan.apply());
+        Ok(Plan { preview, work: work.map(|(comment, _)| (comment, Box::new(again) as Make)) })
     }
 
     /// Makes the change, if there is one.

@@ -8,6 +8,7 @@ use hostctl_config::Database;
 use tokio_postgres::NoTls;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::types::ToSql;
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{RecordsError, Result, Row, failed, schema};
 
@@ -39,8 +40,9 @@ impl Postgres {
         }
         let manager = if database.tls || database.ca_file.is_some() {
             config.ssl_mode(SslMode::Require);
-            let tls = hostctl_capabilities::tls::for_postgres(database.ca_file.as_deref());
-            Manager::new(config, tls.map_err(failed)?)
+            let tls =
+                hostctl_web::Trust::in_file_or_system(database.ca_file.as_deref()).client_config();
+            Manager::new(config, MakeRustlsConnect::new(tls.map_err(failed)?))
         } else {
             Manager::new(config, NoTls)
         };

@@ -9,6 +9,7 @@ mod git;
 mod listing;
 mod mirror;
 mod resolve;
+mod stream;
 mod summary;
 mod view;
 
@@ -16,7 +17,7 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use directory::Directory;
+use directory::Opener;
 pub use directory::confined;
 pub use error::{OpenError, ReadError};
 use git::GitLayer;
@@ -24,6 +25,7 @@ pub use git::{Commit, Repository, Subtree};
 pub use hostctl_sdk::EntryKind;
 pub use mirror::{Described, Mirror};
 use resolve::Opened;
+pub use stream::Stream;
 pub use summary::{Digests, is_history};
 pub use view::{File, Presence, View};
 
@@ -83,6 +85,7 @@ impl<K> Clone for Root<K> {
 
 impl<K: Kind> Root<K> {
     fn open(
+        opener: &Opener,
         own: &Environments,
         others: &[&Environments],
         layout: &Layout,
@@ -94,11 +97,12 @@ impl<K: Kind> Root<K> {
             Layer::Git(subtree) => subtree.checkout(),
             Layer::Mirror(_) => None,
         });
-        let mut hidden = Directory::open_all(&on_disk.collect::<Vec<_>>(), false)?;
-        let mut link_targets = Directory::open_all(&layout.follow_links_into, layout.is_confined)?;
+        let mut hidden = opener.open_all(&on_disk.collect::<Vec<_>>(), false)?;
+        let mut link_targets = opener.open_all(&layout.follow_links_into, layout.is_confined)?;
         link_targets
             .retain(|target| !hidden.iter().any(|hidden| target.real.starts_with(&hidden.real)));
         let (all_own, mut environments) = (Vec::from_iter(layers(own)), Vec::new());
+        let mut missing = Vec::new();
         for (name, layers) in own {
             let mut opened = Vec::new();
             for layer in layers {
@@ -110,9 +114,9 @@ impl<K: Kind> Root<K> {
                     }
                     Layer::Mirror(mirror) => opened.push(Opened::Mirror(mirror.clone())),
                     Layer::Directory(path) => {
-                        let Some(directory) =
-                            Directory::open_all([path], layout.is_confined)?.pop()
+                        let Some(directory) = opener.open_all([path], layout.is_confined)?.pop()
                         else {
+                            missing.push(path.clone());
                             continue;
                         };
                         // A repository that holds another root has that root's files in its
@@ -121,7 +125,7 @@ impl<K: Kind> Root<K> {
                         if hidden.iter().any(|other| other.real.starts_with(&directory.real))
                             && history.is_dir()
                         {
-                            hidden.extend(Directory::open_all([&history], false)?);
+                            hidden.extend(opener.open_all([&history], false)?);
                         }
                         opened.push(Opened::Directory(directory));
                     }
@@ -130,7 +134,7 @@ impl<K: Kind> Root<K> {
             environments.push((name.clone(), opened));
         }
         let hidden = hidden.iter().map(|directory| directory.identity).collect();
-        let tree = resolve::Tree { kind: K::NAME, environments, link_targets, hidden };
+        let tree = resolve::Tree { kind: K::NAME, environments, link_targets, hidden, missing };
         Ok(Root { view: View::new(tree, ignore, layout.max_file_size), kind: PhantomData })
     }
 
@@ -179,14 +183,17 @@ impl Roots {
                 return Err(OpenError::Shared(own.shown.clone()));
             }
         }
+        let opener = &Opener::default();
         let secret: Vec<_> = layout.granted.iter().chain(pillars).collect();
-        let open_pillar = |own| Root::open(own, &[&layout.states], layout, None);
+        let open_pillar = |own| Root::open(opener, own, &[&layout.states], layout, None);
         let git_pillars =
             layout.git_pillars.iter().map(|trees| trees.iter().map(open_pillar).collect());
-        let granted =
-            layout.granted.iter().map(|own| Root::open(own, &[&layout.states], layout, None));
+        let granted = layout
+            .granted
+            .iter()
+            .map(|own| Root::open(opener, own, &[&layout.states], layout, None));
         let roots = Roots {
-            states: Root::open(&layout.states, &secret, layout, layout.ignore.clone())?,
+            states: Root::open(opener, &layout.states, &secret, layout, layout.ignore.clone())?,
             pillar: open_pillar(&layout.pillar)?,
             git_pillars: git_pillars.collect::<Result<_, _>>()?,
             granted: granted.collect::<Result<_, _>>()?,

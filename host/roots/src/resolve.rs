@@ -27,6 +27,7 @@ pub struct Tree {
     pub link_targets: Vec<Directory>,
     /// The directories of other roots.
     pub hidden: Vec<Identity>,
+    pub missing: Vec<PathBuf>,
 }
 
 #[derive(Clone)]

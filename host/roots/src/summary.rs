@@ -80,8 +80,9 @@ impl View {
         {
             return Ok(Some(known));
         }
-        let Some(file) = self.read_once(environment, path)? else { return Ok(None) };
-        let content = (hex::encode(file.digest()), file.mode);
+        let Some(file) = self.open(environment, path)? else { return Ok(None) };
+        let (mode, failed) = (file.mode, |cause| ReadError::Io { path: path.into(), cause });
+        let content = (hex::encode(file.digest().map_err(failed)?), mode);
         let is_unchanged =
             |version: &Version| self.version(environment, path).as_ref() == Some(version);
         if let Some(version) = version.filter(is_unchanged) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -13,9 +13,10 @@ use hostctl_sdk::EntryKind;
 use parking_lot::RwLock;
 use sha2::{Digest, Sha256};
 
-use crate::git::Found;
+use crate::git::{Found, GitLayer};
 use crate::listing::Listing;
 use crate::resolve::{Entry, Opened, Tree};
+use crate::stream::{Body, Stream};
 use crate::{Described, Ignore, ReadError};
 
 #[derive(Debug)]
@@ -106,6 +107,11 @@ impl View {
         self.tree().environments.iter().map(|(name, _)| name.as_str())
     }
 
+    /// The directories that the config names for this root, and that do not exist.
+    pub fn missing_directories(&self) -> &[PathBuf] {
+        &self.tree().missing
+    }
+
     pub fn has_environment(&self, wanted: &str) -> bool {
         self.environments().any(|name| name == wanted)
     }
@@ -114,23 +120,65 @@ impl View {
         if let Some(known) = self.0.files.known(environment, path) {
             return Ok(known);
         }
-        let plain = self.plain(path)?;
-        self.0.files.get(environment, &plain, || self.read_once(environment, path))
+        let key = if path.starts_with('/') { path.into() } else { self.plain(path)? };
+        self.0.files.get(environment, &key, || self.read_once(environment, path))
     }
 
     /// The file as it is now. It is not kept.
     pub fn read_once(&self, environment: &str, path: &str) -> Result<Option<Arc<File>>, ReadError> {
+        let Some(mut stream) = self.open(environment, path)? else { return Ok(None) };
+        // A server's copy was held to the server's own limit.
+        let is_mirrored = matches!(self.tree().layers(environment), [Opened::Mirror(_)]);
+        let limit =
+            if is_mirrored { stream.size.max(self.0.max_file_size) } else { self.0.max_file_size };
+        let too_large = || ReadError::TooLarge { path: path.into(), limit };
+        if stream.size > limit {
+            return Err(too_large());
+        }
+        let content = stream
+            .piece(0, limit + 1)
+            .map_err(|cause| ReadError::Io { path: path.into(), cause })?;
+        if content.len() as u64 > limit {
+            return Err(too_large());
+        }
+        let Stream { location, mode, .. } = stream;
+        Ok(Some(Arc::new(File { content, location, mode, digest: OnceLock::new() })))
+    }
+
+    /// Opens a file of any size. An absolute path must be under one of the root's own directories.
+    pub fn open(&self, environment: &str, path: &str) -> Result<Option<Stream>, ReadError> {
+        let holding = |layer| Some((layer, self.path_in(layer, path)?));
+        if path.starts_with('/')
+            && let Some((layer, plain)) = self.tree().all_layers().find_map(holding)
+        {
+            return self.open_in(layer, &plain, path);
+        }
         let (plain, layers) = (self.plain(path)?, self.tree().layers(environment));
-        layers.iter().find_map(|layer| self.read_in(layer, &plain, path).transpose()).transpose()
+        layers.iter().find_map(|layer| self.open_in(layer, &plain, path).transpose()).transpose()
+    }
+
+    /// What a layer calls a path of the machine, if that is under it.
+    fn path_in(&self, layer: &Opened, absolute: &str) -> Option<String> {
+        let under =
+            |top: &Path| self.plain(Path::new(absolute).strip_prefix(top).ok()?.to_str()?).ok();
+        match layer {
+            Opened::Mirror(_) => None,
+            Opened::Directory(directory) => {
+                under(&directory.given).or_else(|| under(&directory.real))
+            }
+            Opened::Git(GitLayer { subtree, .. }) => {
+                self.plain(&format!("./{}/{}", subtree.mountpoint, under(&subtree.shown)?)).ok()
+            }
+        }
     }
 
     /// `path` is `plain` as it was asked for.
-    fn read_in(
+    fn open_in(
         &self,
         layer: &Opened,
         plain: &str,
         path: &str,
-    ) -> Result<Option<Arc<File>>, ReadError> {
+    ) -> Result<Option<Stream>, ReadError> {
         let location = match layer {
             Opened::Directory(directory) => directory.given.join(plain),
             Opened::Mirror(_) => plain.into(),
@@ -144,10 +192,10 @@ impl View {
         }
         let failed = |cause| ReadError::Io { path: path.into(), cause };
         let stray = || ReadError::Link { path: path.into(), kind: self.tree().kind };
-        let (content, mode) = match layer {
+        let (body, size, mode) = match layer {
             Opened::Directory(directory) => {
                 match self.tree().find(directory, Path::new(plain)).map_err(failed)? {
-                    Entry::File { parent, name } => self.content(&parent, &name, path)?,
+                    Entry::File { parent, name } => open_regular(&parent, &name, path)?,
                     Entry::Irregular => return Err(ReadError::Irregular(path.into())),
                     Entry::Stray => return Err(stray()),
                     Entry::Folder(_) | Entry::Missing => return Ok(None),
@@ -155,7 +203,9 @@ impl View {
             }
             Opened::Mirror(mirror) => match mirror.entries.get(plain) {
                 Some(Described { content: Some((digest, mode)), .. }) => {
-                    (std::fs::read(mirror.contents.join(digest)).map_err(failed)?, *mode)
+                    let file = std::fs::File::open(mirror.contents.join(digest)).map_err(failed)?;
+                    let size = file.metadata().map_err(failed)?.len();
+                    (Body::OnDisk(file), size, *mode)
                 }
                 Some(Described { kind: EntryKind::Unreadable, .. }) => {
                     return Err(failed(io::Error::other("the server cannot read it")));
@@ -163,18 +213,15 @@ impl View {
                 _ => return Ok(None),
             },
             Opened::Git(layer) => match layer.find(plain).map_err(failed)? {
-                Found::File(node) if node.size().map_err(failed)? > self.0.max_file_size => {
-                    return Err(ReadError::TooLarge {
-                        path: path.into(),
-                        limit: self.0.max_file_size,
-                    });
+                Found::File(node) => {
+                    let (size, mode) = (node.size().map_err(failed)?, node.permissions());
+                    (Body::InGit(node, None), size, mode)
                 }
-                Found::File(node) => (node.content().map_err(failed)?, node.permissions()),
                 Found::Stray => return Err(stray()),
                 Found::Folder(_) | Found::Missing => return Ok(None),
             },
         };
-        Ok(Some(Arc::new(File { content, location, mode, digest: OnceLock::new() })))
+        Ok(Some(Stream { size, mode, location, body }))
     }
 
     /// It changes whenever [`View::entries`] does.
@@ -286,33 +333,24 @@ impl View {
     pub fn presence(&self, absolute: &str) -> Result<Option<Presence>, ReadError> {
         let failed = |cause| ReadError::Io { path: absolute.into(), cause };
         let stray = || ReadError::Link { path: absolute.into(), kind: self.tree().kind };
-        let under =
-            |top: &Path| self.plain(Path::new(absolute).strip_prefix(top).ok()?.to_str()?).ok();
         for layer in self.tree().all_layers() {
+            let Some(path) = self.path_in(layer, absolute) else { continue };
             return Ok(Some(match layer {
                 Opened::Mirror(_) => continue,
                 Opened::Directory(directory) => {
-                    let Some(rest) = under(&directory.given).or_else(|| under(&directory.real))
-                    else {
-                        continue;
-                    };
-                    match self.tree().find(directory, Path::new(&rest)).map_err(failed)? {
+                    match self.tree().find(directory, Path::new(&path)).map_err(failed)? {
                         Entry::File { .. } => Presence::File,
                         Entry::Folder(_) => Presence::Directory,
                         Entry::Irregular | Entry::Missing => Presence::Neither,
                         Entry::Stray => return Err(stray()),
                     }
                 }
-                Opened::Git(layer) => {
-                    let Some(rest) = under(&layer.subtree.shown) else { continue };
-                    let path = self.plain(&format!("./{}/{rest}", layer.subtree.mountpoint))?;
-                    match layer.find(&path).map_err(failed)? {
-                        Found::File(_) => Presence::File,
-                        Found::Folder(_) => Presence::Directory,
-                        Found::Missing => Presence::Neither,
-                        Found::Stray => return Err(stray()),
-                    }
-                }
+                Opened::Git(layer) => match layer.find(&path).map_err(failed)? {
+                    Found::File(_) => Presence::File,
+                    Found::Folder(_) => Presence::Directory,
+                    Found::Missing => Presence::Neither,
+                    Found::Stray => return Err(stray()),
+                },
             }));
         }
         Ok(None)
@@ -338,30 +376,18 @@ impl View {
         }
         Ok(names.join("/"))
     }
+}
 
-    /// With its mode.
-    fn content(&self, parent: &Dir, name: &OsStr, path: &str) -> Result<(Vec<u8>, u32), ReadError> {
-        let failed = |cause: io::Error| ReadError::Io { path: path.into(), cause };
-        // Without blocking, in case a pipe has taken the file's place.
-        let file = parent
-            .open_with(
-                name,
-                OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true),
-            )
-            .map_err(failed)?;
-        let metadata = file.metadata().map_err(failed)?;
-        let limit = self.0.max_file_size;
-        if !metadata.is_file() {
-            return Err(ReadError::Irregular(path.into()));
-        }
-        let mut content = Vec::new();
-        if metadata.len() <= limit {
-            content.reserve(metadata.len() as usize + 1);
-            file.take(limit + 1).read_to_end(&mut content).map_err(failed)?;
-        }
-        if metadata.len().max(content.len() as u64) > limit {
-            return Err(ReadError::TooLarge { path: path.into(), limit });
-        }
-        Ok((content, metadata.mode() & 0o7777))
+/// Opens a file, and gives its size and its mode too.
+fn open_regular(parent: &Dir, name: &OsStr, path: &str) -> Result<(Body, u64, u32), ReadError> {
+    let failed = |cause: io::Error| ReadError::Io { path: path.into(), cause };
+    // Without blocking, in case a pipe has taken the file's place.
+    let file = parent
+        .open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))
+        .map_err(failed)?;
+    let metadata = file.metadata().map_err(failed)?;
+    if !metadata.is_file() {
+        return Err(ReadError::Irregular(path.into()));
     }
+    Ok((Body::OnDisk(file.into_std()), metadata.len(), metadata.mode() & 0o7777))
 }

@@ -72,7 +72,9 @@ fn cached(engine: &Engine, cache: Option<&Cache>, name: &str) -> Option<Componen
     #[expect(unsafe_code, reason = "wasmtime cannot check precompiled code")]
     // SAFETY: only this user can write the file, and it is only ever replaced whole.
     unsafe {
-        Component::deserialize_file(engine, path).ok()
+        // A file on a `noexec` mount cannot be mapped as code, but a copy of it can.
+        let copied = || Component::deserialize(engine, std::fs::read(&path).ok()?).ok();
+        Component::deserialize_file(engine, &path).ok().or_else(copied)
     }
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::http::StatusCode;
-use hostctl_api::{Bundle, Question, SHARED_SETTINGS};
+use hostctl_api::{Bundle, FILE_PIECE, Question, SHARED_SETTINGS};
 use hostctl_compiler::{Compile, Machine, Report, Site, Stage};
-use hostctl_roots::{File, ReadError, is_history};
+use hostctl_roots::{ReadError, View, is_history};
 use hostctl_tenants::Job;
 use hostctl_value::{Value, json};
 use serde::Deserialize;
@@ -34,6 +34,9 @@ pub struct FileName {
     path: String,
     /// With it, any other content is refused with 409.
     sha256: Option<String>,
+    /// With it, the answer is up to 16 MiB from that byte on, and the file may be of any size. The caller
+    /// then checks `sha256` itself.
+    offset: Option<u64>,
 }
 
 fn stage(named: hostctl_api::Stage) -> Stage {
@@ -115,7 +118,17 @@ pub async fn file(caller: Caller, name: FileName) -> Result<Bytes, Refused> {
     caller
         .clone()
         .in_turn(move |_| {
-            let found = state_file(&caller, environment, &name.path)?;
+            let root = state_root(&caller, &environment)?.filter(|_| !is_history(&name.path));
+            if let Some(offset) = name.offset {
+                let piece = |root: &View| {
+                    root.open(&environment, &name.path).ok()??.piece(offset, FILE_PIECE).ok()
+                };
+                if let Some(piece) = root.as_ref().and_then(piece) {
+                    return Ok(piece);
+                }
+            }
+            // What cannot be read looks missing, so that nothing is learnt of what is outside the root.
+            let found = root.and_then(|root| root.read_once(&environment, &name.path).ok()?);
             match (found, name.sha256) {
                 (found, Some(wanted))
                     if found.as_ref().is_none_or(|file| hex::encode(file.digest()) != wanted) =>
@@ -136,21 +149,15 @@ pub async fn file(caller: Caller, name: FileName) -> Result<Bytes, Refused> {
         .await
 }
 
-/// A file of the state root, or `None` if it is missing. What cannot be read looks missing too, so
-/// that nothing is learnt of what is outside the root.
-fn state_file(
-    caller: &Caller,
-    environment: String,
-    path: &str,
-) -> Result<Option<Arc<File>>, Refused> {
+/// The state root that may have this environment.
+fn state_root(caller: &Caller, environment: &str) -> Result<Option<View>, Refused> {
     let mut site = caller.tenant.site(&[None, None], caller.asked)?;
-    if !site.state_root().has_environment(&environment) {
+    if !site.state_root().has_environment(environment) {
         // The environment may be one that exists only when it is asked for.
-        let Ok(chosen) = caller.tenant.site(&[Some(environment.clone()), None], caller.asked)
-        else {
+        let Ok(chosen) = caller.tenant.site(&[Some(environment.into()), None], caller.asked) else {
             return Ok(None);
         };
         site = chosen;
     }
-    Ok(site.state_root().read_once(&environment, path).ok().flatten().filter(|_| !is_history(path)))
+    Ok(Some(site.state_root().clone()))
 }

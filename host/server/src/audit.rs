@@ -1,23 +1,26 @@
 //! A line of JSON for each request: who asked for what, and how it ended. No body is ever in it.
 
 use std::fs::OpenOptions;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use axum::body::HttpBody;
 use axum::extract::{MatchedPath, Request, State};
+use axum::http::StatusCode;
 use axum::http::header::{CONNECTION, HeaderValue};
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use hostctl_api::Identity;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::refusal::Refused;
 use crate::{App, ServerError};
 
 /// Beyond this many lines that are not written yet, requests wait.
@@ -27,7 +30,10 @@ const MAX_TEXT: usize = 512;
 const ABANDONED: u16 = 499;
 const UNLOGGED: [&str; 2] = ["/healthz", "/readyz"];
 
-type Output = BufWriter<Box<dyn Write + Send>>;
+/// How long a log that cannot be written waits for its next try.
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+type Output = Box<dyn Write + Send>;
 
 enum Message {
     Line(String),
@@ -36,7 +42,10 @@ enum Message {
 }
 
 /// The audit log, which a thread of its own writes.
-pub struct Audit(mpsc::Sender<Message>);
+pub struct Audit {
+    sender: mpsc::Sender<Message>,
+    is_failing: Arc<AtomicBool>,
+}
 
 /// What the handler of a request learns, for the request's line in the audit log.
 #[derive(Default)]
@@ -59,45 +68,82 @@ impl Notes {
 }
 
 fn output(path: Option<PathBuf>) -> Result<Output, ServerError> {
-    let Some(path) = path else { return Ok(BufWriter::new(Box::new(io::stdout()))) };
+    let Some(path) = path else { return Ok(Box::new(io::stdout())) };
     let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
-    Ok(BufWriter::new(Box::new(
-        file.map_err(|cause| ServerError::File { path, cause: cause.to_string() })?,
-    )))
+    Ok(Box::new(file.map_err(|cause| ServerError::File { path, cause: cause.to_string() })?))
+}
+
+/// Writes `pending`, and leaves in it what could not be written.
+fn drain(pending: &mut Vec<u8>, out: &mut Output) -> io::Result<()> {
+    while !pending.is_empty() {
+        let count = Some(out.write(pending)?).filter(|count| *count > 0);
+        pending.drain(..count.ok_or(io::ErrorKind::WriteZero)?);
+    }
+    out.flush()
+}
+
+/// Writes each line. One that cannot be written is kept, and tried again until it can.
+fn keep_writing(mut receiver: mpsc::Receiver<Message>, mut out: Output, is_failing: &AtomicBool) {
+    let mut pending = Vec::new();
+    loop {
+        let first =
+            if is_failing.load(Ordering::Relaxed) { None } else { receiver.blocking_recv() };
+        if first.is_none() && receiver.is_closed() {
+            return;
+        }
+        let mut waiting = Vec::new();
+        let more = std::iter::from_fn(|| receiver.try_recv().ok());
+        for message in first.into_iter().chain(more).take(BACKLOG) {
+            match message {
+                Message::Line(line) => pending.extend(line.as_bytes()),
+                Message::Output(next) => {
+                    _ = drain(&mut pending, &mut std::mem::replace(&mut out, next))
+                }
+                Message::Flush(done) => waiting.push(done),
+            }
+        }
+        let written = drain(&mut pending, &mut out);
+        if let (false, Err(cause)) =
+            (is_failing.swap(written.is_err(), Ordering::Relaxed), &written)
+        {
+            tracing::error!("requests are refused until the audit log can be written: {cause}");
+        }
+        waiting.into_iter().for_each(|done| _ = done.send(()));
+        if written.is_err() {
+            std::thread::sleep(RETRY_PAUSE);
+        }
+    }
 }
 
 impl Audit {
     /// Opens the log for appending, or standard output if there is no `path`.
     pub fn open(path: Option<PathBuf>) -> Result<Audit, ServerError> {
-        let (mut out, (sender, mut receiver)) = (output(path)?, mpsc::channel(BACKLOG));
-        std::thread::Builder::new().spawn(move || {
-            let mut is_failing = false;
-            while let Some(message) = receiver.blocking_recv() {
-                let written = match message {
-                    Message::Line(line) => out.write_all(line.as_bytes()),
-                    Message::Output(next) => std::mem::replace(&mut out, next).flush(),
-                    Message::Flush(done) => (out.flush(), done.send(())).0,
-                };
-                let written =
-                    written.and_then(|()| if receiver.is_empty() { out.flush() } else { Ok(()) });
-                if let (false, Err(cause)) =
-                    (std::mem::replace(&mut is_failing, written.is_err()), written)
-                {
-                    tracing::error!("cannot write the audit log: {cause}");
-                }
-            }
-        })?;
-        Ok(Audit(sender))
+        let (out, (sender, receiver)) = (output(path)?, mpsc::channel(BACKLOG));
+        let audit = Audit { sender, is_failing: Arc::default() };
+        let is_failing = audit.is_failing.clone();
+        std::thread::Builder::new().spawn(move || keep_writing(receiver, out, &is_failing))?;
+        Ok(audit)
+    }
+
+    /// Refuses a request while the log cannot be written.
+    pub fn check(&self) -> Result<(), Refused> {
+        if self.is_failing.load(Ordering::Relaxed) {
+            return Err(Refused::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the server cannot write its audit log",
+            ));
+        }
+        Ok(())
     }
 
     pub fn reopen(&self, path: Option<PathBuf>) -> Result<(), ServerError> {
-        _ = self.0.blocking_send(Message::Output(output(path)?));
+        _ = self.sender.blocking_send(Message::Output(output(path)?));
         Ok(())
     }
 
     pub async fn flush(&self) {
         let (sender, done) = oneshot::channel();
-        _ = self.0.send(Message::Flush(sender)).await;
+        _ = self.sender.send(Message::Flush(sender)).await;
         _ = done.await;
     }
 }
@@ -155,13 +201,16 @@ pub async fn observe(State(app): State<Arc<App>>, mut request: Request, next: Ne
     if UNLOGGED.contains(&route) {
         return next.run(request).await;
     }
+    if let Err(refused) = app.audit.check() {
+        return ([(CONNECTION, "close")], refused).into_response();
+    }
     let (route, method) = (route.into(), cut(request.method().as_str()).into());
     // The last header is the one that the nearest proxy added.
     let forwarded = request.headers().get_all("x-forwarded-for").iter().next_back();
     let mut entry = Entry {
         forwarded_for: forwarded.and_then(|value| Some(cut(value.to_str().ok()?).into())),
         peer: request.extensions().get().copied(),
-        slot: app.audit.0.clone().reserve_owned().await.ok(),
+        slot: app.audit.sender.clone().reserve_owned().await.ok(),
         start: Instant::now(),
         notes: Notes::default(),
         status: ABANDONED,

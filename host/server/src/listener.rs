@@ -51,7 +51,7 @@ pub fn tls(settings: &Serve) -> Result<Option<TlsAcceptor>, ServerError> {
         rustls::pki_types::pem::Error::Io(cause) => unusable(key, cause.to_string()),
         _ => unusable(key, "it holds no private key in PEM".into()),
     })?;
-    let config = rustls::ServerConfig::builder_with_provider(hostctl_capabilities::tls::provider())
+    let config = rustls::ServerConfig::builder_with_provider(hostctl_web::tls::provider())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret))
         .map_err(|cause| unusable(certificate, cause.to_string()))?;

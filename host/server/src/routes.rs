@@ -56,7 +56,7 @@ enum Refusals {
     /// The tenant has used its share. Ask again after `Retry-After`.
     #[response(status = 429)]
     Busy(Refusal),
-    /// The server cannot use its database. Ask again after `Retry-After`.
+    /// The server cannot use its database or its audit log. Ask again after `Retry-After`.
     #[response(status = 503)]
     Down(Refusal),
 }
@@ -231,12 +231,13 @@ async fn health() -> &'static str {
 /// Say whether requests should come here
 #[utoipa::path(get, path = "/readyz", security(()), responses(
     (status = 200, description = "They should", body = String),
-    (status = 503, description = "It is stopping, or cannot use its database", body = Refusal),
+    (status = 503, description = "It is stopping, or cannot use its database or audit log", body = Refusal),
 ))]
 async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str, Refused> {
     if *app.is_stopping.borrow() {
         return Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"));
     }
+    app.audit.check()?;
     app.records.ping().await.map(|()| "ok\n").map_err(|cause| app.database_unavailable(cause))
 }
 

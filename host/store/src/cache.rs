@@ -49,6 +49,15 @@ impl Cache {
         }
     }
 
+    /// Stores what `write` gives, unless it fails.
+    pub fn put_with<E: From<io::Error>>(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut dyn io::Write) -> Result<(), E>,
+    ) -> Result<(), E> {
+        crate::replace_file_with(&self.0.join(name), 0o600, write)
+    }
+
     pub fn put(&self, name: &str, content: &[u8]) -> io::Result<()> {
         crate::replace_file(&self.0.join(name), content, 0o600)
     }

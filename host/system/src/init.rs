@@ -35,6 +35,13 @@ const UNIT_TYPES: [&str; 11] = [
     "timer",
 ];
 
+const UNIT_FOLDERS: [&str; 4] = [
+    "/etc/systemd/system",
+    "/run/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+];
+
 fn unit(name: &str) -> String {
     let has_type = name.rsplit_once('.').is_some_and(|(_, kind)| UNIT_TYPES.contains(&kind));
     [name, if has_type { "" } else { ".service" }].concat()
@@ -85,6 +92,15 @@ impl<'a> Init<'a> {
         Ok((answer.status == 0, answer.stdout.trim().into()))
     }
 
+    /// The unit that an alias stands for. systemd says nothing of an alias's own start at boot.
+    fn without_alias(self, name: &str) -> Result<String> {
+        let target = |folder| Path::new(folder).join(unit(name)).canonicalize().ok();
+        let is_alias = self.boot_state(name)?.1 == "alias";
+        let file = UNIT_FOLDERS.into_iter().filter(|_| is_alias).find_map(target);
+        let real = file.and_then(|file| Some(file.file_name()?.to_str()?.to_owned()));
+        Ok(real.unwrap_or(name.into()))
+    }
+
     pub fn is_available(self, name: &str) -> Result<bool> {
         let has_script = !name.contains('/') && script(name).is_file();
         Ok(has_script
@@ -101,17 +117,22 @@ impl<'a> Init<'a> {
         Ok(!["", "not-found"].contains(&&*self.boot_state(name)?.1))
     }
 
-    pub fn is_running(self, name: &str) -> Result<bool> {
+    /// Whether a service runs. As in Salt, a `signature` for its command line counts only where
+    /// there is no systemd.
+    pub fn is_running(self, name: &str, signature: Option<&str>) -> Result<bool> {
         match self.kind {
             Kind::Systemd => self.systemctl("is-active", name).succeeds(),
             Kind::Offline => Ok(false),
-            Kind::Scripts => self.run_script(name, "status").succeeds(),
+            Kind::Scripts => match signature.filter(|pattern| !pattern.is_empty()) {
+                Some(pattern) => self.processes.any_matches(pattern),
+                None => self.run_script(name, "status").succeeds(),
+            },
         }
     }
 
     pub fn is_enabled(self, name: &str) -> Result<bool> {
         if self.kind != Kind::Scripts {
-            return Ok(self.boot_state(name)?.0);
+            return Ok(self.boot_state(&self.without_alias(name)?)?.0);
         }
         let links = ["S", "2", "3"].map(|level| std::fs::read_dir(format!("/etc/rc{level}.d")));
         Ok(links.into_iter().flatten().flatten().flatten().any(|link| {
@@ -126,7 +147,7 @@ impl<'a> Init<'a> {
         if wanted || self.kind == Kind::Scripts {
             return Ok(self.is_enabled(name)? == wanted);
         }
-        Ok(!self.boot_state(name)?.1.starts_with("enabled"))
+        Ok(!self.boot_state(&self.without_alias(name)?)?.1.starts_with("enabled"))
     }
 
     pub fn reload_units(self) -> Result {
@@ -154,7 +175,15 @@ impl<'a> Init<'a> {
     pub fn set_boot(self, name: &str, enabled: bool) -> Result {
         let action = if enabled { "enable" } else { "disable" };
         match self.kind {
-            Kind::Systemd | Kind::Offline => self.systemctl(action, name).finish(),
+            Kind::Systemd | Kind::Offline => {
+                let name = &self.without_alias(name)?;
+                self.systemctl(action, name).finish()?;
+                // A plain `disable` leaves the links under /run.
+                if !enabled && self.boot_state(name)?.1 == "enabled-runtime" {
+                    self.systemctl(action, name).arg("--runtime").finish()?;
+                }
+                Ok(())
+            }
             Kind::Scripts if find_program("update-rc.d").is_some() => {
                 ["defaults", action].into_iter().try_for_each(|step| {
                     self.processes.program("update-rc.d").args([name, step]).finish()

@@ -102,6 +102,14 @@ impl Connection {
         }
     }
 
+    /// Waits for the target's lock, which its next run then has.
+    pub fn lock(&self, settings: Settings) -> Result {
+        match self.converse(ToHelper::Lock(settings), None, None)?.map_err(failed)? {
+            Completed::Locked => Ok(()),
+            _ => Err(self.break_off(garbage(WRONG_SHAPE))),
+        }
+    }
+
     /// Runs states on the target, and answers what they ask of the tree.
     pub fn apply(
         &self,

@@ -42,10 +42,15 @@ impl<'a> Build<'a> {
         let path = format!("{FOLDER}/{}", helper.name);
         // Podman would otherwise put this machine's proxies, and their passwords, in the image.
         let own = engine.is_podman()?.then_some("--http-proxy=false");
-        let entry = format!("--entrypoint={path}");
-        let create = ["create", "--rm", "--interactive", &entry].into_iter().chain(own);
-        // Docker would keep an argument as the command of an image whose base has none.
-        let container = engine.output(&create.chain(["--", base]).collect::<Vec<_>>())?;
+        // Docker's commit cannot empty an entry point, so a base that has none gets the helper as its
+        // command.
+        let is_command = own.is_none()
+            && engine.inspect_image(base, "{{if .Config.Entrypoint}}yes{{end}}")?.is_empty();
+        let entry = (!is_command).then(|| format!("--entrypoint={path}"));
+        let create =
+            ["create", "--rm", "--interactive"].into_iter().chain(entry.as_deref()).chain(own);
+        let create = create.chain(["--", base]).chain(is_command.then_some(&*path));
+        let container = engine.output(&create.collect::<Vec<_>>())?;
         let mut build =
             Build { engine, base: base.into(), container, helper: path, first_process: None };
         // The first process runs as the base's user, which the image then keeps.

@@ -92,6 +92,8 @@ impl Ssh {
         let options = [
             ("BatchMode", Some(if has_password { "no" } else { "yes" }.into())),
             ("NumberOfPasswordPrompts", Some("1".into())),
+            // The user's own ssh config may have one for interactive logins.
+            ("RemoteCommand", Some("none".into())),
             ("ConnectTimeout", self.timeout.clone()),
             ("IdentitiesOnly", self.identities_only.then(|| "yes".into())),
             ("ServerAliveInterval", keeps_alive(&self.keepalive_interval, "60")),

@@ -2,7 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostctl_data::merge::{Strategy, merge};
-use hostctl_sdk::{Host, Map, PillarRequest, Rendered, Result, Table, Value, http, map};
+use hostctl_sdk::{
+    Diagnostic, Host, Map, PillarRequest, Rendered, Result, Table, Value, http, map,
+};
 use hostctl_yaml::Bounds;
 use serde::Deserialize;
 
@@ -36,9 +38,10 @@ pub fn compile(request: PillarRequest, host: &'static dyn Host) -> Result<Render
     }
     let root = fill(&config.root, &request.minion_id, host)?;
     let bounds = Bounds { depth: request.limits.depth, values: request.limits.values };
+    let (items, is_filtered) = fetch(&config, &root)?;
     let mut tree = Map::new();
     // Where two keys give the same place, the earlier wins.
-    for Item { key, value } in fetch(&config, &root)?.into_iter().rev() {
+    for Item { key, value } in items.into_iter().rev() {
         let path = key.strip_prefix(&root).ok_or("the server gave a key outside the root")?;
         let Some(value) = value.filter(|_| !path.is_empty() && !path.ends_with('/')) else {
             continue;
@@ -54,10 +57,16 @@ pub fn compile(request: PillarRequest, host: &'static dyn Host) -> Result<Render
             merge(&mut tree, branch, Strategy::Recurse);
         }
     }
-    Ok(Rendered::data(match config.pillar_root.as_str() {
+    let mut rendered = Rendered::data(match config.pillar_root.as_str() {
         "" => tree.into(),
         path => nested(path, tree.into()),
-    }))
+    });
+    rendered.warnings.extend(
+        is_filtered.then(|| {
+            Diagnostic::new("Consul's ACLs hide some keys under the root from this token")
+        }),
+    );
+    Ok(rendered)
 }
 
 fn nested(path: &str, value: Value) -> Value {
@@ -85,25 +94,35 @@ fn fill(root: &str, minion_id: &str, host: &dyn Host) -> Result<String> {
     Ok(filled.split('/').filter(|name| !name.is_empty()).flat_map(|name| [name, "/"]).collect())
 }
 
-fn fetch(config: &Config, root: &str) -> Result<Vec<Item>> {
+/// The keys under `root`, and whether Consul says that it has left some out.
+fn fetch(config: &Config, root: &str) -> Result<(Vec<Item>, bool)> {
     let mut url = format!("{}/v1/kv/", config.url);
     for name in root.split_terminator('/') {
         url += &(http::escape(name)? + "/");
     }
-    url += "?recurse=1";
+    let mut query = String::new();
     if let Some(datacenter) = &config.dc {
-        url += &format!("&dc={}", http::escape(datacenter)?);
+        query += &format!("&dc={}", http::escape(datacenter)?);
     }
     if let Some(mode @ ("consistent" | "stale")) = config.consistency.as_deref() {
-        url += &format!("&{mode}=1");
+        query += &format!("&{mode}=1");
     }
-    let response = http::get(url)?;
+    let response = http::get(format!("{url}?recurse=1{query}"))?;
+    let is_filtered = response
+        .headers
+        .iter()
+        .any(|(name, value)| name == "x-consul-results-filtered-by-acls" && value == "true");
     // Consul's own "not found" has an index. Any other comes from something in between.
     if response.status == 404 && response.headers.iter().any(|(name, _)| name == "x-consul-index") {
-        return Ok(vec![]);
+        // A listing hides what the token may not read, while a read of one key is refused.
+        if is_filtered || http::get(format!("{url}-?{query}"))?.status == 403 {
+            return Err("Consul's ACLs do not let this token read the root".into());
+        }
+        return Ok((vec![], false));
     }
-    Ok(response
+    let items = response
         .json()?
         .parse()
-        .map_err(|error| format!("the server's answer is wrong: {error}"))?)
+        .map_err(|error| format!("the server's answer is wrong: {error}"))?;
+    Ok((items, is_filtered))
 }

@@ -55,8 +55,13 @@ fn read(url: &str, path: &str) -> Result<Map> {
     let versioned = versioned_path(url, path)?;
     let response = http::get(format!("{url}/v1/{}", versioned.as_deref().unwrap_or(path)))?;
     // Vault's own "not found" is JSON. Any other comes from something in between.
-    if response.status == 404 && (http::Response { status: 200, ..response.clone() }).json().is_ok()
+    if response.status == 404
+        && let Ok(answer) = (http::Response { status: 200, ..response.clone() }).json()
     {
+        // For a missing secret it says nothing. For a path that no engine has, it says so.
+        if ["errors", "warnings"].iter().any(|key| answer.get(key).is_some_and(Value::is_truthy)) {
+            return Err("Vault has no secrets engine that serves this path; check its mount".into());
+        }
         return Ok(Map::new());
     }
     let answer = response.json()?;

@@ -112,7 +112,7 @@ fn has_sources(checker: &Checker, renderer: &StateRenderer, chunk: &Chunk) -> bo
             view.entries(environment, path)
                 .is_ok_and(|all| path.is_empty() || all.iter().any(|(name, _)| name == path))
         };
-        !view.read(environment, path).is_ok_and(|file| file.is_some())
+        !view.open(environment, path).is_ok_and(|file| file.is_some())
             && (chunk.is_call_of("file", "managed") || !is_folder())
     };
     let mut is_sound = true;

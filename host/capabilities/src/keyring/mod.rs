@@ -5,12 +5,15 @@
 
 mod rsa;
 
+use std::io::{self, BufRead};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
 use hostctl_system::processes::Child;
 use pgp::composed::{DecryptionOptions, Deserializable, Message, SignedSecretKey, TheRing};
+use pgp::packet::DataMode;
 use pgp::types::Password;
 
 use crate::{Bounds, Error, Result};
@@ -74,12 +77,41 @@ impl Keyring {
             }
             _ => damaged(),
         })?;
-        bounds.read(plain.decompress().map_err(|_| damaged())?, |_| damaged())
+        let mut plain = plain.decompress().map_err(|_| damaged())?;
+        // The header is known once the reader has come to the data.
+        plain.fill_buf().map_err(|_| damaged())?;
+        let header = plain.literal_data_header().map_err(|_| damaged())?;
+        let is_text =
+            header.is_some_and(|header| matches!(header.mode(), DataMode::Text | DataMode::Utf8));
+        let mut bytes = bounds.read(plain, |_| damaged())?;
+        // Text mode stores CR LF, and GnuPG gives the text back without any CR.
+        bytes.retain(|byte| !is_text || *byte != b'\r');
+        Ok(bytes)
     }
 }
 
+/// GnuPG must make sockets and locks in its folder. For a read-only one, this gives a private
+/// folder of links to what is in it. The agent ends when that folder is removed.
+fn writable_stand_in(directory: &Path) -> io::Result<Option<tempfile::TempDir>> {
+    let entries = directory.read_dir()?;
+    if rustix::fs::access(directory, rustix::fs::Access::WRITE_OK).is_ok() {
+        return Ok(None);
+    }
+    let stand_in =
+        tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
+    for entry in entries {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if !name.starts_with("S.") && !name.ends_with(".lock") {
+            symlink(std::path::absolute(entry.path())?, stand_in.path().join(name))?;
+        }
+    }
+    Ok(Some(stand_in))
+}
+
 fn export(directory: &Path, bounds: Bounds) -> std::result::Result<Keys, String> {
-    directory.read_dir().map_err(|cause| cause.to_string())?;
+    let stand_in = writable_stand_in(directory).map_err(|cause| cause.to_string())?;
+    let directory = stand_in.as_ref().map_or(directory, tempfile::TempDir::path);
     let mut command = Command::new("gpg");
     command.arg("--homedir").arg(directory).args(["--batch", "--no-tty", "--export-secret-keys"]);
     let run = Child {
@@ -100,8 +132,11 @@ fn export(directory: &Path, bounds: Bounds) -> std::result::Result<Keys, String>
             cause.map(|line| format!(" ({line})")).unwrap_or_default()
         ));
     }
+    // A key of a kind that cannot be read must not disable the others.
     let keys = SignedSecretKey::from_bytes_many(&exported.stdout[..]);
-    let all: Vec<_> =
-        keys.and_then(Iterator::collect).map_err(|_| "a key is of a kind that is not supported")?;
+    let all: Vec<_> = keys.into_iter().flatten().flatten().collect();
+    if all.is_empty() {
+        return Err("no key is of a kind that is supported".into());
+    }
     Ok(Keys { rsa: all.iter().flat_map(rsa::keys_in).collect(), all })
 }

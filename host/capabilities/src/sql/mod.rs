@@ -1,8 +1,9 @@
-//! Queries with bound parameters, on connections that are kept for the next one.
+//! Queries with parameters, on connections that are kept for the next one.
 
 mod metered;
 mod mysql;
 mod postgres;
+mod postgres_script;
 mod sqlite;
 
 use std::collections::HashMap;

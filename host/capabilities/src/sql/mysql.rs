@@ -3,12 +3,13 @@
 use hostctl_config::Database;
 use hostctl_sdk::sql::Rows;
 use hostctl_value::{BigInt, Value};
+use hostctl_web::Trust;
 use mysql_async::consts::ColumnType;
 use mysql_async::prelude::Queryable;
 use mysql_async::{ClientIdentity, Column, Conn, OptsBuilder, SslOpts, Value as Cell};
 
 use super::{Collector, Connection, Driving, Query};
-use crate::{Bounds, Error, Result, tls};
+use crate::{Bounds, Error, Result};
 
 const BINARY_CHARACTER_SET: u16 = 63;
 
@@ -41,11 +42,27 @@ impl Session {
             .max_allowed_packet(Some(bounds.size))
             .user(database.user.as_ref())
             .pass(database.password.as_ref().map(|password| password.reveal()).transpose()?)
-            .db_name(Some(&database.database))
-            .ssl_opts(encryption(database)?);
+            .db_name(Some(&database.database));
+        let required = encryption(database)?;
         let driving = Driving::new()?;
-        let connection =
-            driving.within(bounds, async { Conn::new(options).await.map_err(failed) })?;
+        let connection = driving.within(bounds, async {
+            if required.is_some() || host.starts_with('/') {
+                return Conn::new(options.ssl_opts(required)).await.map_err(failed);
+            }
+            // As MySQL's own client does by default: TLS if the server has it, unchecked.
+            let unchecked = SslOpts::default()
+                .with_disable_built_in_roots(true)
+                .with_danger_accept_invalid_certs(true)
+                .with_danger_skip_domain_validation(true);
+            match Conn::new(options.clone().ssl_opts(unchecked)).await {
+                Err(
+                    mysql_async::Error::Driver(mysql_async::DriverError::NoClientSslFlagFromServer)
+                    | mysql_async::Error::Io(_),
+                ) => Conn::new(options).await,
+                opened => opened,
+            }
+            .map_err(failed)
+        })?;
         Ok(Session { connection, driving })
     }
 }
@@ -54,7 +71,7 @@ fn encryption(database: &Database) -> Result<Option<SslOpts>> {
     if !database.tls && database.ca_file.is_none() && database.identity.is_none() {
         return Ok(None);
     }
-    let roots = tls::roots(database.ca_file.as_deref(), None)?;
+    let roots = Trust::in_file_or_system(database.ca_file.as_deref()).roots()?;
     let identity = database.identity.clone();
     let options = SslOpts::default()
         .with_disable_built_in_roots(true)

@@ -1,25 +1,24 @@
 //! PostgreSQL.
 
 use std::error::Error as StdError;
-use std::pin::pin;
 
 use futures_util::TryStreamExt;
 use hostctl_config::Database;
 use hostctl_sdk::sql::Rows;
 use hostctl_value::{DEFAULT_DEPTH, Value, json};
+use hostctl_web::Trust;
 use tokio::net::{TcpStream, UnixStream};
 use tokio_postgres::config::SslMode;
 use tokio_postgres::tls::MakeTlsConnect;
-use tokio_postgres::types::private::BytesMut;
-use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
-use tokio_postgres::{Client, Column, NoTls};
+use tokio_postgres::types::{FromSql, Kind, Type};
+use tokio_postgres::{Client, Column};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::metered::{Meter, Metered, Socket};
-use super::{Collector, Connection, Driving, Query};
-use crate::{Bounds, Error, Result, tls};
+use super::{Collector, Connection, Driving, Query, postgres_script};
+use crate::{Bounds, Error, Result};
 
-/// `DISCARD ALL` would also drop the statements that the driver keeps. `BEGIN` spares the server's
-/// log a warning where no transaction is open.
+/// `BEGIN` spares the server's log a warning where no transaction is open.
 const RESET: &str = "BEGIN; ROLLBACK; CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; \
     UNLISTEN *; SELECT pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES";
 
@@ -27,6 +26,8 @@ pub struct Session {
     client: Client,
     driving: Driving,
     meter: Meter,
+    /// Whether the driver has prepared statements of its own, to look up a type of the site's.
+    knows_types: bool,
 }
 
 fn failed(error: tokio_postgres::Error) -> Error {
@@ -53,28 +54,38 @@ impl Session {
                 .map(|socket| Metered(socket, meter.clone()))
                 .map_err(|cause| Error::failed("PostgreSQL", cause))
         };
-        let client = driving.within(bounds, async {
-            if !database.tls && database.ca_file.is_none() {
-                match config.connect_raw(socket().await?, NoTls).await {
-                    Err(error) if insists_on_tls(&error) => {}
-                    plain => {
-                        let (client, connection) = plain.map_err(failed)?;
-                        tokio::spawn(connection);
-                        return Ok(client);
-                    }
-                }
-            }
-            let tls = MakeTlsConnect::<Metered>::make_tls_connect(
-                &mut tls::for_postgres(database.ca_file.as_deref())?,
-                host,
-            );
+        let is_required = database.tls || database.ca_file.is_some();
+        let trust = if is_required {
+            Trust::in_file_or_system(database.ca_file.as_deref())
+        } else {
+            Trust::Anything
+        };
+        let tls = MakeRustlsConnect::new(trust.client_config()?);
+        let mut connect = async |mode| {
+            let name = if host.starts_with('/') { "localhost" } else { host };
+            let tls = MakeTlsConnect::<Metered>::make_tls_connect(&mut tls.clone(), name);
             let tls = tls.map_err(|cause| Error::failed("PostgreSQL", cause))?;
-            let encrypted = config.ssl_mode(SslMode::Require).connect_raw(socket().await?, tls);
-            let (client, connection) = encrypted.await.map_err(failed)?;
+            let (client, connection) =
+                config.ssl_mode(mode).connect_raw(socket().await?, tls).await.map_err(failed)?;
             tokio::spawn(connection);
             Ok(client)
+        };
+        let client = driving.within(bounds, async {
+            if is_required {
+                return connect(SslMode::Require).await;
+            }
+            // As libpq does by default: TLS if the server has it and lets this user in with it.
+            match connect(SslMode::Prefer).await {
+                Err(first) => connect(SslMode::Disable).await.map_err(|_: Error| first),
+                client => client,
+            }
         });
-        Ok(Session { client: within_size(client, &meter, bounds)?, driving, meter })
+        Ok(Session {
+            client: within_size(client, &meter, bounds)?,
+            driving,
+            meter,
+            knows_types: false,
+        })
     }
 }
 
@@ -92,33 +103,42 @@ fn within_size<T>(result: Result<T>, meter: &Meter, bounds: Bounds) -> Result<T>
     if meter.is_past_limit() { Err(Error::TooLarge(bounds.size)) } else { result }
 }
 
-/// Salt's settings cannot ask for TLS, but its driver uses it with such a server.
-fn insists_on_tls(error: &tokio_postgres::Error) -> bool {
-    // The wording changed in PostgreSQL 14.
-    let refusal = error.as_db_error().map_or("", |refusal| refusal.message());
-    refusal.ends_with("no encryption") || refusal.ends_with("SSL off")
-}
-
 impl Connection for Session {
     fn reset(&mut self, bounds: Bounds) -> Result<()> {
+        if self.knows_types {
+            return Err(Error::Failed("the driver's statements are gone".into()));
+        }
         self.meter.restart();
         self.driving
             .within(bounds, async { self.client.batch_execute(RESET).await.map_err(failed) })
     }
 
     fn query(&mut self, &Query { statement, parameters, bounds }: &Query) -> Result<Rows> {
+        let mut statements = postgres_script::statements(statement, parameters)?;
+        let statement = statements.pop().unwrap_or_default();
         let rows = self.driving.within(bounds, async {
-            let mut prepared = self.client.prepare(statement).await.map_err(failed)?;
+            // Only within a transaction does PgBouncer keep us on one connection.
+            statements.insert(0, "BEGIN".into());
+            self.client.batch_execute(&statements.join(";")).await.map_err(failed)?;
+            let mut prepared = self.client.prepare(&statement).await.map_err(failed)?;
+            self.knows_types = prepared
+                .columns()
+                .iter()
+                .any(|column| Type::from_oid(column.type_().oid()).is_none());
             let mut collector = Collector::new(prepared.columns().iter().map(Column::name), bounds);
-            if let Some(converting) = with_conversions(statement, prepared.columns()) {
+            if let Some(converting) = with_conversions(&statement, prepared.columns()) {
                 prepared = self.client.prepare(&converting).await.map_err(failed)?;
             }
-            let rows = self.client.query_raw(&prepared, parameters.iter().map(Parameter));
-            let mut rows = pin!(rows.await.map_err(failed)?);
+            let rows = self.client.query_raw(&prepared, [""; 0]);
+            let mut rows = Box::pin(rows.await.map_err(failed)?);
             while let Some(row) = rows.try_next().await.map_err(failed)? {
                 let cells = (0..row.len()).map(|index| row.try_get(index).map(|Cell(value)| value));
                 collector.add(cells.collect::<std::result::Result<_, _>>().map_err(failed)?)?;
             }
+            // Behind PgBouncer, a statement that is left would be in the way of the next client.
+            drop((rows, prepared));
+            let end = if self.knows_types { "DEALLOCATE ALL; COMMIT" } else { "COMMIT" };
+            self.client.batch_execute(end).await.map_err(failed)?;
             Ok(collector.rows)
         });
         within_size(rows, &self.meter, bounds)
@@ -137,8 +157,7 @@ fn with_conversions(statement: &str, columns: &[Column]) -> Option<String> {
         list if matches!(list.kind(), Kind::Array(_)) => format!("to_json({name})"),
         _ => format!("CASE WHEN {name} IS NOT NULL THEN format('%s', {name}) END"),
     });
-    let (selected, statement) =
-        (selected.collect::<Vec<_>>(), statement.trim_end().trim_end_matches(';'));
+    let selected: Vec<_> = selected.collect();
     Some(format!(
         "WITH hostctl_rows({}) AS ({statement}\n) SELECT {} FROM hostctl_rows",
         names.join(", "),
@@ -178,29 +197,4 @@ impl FromSql<'_> for Cell {
             [Type::BYTEA, Type::JSON, Type::JSONB, Type::TEXT, Type::VARCHAR, Type::BPCHAR];
         numbers.contains(kind) || others.contains(kind)
     }
-}
-
-/// It is sent as text, which the server reads as whatever type the statement needs.
-#[derive(Debug)]
-struct Parameter<'a>(&'a Value);
-
-impl ToSql for Parameter<'_> {
-    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Converted<IsNull> {
-        match self.0 {
-            Value::Null => return Ok(IsNull::Yes),
-            Value::Bytes(bytes) => out.extend_from_slice(bytes),
-            text => out.extend_from_slice(text.to_string().as_bytes()),
-        }
-        Ok(IsNull::No)
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
-
-    fn encode_format(&self, _: &Type) -> Format {
-        if matches!(self.0, Value::Bytes(_)) { Format::Binary } else { Format::Text }
-    }
-
-    to_sql_checked!();
 }

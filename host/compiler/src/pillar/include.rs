@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use hostctl_data::merge::merge;
-use hostctl_sandbox::Problem;
+use hostctl_sandbox::{Problem, memory_of};
 use hostctl_value::{Map, Value, map};
 
 use crate::renderer::{PillarRenderer, RenderedSls};
@@ -94,6 +94,9 @@ impl<'a> Includer<'a> {
                 self.under.truncate(outer);
                 let data = data
                     .or_else(|problem| renderer.tolerate(placed(problem)).map(|()| Map::new()))?;
+                // Each include is a copy, which no sandbox has counted.
+                let size = || data.keys().chain(data.values()).map(memory_of).sum();
+                renderer.compile.charge(size).map_err(placed)?;
                 if !data.is_empty() {
                     layers.push(
                         key.into_iter()

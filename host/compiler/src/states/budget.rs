@@ -2,7 +2,9 @@
 //! they do so outside the sandbox.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
+use hostctl_sandbox::{Problem, Supervisor};
 use hostctl_value::{Map, Value};
 
 /// How many values one requisite between two chunks counts as, going by the memory it takes.
@@ -12,11 +14,27 @@ pub const REQUISITE: usize = 8;
 pub struct LowstateBudget {
     limit: usize,
     spent: Cell<usize>,
+    supervisor: Option<Arc<dyn Supervisor>>,
+    /// How many values, and how many calls, the supervisor has not been told of.
+    unreported: Cell<(usize, usize)>,
 }
 
 impl LowstateBudget {
-    pub fn new(limit: usize) -> LowstateBudget {
-        LowstateBudget { limit, spent: Cell::new(0) }
+    pub fn new(limit: usize, supervisor: Option<Arc<dyn Supervisor>>) -> LowstateBudget {
+        LowstateBudget { limit, spent: Cell::new(0), supervisor, unreported: Cell::default() }
+    }
+
+    /// Lets a server hold this work to its limits on memory and CPU time. That takes system calls, so
+    /// it is done only now and then.
+    fn report(&self, supervisor: &dyn Supervisor, more: usize) -> Result<(), Problem> {
+        let (values, calls) = self.unreported.take();
+        let (values, calls) = (values + more, calls + 1);
+        if values < 10_000 && calls < 256 {
+            self.unreported.set((values, calls));
+            return Ok(());
+        }
+        supervisor.take_memory(values * size_of::<Value>())?;
+        supervisor.check_in()
     }
 
     /// Counts `values`, and fails past the limit. The error continues "the state 'ID' in SLS 'name'
@@ -29,7 +47,9 @@ impl LowstateBudget {
                 self.limit
             ));
         }
-        Ok(())
+        let reported =
+            self.supervisor.as_deref().map_or(Ok(()), |supervisor| self.report(supervisor, values));
+        reported.map_err(|problem| format!("is not compiled: {}", problem.message))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use hostctl_modules::{Ask, table};
-use hostctl_roots::File;
+use hostctl_roots::{File, ReadError};
 use hostctl_sandbox::{Declaration, Problem};
 use hostctl_value::{Map, Value};
 
@@ -132,9 +132,16 @@ pub fn contents_of(
 
 /// A `salt://` file's text or bytes. With the `name` that it is for, a template is rendered.
 fn fetched(content: &Content, url: &str, name: Option<&str>) -> Result<Option<Value>, Problem> {
-    let file = content
-        .locate(url)
-        .and_then(|at| content.renderer.view().read(&at.environment, &at.path).ok()?);
+    let (view, Some(at)) = (content.renderer.view(), content.locate(url)) else { return Ok(None) };
+    let file = match view.read(&at.environment, &at.path) {
+        Err(ReadError::TooLarge { .. }) => {
+            let stream = view.open(&at.environment, &at.path).ok().flatten();
+            return Ok(stream
+                .and_then(|stream| stream.digest().ok())
+                .map(|digest| Value::Bytes(digest.into())));
+        }
+        file => file.ok().flatten(),
+    };
     let is_template = content.engine().is_some_and(|engine| is_template_engine(&engine));
     let read = |file: Arc<File>| match (str::from_utf8(&file.content), name) {
         (Ok(_), Some(name)) if is_template => content.render_source(url, None, name),
@@ -171,6 +178,9 @@ fn text_of(content: &Content) -> Result<Option<Value>, Problem> {
             return leave_out("its source is not a salt:// file");
         };
         let file = renderer.view().read(&location.environment, &location.path);
+        if let (Err(ReadError::TooLarge { .. }), None) = (&file, &engine) {
+            return leave_out("its source is too large to show (limits.file_mb)");
+        }
         let Some(file) =
             file.map_err(|error| chunk.fault(format!("cannot read its source: {error}")))?
         else {

@@ -138,7 +138,10 @@ fn lower_without(
         .collect();
     extend::apply(&mut high, extensions, extend::Lookup::IdSuffices, missing)?;
     verify::all(&high)?;
-    let budget = budget::LowstateBudget::new(renderer.config().limits.lowstate_values);
+    let budget = budget::LowstateBudget::new(
+        renderer.config().limits.lowstate_values,
+        renderer.compile.supervisor.clone(),
+    );
     let reversed = reverse::as_extensions(&high, &disabled, &budget)?;
     extend::apply(&mut high, reversed, extend::Lookup::Exact, missing)?;
     high.exclusions.get_or_insert_default().extend_from_slice(excluded);

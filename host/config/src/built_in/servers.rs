@@ -2,10 +2,13 @@
 
 use hostctl_data::regex::{Flags, Regex};
 use hostctl_value::{Map, Value, map};
+use hostctl_web::Proxy;
 use url::Url;
 
 use super::{Split, arguments, require, section, take};
-use crate::{AppRole, Grants, Origin, OriginName, Secret};
+use crate::{AppRole, Grants, Origin, OriginName, Secret, Vault};
+
+const CONSUL_TOKEN: &str = "CONSUL_HTTP_TOKEN";
 
 fn reaching(config: Map, origins: impl IntoIterator<Item = Origin>) -> Split {
     Ok((config.into(), Grants { http: origins.into_iter().collect(), ..Grants::default() }))
@@ -21,19 +24,11 @@ fn through_salts_client(url: &str, settings: &Map) -> Result<Origin, String> {
     let mut origin = origin_of(url)?;
     origin.ca_file = settings.text("ca_bundle").map(Into::into);
     origin.insecure = settings.get("verify_ssl").is_some_and(|verify| !verify.is_truthy());
-    let host = Url::parse(url).ok().and_then(|url| url.host_str().map(String::from));
-    let is_exempt = host.is_some_and(|host| crate::texts(settings, "no_proxy").contains(&host));
-    if settings.flag("proxy_host") && settings.flag("proxy_port") && !is_exempt {
-        let text = |key| settings.get(key).map(Value::to_string).unwrap_or_default();
-        let proxy = Url::parse(&format!("http://{}:{}", text("proxy_host"), text("proxy_port")));
-        let mut proxy = proxy.map_err(|_| "proxy_host or proxy_port is not valid")?;
-        if settings.flag("proxy_username") {
-            _ = (
-                proxy.set_username(&text("proxy_username")),
-                proxy.set_password(Some(&text("proxy_password"))),
-            );
-        }
-        origin.proxy = Some(Secret::Text(proxy.into()));
+    let url = Url::parse(url).map_err(|cause| cause.to_string())?;
+    if let Proxy::Given(proxy) =
+        Proxy::of_settings(settings, &url).map_err(|cause| cause.to_string())?
+    {
+        origin.proxy = Some(Secret::Text(proxy));
     }
     Ok(origin)
 }
@@ -103,6 +98,17 @@ pub fn vault(config: &Value, settings: &Map) -> Split {
     origin
         .headers
         .extend(take(&mut server, "namespace")?.map(|name| ("X-Vault-Namespace".into(), name)));
+    let lifecycle = section(&auth, "token_lifecycle");
+    let mut vault = Vault {
+        url: url.trim_end_matches('/').into(),
+        role: None,
+        minimum_ttl: lifecycle
+            .get("minimum_ttl")
+            .filter(|ttl| ttl.is_truthy())
+            .map(seconds)
+            .transpose()?,
+        renew_increment: lifecycle.get("renew_increment").cloned().unwrap_or_default(),
+    };
     let (method, mount) =
         (take::<String>(&mut auth, "method")?, take::<String>(&mut auth, "approle_mount")?);
     let mut secret =
@@ -114,16 +120,29 @@ pub fn vault(config: &Value, settings: &Map) -> Split {
         }
         "approle" => {
             let mount = mount.as_deref().unwrap_or("approle");
-            origin.login = Some(AppRole {
-                url: format!("{}/v1/auth/{mount}/login", url.trim_end_matches('/')),
+            vault.role = Some(AppRole {
+                mount: mount.into(),
                 role_id: secret("role_id")?.ok_or("vault:auth:role_id is missing")?,
                 secret_id: secret("secret_id")?,
             });
         }
         _ => return Err("vault:auth:method must be token or approle".into()),
     }
+    origin.vault = Some(vault);
     config.insert("url", url);
     reaching(config, [origin])
+}
+
+/// A time as Vault writes one: seconds, or a number with `s`, `m`, `h` or `d`.
+fn seconds(time: &Value) -> Result<u64, String> {
+    let text = time.to_string();
+    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
+    let with_unit =
+        units.into_iter().find_map(|(unit, size)| Some((text.strip_suffix(unit)?, size)));
+    let (number, size) = with_unit.unwrap_or((&text, 1));
+    let number =
+        number.parse::<u32>().map_err(|_| "minimum_ttl must be a time, such as 30 or 5m")?;
+    Ok(u64::from(number) * size)
 }
 
 /// Vault's users keep the token out of the config with `sdb://PROFILE/VARIABLE`.
@@ -169,6 +188,10 @@ pub fn consul(config: &Value, settings: &Map) -> Split {
     let url = format!("{scheme}://{host}:{port}");
     let mut origin = verifying(&url, option("verify"))?;
     let token = option("token").map(Value::parse).transpose().map_err(|error| error.to_string())?;
+    // The server's own environment is not for its tenants.
+    let has_variable = !settings.contains("tenant")
+        && std::env::var(CONSUL_TOKEN).is_ok_and(|token| !token.is_empty());
+    let token = token.or(has_variable.then(|| Secret::Variable { env: CONSUL_TOKEN.into() }));
     origin.headers.extend(token.map(|token| ("X-Consul-Token".into(), token)));
     config.extend(map! {
         "url" => url,

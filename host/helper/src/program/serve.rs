@@ -51,14 +51,16 @@ struct Server {
     inbox: ReentrantMutex<Receiver<ToHelper>>,
     outbox: Arc<Outbox>,
     is_interrupted: Arc<AtomicBool>,
+    /// The machine, while its lock is held for a run that has not begun.
+    locked: Mutex<Option<System>>,
 }
 
 /// Greets hostctl, and serves its requests until standard input closes.
 pub fn until_closed() -> io::Result<()> {
     writeln!(io::stdout(), "{GREETING}")?;
     let (sender, inbox) = mpsc::channel();
-    let (outbox, is_interrupted) = Default::default();
-    let server = Server { inbox: ReentrantMutex::new(inbox), outbox, is_interrupted };
+    let (outbox, is_interrupted, locked) = Default::default();
+    let server = Server { inbox: ReentrantMutex::new(inbox), outbox, is_interrupted, locked };
     let (outbox, is_interrupted) = (server.outbox.clone(), server.is_interrupted.clone());
     thread::spawn(move || {
         let input = &mut io::stdin().lock();
@@ -101,7 +103,15 @@ impl Server {
                 Ok(Completed::Grains(grains))
             }
             ToHelper::Apply { lowstate, settings } => {
-                hostctl_executor::apply(&lowstate, self, &settings, self).map(Completed::Run)
+                let system = self.locked.lock().take().unwrap_or_else(|| System::local(None));
+                hostctl_executor::apply(system, &lowstate, self, &settings, self)
+                    .map(Completed::Run)
+            }
+            ToHelper::Lock(settings) => {
+                let system = System::local(None);
+                system.files.lock_for_run(&settings)?;
+                *self.locked.lock() = Some(system);
+                Ok(Completed::Locked)
             }
             ToHelper::Call { call, settings } => {
                 hostctl_modules::dispatch::call_here(self, &settings, call).map(Completed::Call)

@@ -14,9 +14,9 @@ pub trait Argument: Sized {
     /// What the value must be, as an error words it.
     const WANTED: &str;
 
-    /// Whether empty text, which is what Jinja makes of a missing value in quotes, counts as left
-    /// out.
-    const EMPTY_IS_OMITTED: bool = false;
+    /// Whether what is false in Python counts as left out: `false`, zero, and empty text, which is what
+    /// Jinja makes of a missing value in quotes.
+    const FALSY_IS_OMITTED: bool = false;
 
     /// Converts a value, or gives `None` if it is of the wrong kind.
     fn read(value: &Value) -> Option<Self>;
@@ -34,7 +34,7 @@ pub trait Argument: Sized {
 
 impl<T: Argument> Argument for Option<T> {
     const WANTED: &str = T::WANTED;
-    const EMPTY_IS_OMITTED: bool = T::EMPTY_IS_OMITTED;
+    const FALSY_IS_OMITTED: bool = T::FALSY_IS_OMITTED;
 
     fn read(value: &Value) -> Option<Self> {
         T::read(value).map(Some)
@@ -48,7 +48,7 @@ impl<T: Argument> Argument for Option<T> {
 /// Reads one item, or a list of them.
 impl<T: Argument> Argument for Vec<T> {
     const WANTED: &str = T::WANTED;
-    const EMPTY_IS_OMITTED: bool = T::EMPTY_IS_OMITTED;
+    const FALSY_IS_OMITTED: bool = T::FALSY_IS_OMITTED;
 
     fn read(value: &Value) -> Option<Self> {
         let read =
@@ -152,6 +152,27 @@ impl Argument for String {
             Value::Bytes(bytes) => String::from_utf8(bytes.clone()).ok(),
             _ => value.is_scalar().then(|| value.to_string()),
         }
+    }
+}
+
+/// Text that Salt tests for truth before it uses it, so that `false`, zero and `''` leave it out.
+#[derive(Clone)]
+pub struct Filled(pub String);
+
+impl Argument for Filled {
+    const WANTED: &str = String::WANTED;
+    const FALSY_IS_OMITTED: bool = true;
+
+    fn read(value: &Value) -> Option<Self> {
+        String::read(value).map(Filled)
+    }
+}
+
+impl Deref for Filled {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
     }
 }
 

@@ -3,8 +3,10 @@
 mod download;
 mod hash;
 mod templating;
+mod tree;
 
 use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -26,7 +28,7 @@ pub struct Source {
 
 impl Argument for Source {
     const WANTED: &str = "a salt://, file://, http:// or https:// URL, or an absolute path";
-    const EMPTY_IS_OMITTED: bool = true;
+    const FALSY_IS_OMITTED: bool = true;
 
     fn read(value: &Value) -> Option<Source> {
         let (url, hash) = value.as_map().and_then(Map::first).unwrap_or((value, &Value::Null));
@@ -81,7 +83,7 @@ impl Source {
         let found = if self.is_remote() {
             download::get(context, &self.url, verify_ssl)?.map(|file| (Content::File(file), None))
         } else if self.url.starts_with("salt://") {
-            from_tree(context.ask(Request::File { url: self.url.clone() })?)
+            tree::get(context, &self.url)?
         } else {
             let path = Path::new(self.url.trim_start_matches("file://"));
             context.files().existing(path, Links::Follow)?.map(|place| local(&place)).transpose()?
@@ -102,10 +104,24 @@ impl Source {
     }
 }
 
-fn from_tree(answer: Value) -> Option<(Content, Option<Mode>)> {
-    let Value::Map(mut file) = answer else { return None };
-    let Value::Bytes(bytes) = file.remove("content")? else { return None };
-    Some((Content::Bytes(bytes), file.get("mode").and_then(u32::read).map(Mode)))
+fn is_binary(content: &Content) -> std::io::Result<bool> {
+    let mut sample = Vec::new();
+    content.reader()?.take(2048).read_to_end(&mut sample)?;
+    Ok(looks_binary(&sample) && str::from_utf8(&content.bytes()?).is_err())
+}
+
+/// Whether a sample is binary by Salt's rule: it has a NUL, or more than three in ten of its bytes
+/// do not occur in text.
+pub fn looks_binary(sample: &[u8]) -> bool {
+    let is_utf8 = str::from_utf8(sample).err().is_none_or(|error| error.error_len().is_none());
+    let is_odd = |byte: &&u8| {
+        if byte.is_ascii() {
+            byte.is_ascii_control() && !b"\n\r\t\x0c\x08".contains(byte)
+        } else {
+            !is_utf8
+        }
+    };
+    sample.contains(&0) || sample.iter().filter(is_odd).count() * 10 > sample.len() * 3
 }
 
 fn local(place: &Place) -> Result<(Content, Option<Mode>)> {
@@ -197,6 +213,10 @@ impl Fetched {
         name: &Path,
     ) -> Result<Content> {
         if engine.is_none_or(|engine| engine == Engine::Plain) {
+            return Ok(self.content);
+        }
+        // As in Salt, a binary file among templates is copied as it is.
+        if is_binary(&self.content).or_cannot("read", redact(&self.source.url))? {
             return Ok(self.content);
         }
         if self.source.local_path() == Some(name) {

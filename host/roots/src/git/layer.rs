@@ -62,12 +62,12 @@ fn failed(cause: git2::Error) -> io::Error {
 impl Node {
     pub fn size(&self) -> io::Result<u64> {
         let header =
-            self.repository.handle.lock().odb().and_then(|store| store.read_header(self.id));
+            self.repository.having(self.id).odb().and_then(|store| store.read_header(self.id));
         Ok(header.map_err(failed)?.0 as u64)
     }
 
     pub fn content(&self) -> io::Result<Vec<u8>> {
-        Ok(self.repository.handle.lock().find_blob(self.id).map_err(failed)?.content().into())
+        Ok(self.repository.having(self.id).find_blob(self.id).map_err(failed)?.content().into())
     }
 
     pub fn permissions(&self) -> u32 {
@@ -82,7 +82,7 @@ impl Node {
     }
 
     fn names(&self) -> io::Result<Vec<String>> {
-        let handle = self.repository.handle.lock();
+        let handle = self.repository.having(self.id);
         let tree = handle.find_tree(self.id).map_err(failed)?;
         let names =
             tree.iter().filter_map(|entry| String::from_utf8(entry.name_bytes().into()).ok());
@@ -123,7 +123,7 @@ impl GitLayer {
 
     fn child(&self, folder: &Node, name: &str) -> io::Result<Option<Node>> {
         let (id, mode, kind) = {
-            let handle = folder.repository.handle.lock();
+            let handle = folder.repository.having(folder.id);
             let tree = handle.find_tree(folder.id).map_err(failed)?;
             let Some(entry) = tree.get_name(name) else { return Ok(None) };
             (entry.id(), entry.filemode(), entry.kind())

@@ -4,11 +4,12 @@ mod layer;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 use git2::{ErrorCode, Oid};
-pub(crate) use layer::{Found, GitLayer};
-use parking_lot::Mutex;
+pub(crate) use layer::{Found, GitLayer, Node};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::OpenError;
 
@@ -17,6 +18,8 @@ pub struct Repository {
     /// With every link resolved, so it tells one repository from another.
     git_directory: PathBuf,
     working_tree: Option<PathBuf>,
+    /// Whether this is the operator's own partial clone, for which git may fetch what is missing.
+    fetches_missing: bool,
     /// By path. Nothing, for one that was never initialised.
     submodules: Mutex<HashMap<String, Option<Arc<Repository>>>>,
 }
@@ -43,28 +46,58 @@ fn failed(path: &Path, cause: git2::Error) -> OpenError {
 }
 
 impl Repository {
-    fn new(handle: git2::Repository) -> Arc<Repository> {
+    fn new(handle: git2::Repository, is_operators: bool) -> Arc<Repository> {
+        let has_promisor = |config: git2::Config| {
+            config
+                .entries(Some(r"^remote\..*\.promisor$"))
+                .is_ok_and(|mut found| found.next().is_some())
+        };
+        let fetches_missing = is_operators && handle.config().is_ok_and(has_promisor);
         let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
         let (git_directory, working_tree) = (real(handle.commondir()), handle.workdir().map(real));
         let (handle, submodules) = (handle.into(), Mutex::default());
-        Arc::new(Repository { handle, git_directory, working_tree, submodules })
+        Arc::new(Repository { handle, git_directory, working_tree, fetches_missing, submodules })
     }
 
     pub fn open(path: &Path) -> Result<Arc<Repository>, OpenError> {
-        git2::Repository::open(path).map(Repository::new).map_err(|cause| failed(path, cause))
+        Ok(Repository::new(
+            git2::Repository::open(path).map_err(|cause| failed(path, cause))?,
+            false,
+        ))
     }
 
     /// The one that a path is in, if any.
     pub fn around(path: &Path) -> Result<Option<Arc<Repository>>, OpenError> {
         match git2::Repository::discover(path) {
             Err(cause) if cause.code() == ErrorCode::NotFound => Ok(None),
-            found => found.map(Repository::new).map(Some).map_err(|cause| failed(path, cause)),
+            found => Ok(Some(Repository::new(found.map_err(|cause| failed(path, cause))?, true))),
         }
     }
 
     /// Makes an empty one, unless there is one already.
     pub fn make_bare(path: &Path) -> Result<(), OpenError> {
         git2::Repository::init_bare(path).map(drop).map_err(|cause| failed(path, cause))
+    }
+
+    /// Makes `HEAD` stand for this reference, if it exists.
+    pub fn point_head_at(&self, reference: &str) {
+        let handle = self.handle.lock();
+        if handle.find_reference(reference).is_ok() {
+            _ = handle.reference_symbolic("HEAD", reference, true, "");
+        }
+    }
+
+    /// The repository, once it has this object. libgit2 cannot fetch for a partial clone, so git is
+    /// asked to. That runs what the repository's config names, which a tenant must not get.
+    fn having(&self, id: Oid) -> MutexGuard<'_, git2::Repository> {
+        let handle = self.handle.lock();
+        if self.fetches_missing && handle.odb().is_ok_and(|store| !store.exists(id)) {
+            let mut git = Command::new("git");
+            git.arg("--git-dir").arg(&self.git_directory).args(["cat-file", "-e", &id.to_string()]);
+            // The read that follows reports a failure.
+            _ = git.env("GIT_TERMINAL_PROMPT", "0").output();
+        }
+        handle
     }
 
     /// Nothing, if there is no such revision.
@@ -112,7 +145,7 @@ impl Commit {
     /// A directory of the working tree, as it is in this commit. Nothing, if git has no say in it.
     pub fn version_of(&self, directory: &Path) -> Option<Subtree> {
         let root = self.repository.path_of(directory)?;
-        let handle = self.repository.handle.lock();
+        let handle = self.repository.having(self.tree);
         let is_ignored = !root.is_empty()
             && handle.is_path_ignored(format!("{root}/")).unwrap_or(false)
             && handle

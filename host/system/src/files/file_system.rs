@@ -11,8 +11,8 @@ use hostctl_lowstate::{PathContext, Result, Settings, fail, failure};
 use super::attributes::Attributes;
 use super::content::Content;
 use super::journal::Journal;
-use super::kernel;
 use super::place::{Links, Place};
+use super::{kernel, text};
 use crate::accounts::Accounts;
 
 /// The machine's file system.
@@ -37,7 +37,7 @@ impl Files {
     }
 
     /// Takes the lock that lets one run go at a time, until the last clone of this value is
-    /// dropped.
+    /// dropped. It does nothing if the lock is held already.
     pub fn lock_for_run(&self, settings: &Settings) -> Result {
         self.journal.begin(settings)
     }
@@ -77,10 +77,21 @@ impl Files {
         place.make_folder(attributes, self.umask)
     }
 
-    /// The text of a file, or `None` if there is no such file.
-    pub fn read_text(&self, path: &Path) -> Result<Option<String>> {
+    /// The bytes of a regular file, or `None` if there is no such file.
+    pub fn read_regular(&self, path: &Path) -> Result<Option<Vec<u8>>> {
         let Some(place) = Place::existing(path, Links::Follow)? else { return Ok(None) };
-        Content::File(place.open()?).into_text(path).map(Some)
+        Content::File(place.open()?).bytes().or_cannot("read", path).map(Some)
+    }
+
+    /// The text of a file, or `None` if there is no such file. Stray bytes are kept, as
+    /// [`text::to_text`] says.
+    pub fn read_text(&self, path: &Path) -> Result<Option<String>> {
+        let Some(bytes) = self.read_regular(path)? else { return Ok(None) };
+        // A line that is added to UTF-16 would spoil the rest.
+        if bytes.contains(&0) && str::from_utf8(&bytes).is_err() {
+            fail!("{} is not text", path.display());
+        }
+        Ok(Some(text::to_text(&bytes)))
     }
 
     /// Writes to a file of the kernel, such as one in `/proc/sys`, which cannot be replaced.

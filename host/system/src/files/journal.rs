@@ -3,7 +3,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -16,9 +16,9 @@ use super::place::{Links, Place};
 /// The start of the name of every staging folder.
 pub const STAGING_PREFIX: &str = ".hostctl-";
 
-/// The locked file of a run, and its path. A preview has none.
+/// The locked file of a run. A preview has none.
 #[derive(Default)]
-pub struct Journal(OnceLock<(File, PathBuf)>);
+pub struct Journal(OnceLock<File>);
 
 /// The directory for what is kept between runs. It is not under /run, since a crash must not lose
 /// it.
@@ -43,20 +43,25 @@ fn remove_abandoned(path: &Path) {
 impl Journal {
     /// Takes the run's lock, and removes the staging folders that a killed run left.
     pub fn begin(&self, settings: &Settings) -> Result {
+        if self.0.get().is_some() {
+            return Ok(());
+        }
         let directory = state_directory(settings)?;
         let path = directory.join("run");
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o755)
-            .create(&directory)
-            .or_cannot("make", &directory)?;
-        let mut file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(&path)
-            .or_cannot("open", &path)?;
+        let made = DirBuilder::new().recursive(true).mode(0o755).create(&directory);
+        let open =
+            |()| File::options().read(true).append(true).create(true).mode(0o600).open(&path);
+        let mut file = match made.and_then(open) {
+            // No run can hold a file that does not exist.
+            Err(cause) if cause.kind() == ErrorKind::StorageFull => {
+                tracing::warn!(
+                    "this run takes no lock, since {} cannot be made: {cause}",
+                    path.display()
+                );
+                return Ok(());
+            }
+            opened => opened.or_cannot("open", &path)?,
+        };
         match file.try_lock() {
             Err(TryLockError::WouldBlock) if settings.queue => {
                 file.lock().or_cannot("lock", &path)?
@@ -74,21 +79,20 @@ impl Journal {
             remove_abandoned(Path::new(OsStr::from_bytes(staging)));
         }
         file.set_len(0).or_cannot("empty", &path)?;
-        _ = self.0.set((file, path));
-        // A full disk must not stop the states that would free it.
-        _ = self.note(std::process::id().to_string().as_ref());
+        _ = self.0.set(file);
+        self.note(std::process::id().to_string().as_ref());
         Ok(())
     }
 
-    /// Appends an entry to the journal, if a run has begun.
-    pub fn note(&self, entry: &OsStr) -> Result {
-        let Some((file, path)) = self.0.get() else { return Ok(()) };
-        (&*file).write_all(&[entry.as_bytes(), b"\0"].concat()).or_cannot("write", path)
+    /// Appends an entry to the journal, if a run has begun. A failure is ignored, since a full disk
+    /// must not stop the states that would free it.
+    pub fn note(&self, entry: &OsStr) {
+        _ = self.0.get().map(|mut file| file.write_all(&[entry.as_bytes(), b"\0"].concat()));
     }
 }
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        _ = self.0.get().map(|(file, _)| file.set_len(0));
+        _ = self.0.get().map(|file| file.set_len(0));
     }
 }

@@ -10,6 +10,7 @@ mod journal;
 mod kernel;
 mod place;
 mod staging;
+pub mod text;
 
 pub use access::Access;
 pub use attributes::{Attributes, Mode};
@@ -19,3 +20,4 @@ pub use in_place::InPlace;
 pub use journal::state_directory;
 pub use place::{Links, Place};
 pub use staging::Staging;
+pub use text::{to_bytes, to_text};

@@ -27,7 +27,7 @@ impl Staging {
     /// Makes a staging folder beside `target`, and so on the same file system.
     pub fn beside(files: &Files, target: &Place) -> Result<Staging> {
         let place = target.sibling(format!("{STAGING_PREFIX}{:016x}", fastrand::u64(..)))?;
-        files.journal.note(place.path.as_os_str())?;
+        files.journal.note(place.path.as_os_str());
         fs::mkdirat(&place.folder.handle, &place.name, fs::Mode::RWXU)
             .or_cannot("write", &target.path)?;
         let place = place.refreshed()?;
@@ -45,6 +45,17 @@ impl Staging {
         Staging::beside(files, &files.with_parents(&path, Links::Keep, None)?)
     }
 
+    /// Makes a file with no name, for content of any size. /tmp is often in memory, so it is the
+    /// last choice.
+    pub fn unnamed_file(files: &Files) -> Result<File> {
+        let on_disk = || {
+            let place = files.find("/var/tmp/scratch".as_ref(), Links::Keep).ok()??;
+            Staging::beside(files, &place).ok()
+        };
+        let staging = std::env::var_os("TMPDIR").is_none().then(on_disk).flatten();
+        staging.map_or_else(|| Staging::temporary(files), Ok)?.place("content")?.create()
+    }
+
     /// Copies a prepared file directly into `folder`, for a checker that reads the files beside it.
     pub fn expose(files: &Files, new: &Place, folder: &Path) -> Result<Staging> {
         let staging =
@@ -54,7 +65,7 @@ impl Staging {
         let mut name = staging.0.name.clone();
         name.push(&new.name);
         let exposed = staging.0.sibling(name)?;
-        files.journal.note(exposed.path.as_os_str())?;
+        files.journal.note(exposed.path.as_os_str());
         staging.commit(&copy, &exposed)?;
         exposed.refreshed().map(Staging)
     }

@@ -8,7 +8,7 @@ use hostctl_value::{Map, Value, map};
 use super::query::{ask, read};
 
 /// The `os` and `os_family` of each `ID` in os-release for which they do not follow from the name.
-const DISTRIBUTIONS: [(&str, &str, &str); 19] = [
+const DISTRIBUTIONS: [(&str, &str, &str); 20] = [
     ("almalinux", "AlmaLinux", "RedHat"),
     ("amzn", "Amazon", "RedHat"),
     ("arch", "Arch", "Arch"),
@@ -27,6 +27,7 @@ const DISTRIBUTIONS: [(&str, &str, &str); 19] = [
     ("rhel", "RedHat", "RedHat"),
     ("rocky", "Rocky", "RedHat"),
     ("sles", "SUSE", "Suse"),
+    ("sles_sap", "SUSE", "Suse"),
     ("void", "Void", "Void"),
 ];
 
@@ -53,9 +54,8 @@ pub fn grains() -> Map {
         .into_iter()
         .map(|(name, value)| (name, value.to_string_lossy().into_owned()))
         .collect();
-    grains.extend(distribution(
-        &read("/etc/os-release").or_else(|| read("/usr/lib/os-release")).unwrap_or_default(),
-    ));
+    let os_release = read("/etc/os-release").or_else(|| read("/usr/lib/os-release"));
+    grains.extend(distribution(&os_release.unwrap_or_default(), read("/etc/debian_version")));
     grains.extend(map! {
         "init" => init_system(),
         "ps" => "ps -efHww",
@@ -82,13 +82,17 @@ pub fn software() -> Map {
     grains
 }
 
-fn distribution(os_release: &str) -> Map {
+fn distribution(os_release: &str, debian_version: Option<String>) -> Map {
     let pairs = os_release.lines().filter_map(|line| line.split_once('='));
     let fields: HashMap<_, _> =
         pairs.filter_map(|(name, value)| Some((name, shlex::split(value)?.join(" ")))).collect();
     let field = |name| fields.get(name).map_or("", String::as_str);
-    let (id, full_name, release) = (field("ID"), field("NAME"), field("VERSION_ID"));
-    let short_name = full_name.replace(" GNU/Linux", "").replace(" Linux", "");
+    let (id, name) = (field("ID"), field("NAME"));
+    let full_name = if name == "openSUSE Leap" { "Leap" } else { name };
+    // Debian's unstable and testing have no number.
+    let numbered = fields.get("VERSION_ID").map(String::as_str);
+    let release = numbered.or(debian_version.as_deref()).unwrap_or_default();
+    let short_name = name.replace(" GNU/Linux", "").replace(" Linux", "");
     let likeness = [id].into_iter().chain(field("ID_LIKE").split(' '));
     let family = likeness
         .filter_map(|like| FAMILIES.iter().find(|(known, _)| *known == like))
@@ -97,11 +101,10 @@ fn distribution(os_release: &str) -> Map {
     let known = DISTRIBUTIONS.iter().find(|(known, ..)| *known == id);
     let (os, family) =
         known.map_or((&*short_name, family.unwrap_or(&short_name)), |(_, os, family)| (os, family));
+    let stated = fields.get("VERSION_CODENAME").map_or(field("PRETTY_NAME"), String::as_str);
     let in_brackets = field("VERSION").split(['(', ')']).nth(1);
-    let codename = Some(field("VERSION_CODENAME"))
-        .filter(|name| !name.is_empty())
-        .or(in_brackets)
-        .unwrap_or(field("PRETTY_NAME"));
+    let codename =
+        in_brackets.filter(|_| ["almalinux", "rhel", "rocky"].contains(&id)).unwrap_or(stated);
 
     let parts: Vec<Value> = release
         .split('.')
@@ -115,16 +118,16 @@ fn distribution(os_release: &str) -> Map {
         parts[0].to_string()
     };
     let mut grains = map! {
-        "os" => os,
-        "os_family" => family,
-        "oscodename" => codename,
-        "osfullname" => full_name,
-        "osrelease" => release,
-        "osfinger" => format!("{finger_name}-{finger_release}"),
-        "lsb_distrib_id" => full_name,
-        "lsb_distrib_release" => release,
-        "lsb_distrib_codename" => codename,
+            "os" => os,
+            "os_family" => family,
+            "oscodename" => codename,
+            "osfullname" => full_name,
+            "osrelease" => release,
+            "osfinger" => format!("{finger_name}-{finger_release}"),
+            "lsb_distrib_id" => name,
+    "lsb_distrib_codename" => if id == "rhel" { stated } else { codename },
     };
+    grains.extend(numbered.map(|release| ("lsb_distrib_release", release)));
     grains.extend(parts[0].as_int().map(|major| ("osmajorrelease", major)));
     grains.insert("osrelease_info", parts);
     grains
@@ -185,8 +188,24 @@ mod tests {
                 "NAME='Rocky Linux'\nID=rocky\nVERSION_ID=9.4\nVERSION='9.4 (Blue Onyx)'",
                 "Rocky RedHat Rocky Linux-9 Blue Onyx",
             ),
+            (
+                "NAME='openSUSE Leap'\nID=opensuse-leap\nVERSION_ID=15.6\nPRETTY_NAME='Leap 15.6'",
+                "SUSE Suse Leap-15 Leap 15.6",
+            ),
+            (
+                "NAME=SLES_SAP\nID=sles_sap\nID_LIKE=suse\nVERSION_ID=15.5\nPRETTY_NAME='SAP 15 SP5'",
+                "SUSE Suse SLES_SAP-15 SAP 15 SP5",
+            ),
+            (
+                "NAME='Fedora Linux'\nID=fedora\nVERSION_ID=40\nVERSION='40 (Server)'\nVERSION_CODENAME=''",
+                "Fedora RedHat Fedora Linux-40 ",
+            ),
+            (
+                "NAME='Debian GNU/Linux'\nID=debian\nVERSION_CODENAME=trixie",
+                "Debian Debian Debian-trixie/sid trixie",
+            ),
         ] {
-            let grains = distribution(os_release);
+            let grains = distribution(os_release, Some("trixie/sid".into()));
             assert_eq!(
                 ["os", "os_family", "osfinger", "oscodename"]
                     .map(|name| grains.text(name).unwrap())

@@ -74,6 +74,12 @@ impl Manager for Apk<'_> {
         Ok(listing.lines().filter_map(upgrade).collect())
     }
 
+    fn available(&self, name: &str, options: &Options) -> Result<Vec<String>> {
+        let found = apk(self.0, "search", options).args(["--all", "--exact", name]).output()?;
+        let own = found.lines().filter_map(split).filter(|(other, _)| other == name);
+        Ok(own.map(|(_, version)| version).collect())
+    }
+
     fn upgrade(&self, options: &Options, whole: bool) -> Result {
         apk(self.0, "upgrade", options).flag("--available", whole).finish()
     }

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use hostctl_lowstate::Result;
 
@@ -11,8 +12,35 @@ use crate::processes::{Processes, Program};
 const FORMAT: &str =
     "${db:Status-Want} ${db:Status-Status} ${Package} ${Architecture} ${Version}\n";
 
+/// How long another program may hold one of apt's locks, as apt-daily often does on a new machine.
+const LOCK_TIME: Duration = Duration::from_mins(5);
+
+/// The words with which apt and dpkg give up on a lock.
+const LOCKED: [&str; 2] = ["Could not get lock", "locked by another process"];
+
 /// The [`Manager`] for apt and dpkg.
 pub struct Apt<'a>(pub &'a Processes);
+
+/// Runs a program again while it fails for want of a lock. apt itself waits for only one of its four.
+fn once_unlocked(program: Program) -> Result {
+    let start = Instant::now();
+    loop {
+        match program.clone().finish() {
+            Err(failure)
+                if start.elapsed() < LOCK_TIME
+                    && LOCKED.iter().any(|words| failure.message.contains(words)) =>
+            {
+                std::thread::sleep(Duration::from_secs(1));
+            }
+            ended => return ended,
+        }
+    }
+}
+
+fn apt_cache<'a>(processes: &'a Processes, options: &Options) -> Program<'a> {
+    let release = options.fromrepo.iter().map(|name| format!("-oAPT::Default-Release={name}"));
+    processes.program("apt-cache").envs(&options.env).arg("-q").args(release)
+}
 
 fn apt_get<'a>(processes: &'a Processes, options: &Options) -> Program<'a> {
     let conflicts: &[_] =
@@ -24,8 +52,7 @@ fn apt_get<'a>(processes: &'a Processes, options: &Options) -> Program<'a> {
         .env("APT_LISTBUGS_FRONTEND", "none")
         .env("APT_LISTCHANGES_FRONTEND", "none")
         .env("UCF_FORCE_CONFFOLD", "1")
-        // On a new machine, unattended-upgrades often holds the lock.
-        .args(["-q", "-y", "-o", "DPkg::Lock::Timeout=300"])
+        .args(["-q", "-y"])
         .args(conflicts.iter().map(|choice| format!("-oDPkg::Options::=--force-{choice}")))
         .option("-t", options.fromrepo.as_ref())
         .flag("--allow-unauthenticated", options.skip_verify)
@@ -59,6 +86,9 @@ fn parse(listing: &str) -> Database {
             "not-installed" => {}
             _ => _ = database.remnants.insert(name.clone()),
         }
+        if let ("all", Some(native)) = (architecture, native) {
+            database.aliases.insert(format!("{name}:{native}"), name.clone());
+        }
         database.aliases.insert(full, name);
     }
     database
@@ -70,7 +100,7 @@ impl Manager for Apt<'_> {
     }
 
     fn refresh(&self, options: &Options) -> Result {
-        self.0.program("apt-get").envs(&options.env).args(["-q", "update"]).finish()
+        once_unlocked(self.0.program("apt-get").envs(&options.env).args(["-q", "update"]))
     }
 
     fn pin(&self, name: &str, version: &str) -> String {
@@ -78,18 +108,13 @@ impl Manager for Apt<'_> {
     }
 
     fn install(&self, targets: &[String], options: &Options, again: bool) -> Result {
-        apt_get(self.0, options)
-            .flag("--reinstall", again)
-            .args(["--allow-downgrades", "install", "--"])
-            .args(targets)
-            .finish()
+        let apt_get = apt_get(self.0, options).flag("--reinstall", again);
+        once_unlocked(apt_get.args(["--allow-downgrades", "install", "--"]).args(targets))
     }
 
     fn remove(&self, names: &[String], purge: bool) -> Result {
-        apt_get(self.0, &Options::default())
-            .args([if purge { "purge" } else { "remove" }, "--"])
-            .args(names)
-            .finish()
+        let action = if purge { "purge" } else { "remove" };
+        once_unlocked(apt_get(self.0, &Options::default()).args([action, "--"]).args(names))
     }
 
     /// Reads the upgrades from a simulated one, which prints `Inst NAME [OLD] (NEW ...)`.
@@ -106,16 +131,40 @@ impl Manager for Apt<'_> {
         Ok(simulated.lines().filter_map(upgrade).collect())
     }
 
+    /// A simulated upgrade would leave out packages that are held or kept back.
+    fn newer(&self, names: &[&str], options: &Options) -> Result<Versions> {
+        let policy = apt_cache(self.0, options).args(["policy", "--"]).args(names).output()?;
+        let (mut newer, mut name, mut installed) = (Versions::new(), "", "");
+        for line in policy.lines() {
+            match line.trim().split_once(": ") {
+                None if !line.starts_with(' ') => name = line.trim_end_matches(':'),
+                Some(("Installed", version)) => installed = version,
+                Some(("Candidate", version))
+                    if ![installed, "(none)"].contains(&version)
+                        && self.compare(version, installed)?.is_gt() =>
+                {
+                    newer.insert(name.into(), version.into());
+                }
+                _ => {}
+            }
+        }
+        Ok(newer)
+    }
+
+    /// Reads the versions from rows of `NAME | VERSION | LIST`.
+    fn available(&self, name: &str, options: &Options) -> Result<Vec<String>> {
+        let rows = apt_cache(self.0, options).args(["madison", "--", name]).output()?;
+        let binary = rows.lines().filter(|row| !row.ends_with("Sources"));
+        Ok(binary.filter_map(|row| Some(row.split('|').nth(1)?.trim().into())).collect())
+    }
+
     fn upgrade(&self, options: &Options, whole: bool) -> Result {
-        apt_get(self.0, options).arg(if whole { "dist-upgrade" } else { "upgrade" }).finish()
+        once_unlocked(apt_get(self.0, options).arg(if whole { "dist-upgrade" } else { "upgrade" }))
     }
 
     fn hold(&self, names: &[String], held: bool) -> Result {
-        self.0
-            .program("apt-mark")
-            .args([if held { "hold" } else { "unhold" }, "--"])
-            .args(names)
-            .finish()
+        let action = if held { "hold" } else { "unhold" };
+        once_unlocked(self.0.program("apt-mark").args([action, "--"]).args(names))
     }
 
     fn compare(&self, left: &str, right: &str) -> Result<Ordering> {

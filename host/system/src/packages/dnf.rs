@@ -3,12 +3,16 @@
 use std::cmp::Ordering;
 use std::path::Path;
 
-use hostctl_lowstate::{Result, fail, failure};
+use hostctl_lowstate::{Result, fail};
 
 use super::manager::{Database, Manager, Options, Versions, read_text};
 use crate::processes::{Processes, Program};
 
 const VERSION: &str = "%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}";
+
+const ARCHITECTURES: [&str; 10] = [
+    "aarch64", "armv7hl", "i386", "i586", "i686", "noarch", "ppc64le", "riscv64", "s390x", "x86_64",
+];
 
 /// The exit status of `check-update` when there are updates.
 const HAS_UPDATES: i32 = 100;
@@ -57,6 +61,21 @@ fn held() -> Result<Vec<String>> {
     Ok(listed.chain(tabled).map(String::from).collect())
 }
 
+/// The name of a package. As in Salt, it has the architecture only if that is a foreign one.
+fn name_with(name: &str, architecture: &str) -> String {
+    let machine = rustix::system::uname();
+    let machine = machine.machine().to_string_lossy();
+    // These 32-bit architectures have several names each.
+    let is_kin = ["i", "armv"]
+        .iter()
+        .any(|start| machine.starts_with(start) && architecture.starts_with(start));
+    if is_kin || [&*machine, "noarch", "(none)"].contains(&architecture) {
+        name.into()
+    } else {
+        format!("{name}.{architecture}")
+    }
+}
+
 /// Parses the rows of `NAME.ARCH VERSION REPOSITORY` that `check-update` prints among headings. A
 /// row wraps when its name is long.
 fn updates_in(listing: &str) -> Versions {
@@ -66,7 +85,11 @@ fn updates_in(listing: &str) -> Versions {
     };
     let words: Vec<_> = rows.filter(is_row).flat_map(str::split_whitespace).collect();
     let rows = words.chunks_exact(3);
-    rows.filter_map(|row| Some((row[0].rsplit_once('.')?.0.into(), row[1].into()))).collect()
+    let update = |row: &[&str]| {
+        let (name, architecture) = row[0].rsplit_once('.')?;
+        Some((name_with(name, architecture), row[1].into()))
+    };
+    rows.filter_map(update).collect()
 }
 
 impl Manager for Dnf<'_> {
@@ -81,8 +104,13 @@ impl Manager for Dnf<'_> {
             let [name, architecture, version] = line.split(' ').collect::<Vec<_>>()[..] else {
                 continue;
             };
-            database.aliases.insert(format!("{name}.{architecture}"), name.into());
-            let versions = database.installed.entry(name.into()).or_default();
+            let own_name = name_with(name, architecture);
+            // A version lock is for every architecture.
+            if database.held.contains(name) {
+                database.held.insert(own_name.clone());
+            }
+            database.aliases.insert(format!("{name}.{architecture}"), own_name.clone());
+            let versions = database.installed.entry(own_name).or_default();
             if !versions.split(',').any(|known| known == version) {
                 versions.extend([if versions.is_empty() { "" } else { "," }, version]);
             }
@@ -96,7 +124,10 @@ impl Manager for Dnf<'_> {
     }
 
     fn pin(&self, name: &str, version: &str) -> String {
-        format!("{name}-{version}")
+        match name.rsplit_once('.').filter(|(_, end)| ARCHITECTURES.contains(end)) {
+            Some((name, architecture)) => format!("{name}-{version}.{architecture}"),
+            None => format!("{name}-{version}"),
+        }
     }
 
     /// `install` leaves an older version alone unless `best` is set. dnf 5 takes `--allowerasing`
@@ -123,6 +154,11 @@ impl Manager for Dnf<'_> {
         Ok(updates_in(&checked.stdout))
     }
 
+    fn available(&self, name: &str, options: &Options) -> Result<Vec<String>> {
+        let found = dnf(self.0, options).args(["repoquery", "--qf", "%{evr}\n", name]).output()?;
+        Ok(found.split_whitespace().map(String::from).collect())
+    }
+
     fn upgrade(&self, options: &Options, _: bool) -> Result {
         dnf(self.0, options).arg("upgrade").finish()
     }
@@ -134,22 +170,8 @@ impl Manager for Dnf<'_> {
             .finish()
     }
 
-    /// Has rpm compare two versions. They are passed in the environment, where they cannot be taken
-    /// for Lua or for macros.
     fn compare(&self, left: &str, right: &str) -> Result<Ordering> {
-        let script = "%{lua:print(rpm.vercmp(os.getenv('LEFT'), os.getenv('RIGHT')))}";
-        let answer = self
-            .0
-            .program("rpm")
-            .env("LEFT", left)
-            .env("RIGHT", right)
-            .args(["--eval", script])
-            .output()?;
-        answer
-            .trim()
-            .parse::<i32>()
-            .map(|sign| sign.cmp(&0))
-            .map_err(|_| failure!("rpm cannot compare {left} with {right}"))
+        Ok(super::rpm_version::compare(left, right))
     }
 
     fn extension(&self) -> &'static str {

@@ -25,8 +25,17 @@ pub struct Database {
 }
 
 impl Database {
+    /// The name by which this database knows a package, which may be given with its architecture.
+    pub fn own_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.aliases.get(name).map_or(name, String::as_str)
+    }
+
     pub fn version(&self, name: &str) -> Option<&String> {
-        self.installed.get(self.aliases.get(name).map_or(name, String::as_str))
+        self.installed.get(self.own_name(name))
+    }
+
+    pub fn is_held(&self, name: &str) -> bool {
+        self.held.contains(self.own_name(name))
     }
 }
 
@@ -63,6 +72,14 @@ pub trait Manager {
     /// The newer versions that the repositories have of installed packages. `whole` counts those
     /// that would add or remove others.
     fn upgrades(&self, options: &Options, whole: bool) -> Result<Versions>;
+    /// The newer versions of these installed packages, which `install` would give them.
+    fn newer(&self, _: &[&str], options: &Options) -> Result<Versions> {
+        self.upgrades(options, true)
+    }
+
+    /// Every version of a package that the repositories have.
+    fn available(&self, name: &str, options: &Options) -> Result<Vec<String>>;
+
     fn upgrade(&self, options: &Options, whole: bool) -> Result;
     fn hold(&self, names: &[String], held: bool) -> Result;
     /// Compares two versions by this manager's rules.

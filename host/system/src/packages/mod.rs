@@ -4,6 +4,7 @@ mod apk;
 mod apt;
 mod dnf;
 mod manager;
+mod rpm_version;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

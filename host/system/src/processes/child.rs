@@ -1,5 +1,6 @@
 //! Runs a program within a time limit and a size limit.
 
+use super::groups::Running;
 use std::ffi::OsStr;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -82,6 +83,18 @@ pub(super) fn pass_no_other_descriptor(command: &mut Command) {
     }
 }
 
+/// Has the kernel end the program if this process is killed. The run's lock goes with this process,
+/// so the program could otherwise work beside the next run.
+#[allow(unsafe_code, reason = "std cannot set a child's parent-death signal")]
+fn end_with_this_process(command: &mut Command) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: between fork and exec this makes one system call.
+    unsafe {
+        command
+            .pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?));
+    }
+}
+
 impl Child {
     /// Runs one of the system's own programs, whose output is to be parsed.
     pub fn query(
@@ -116,6 +129,7 @@ impl Child {
             stderr_end
         };
         pass_no_other_descriptor(&mut command);
+        end_with_this_process(&mut command);
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(stdout_end)
@@ -125,6 +139,7 @@ impl Child {
         // The command holds this process's ends of the pipes.
         drop(command);
         let (pid, group) = (child.id(), Pid::from_child(&child));
+        let _running = Running::new(group);
         let stop = move || _ = kill_process_group(group, Signal::KILL);
         let read = move |pipe: io::PipeReader| {
             let mut bytes = Vec::new();

@@ -2,9 +2,11 @@
 
 pub(crate) mod child;
 mod confinement;
+mod groups;
 mod program;
 mod words;
 
 pub use child::{Child, ChildError, Finished, find_program};
+pub use groups::end_programs_and;
 pub use program::{Locale, Processes, Program};
 pub use words::split_words;

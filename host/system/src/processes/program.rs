@@ -59,6 +59,19 @@ impl Processes {
         self.find(program).is_some()
     }
 
+    /// Whether a process has a command line that matches this regular expression. This process and
+    /// those that started it do not count, since the pattern may be among their arguments.
+    pub fn any_matches(&self, pattern: &str) -> Result<bool> {
+        let parent = |pid: &String| {
+            let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+            Some(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned())
+        };
+        let own: Vec<_> =
+            std::iter::successors(Some(std::process::id().to_string()), parent).collect();
+        let found = self.program("pgrep").args(["-f", "--", pattern]).run()?.stdout;
+        Ok(found.lines().any(|pid| own.iter().all(|own| own != pid)))
+    }
+
     /// A variable of the environment that programs inherit.
     pub fn variable(&self, name: &str) -> Option<String> {
         std::env::var_os(name).map(|value| value.to_string_lossy().into())
@@ -162,6 +175,10 @@ impl Program<'_> {
     /// Runs the program to its end. `None` means that it passed its own `time_limit`, and was
     /// killed.
     pub fn run_within_limit(self) -> Result<Option<Finished>> {
+        Ok(self.bytes_within_limit()?.map(Finished::decoded))
+    }
+
+    fn bytes_within_limit(self) -> Result<Option<Finished<Vec<u8>>>> {
         let (command, name) = (self.command()?, self.name.display());
         let (own_limit, limits) = (self.time_limit.unwrap_or(Duration::MAX), self.processes.limits);
         let child = Child {
@@ -172,7 +189,7 @@ impl Program<'_> {
             size_limit: limits.map_or(MAX_OUTPUT, |limits| limits.size),
         };
         match child.run(self.spares_descendants) {
-            Ok(finished) => Ok(Some(finished.decoded())),
+            Ok(finished) => Ok(Some(finished)),
             Err(ChildError::TooSlow(limit)) if limit == own_limit => Ok(None),
             Err(ChildError::TooLarge(_)) if limits.is_none() => {
                 fail!("{name} printed more than {} MiB", MAX_OUTPUT >> 20)
@@ -184,8 +201,13 @@ impl Program<'_> {
 
     /// Runs the program to its end, whatever its status.
     pub fn run(self) -> Result<Finished> {
+        self.run_for_bytes().map(Finished::decoded)
+    }
+
+    /// Like [`Program::run`], with the output as it was printed.
+    pub fn run_for_bytes(self) -> Result<Finished<Vec<u8>>> {
         let name = self.name.clone();
-        self.run_within_limit()?.ok_or_else(|| failure!("{} timed out", name.display()))
+        self.bytes_within_limit()?.ok_or_else(|| failure!("{} timed out", name.display()))
     }
 
     pub fn succeeds(self) -> Result<bool> {

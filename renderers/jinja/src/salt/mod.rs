@@ -7,6 +7,7 @@ pub mod for_host;
 mod merge;
 mod minion;
 
+mod ini;
 mod serializers;
 pub mod targeting;
 mod utilities;

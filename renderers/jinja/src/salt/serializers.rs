@@ -33,6 +33,7 @@ fn deserialize(vm: &Vm, args: Args) -> Result<Obj> {
     match name.str()? {
         "json" => Ok(read_json(vm, text.str()?)?.into()),
         "yaml" => Ok(read_yaml(vm, text.str()?)?.into()),
+        "configparser" => Ok(super::ini::read(text.str()?)?.into()),
         _ => Err(unsupported(&name)),
     }
 }

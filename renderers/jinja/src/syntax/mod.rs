@@ -38,6 +38,7 @@ pub fn parse(
     } else {
         source
     };
+    let source = &*tokens::with_plain_spaces(source, &dialect.syntax);
     let locate = |problem: Error, line| problem.locate(|| tree::place(path.as_deref(), line));
     let lexemes = tokens::lexemes(source, dialect.syntax.clone(), first_line)
         .map_err(|(problem, line)| locate(problem, line))?;

@@ -1,5 +1,7 @@
 //! minijinja's tokens, with true line numbers and Python's reading of literals.
 
+use std::borrow::Cow;
+
 use hostctl_sdk::value::BigInt;
 use minijinja::machinery::{self, Token};
 use minijinja::syntax::SyntaxConfig;
@@ -23,6 +25,25 @@ pub struct Lexeme<'a> {
     pub kind: Kind<'a>,
     pub text: &'a str,
     pub line: u32,
+}
+
+/// The source with a plain space for each no-break space, or the like, between the tokens of a tag.
+/// Jinja takes those for white space, and minijinja stops at them.
+pub fn with_plain_spaces<'a>(source: &'a str, syntax: &SyntaxConfig) -> Cow<'a, str> {
+    let is_odd = |character: char| character.is_whitespace() && !character.is_ascii();
+    let mut source = Cow::Borrowed(source);
+    while !source.is_ascii() && source.contains(is_odd) {
+        let tokens =
+            machinery::tokenize(&source, false, syntax.clone()).map_while(|token| token.ok());
+        let start = tokens.last().map_or(0, |(_, span)| span.end_offset as usize);
+        let gap = start..source.len() - source[start..].trim_start().len();
+        if !source[gap.clone()].contains(is_odd) {
+            break;
+        }
+        let plain = source[gap.clone()].replace(is_odd, " ");
+        source.to_mut().replace_range(gap, &plain);
+    }
+    source
 }
 
 /// On failure, also gives the line.

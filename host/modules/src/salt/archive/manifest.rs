@@ -7,6 +7,7 @@ use hostctl_lowstate::Result;
 use hostctl_system::files::Content;
 
 use super::members::{self, Kind};
+use super::options::ToolOptions;
 
 /// An archive's hash and the list of its members.
 #[derive(Default)]
@@ -21,9 +22,9 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub fn of(archive: &Content, identity: String, strip: usize) -> Result<Manifest> {
+    pub fn of(archive: &Content, identity: String, options: &ToolOptions) -> Result<Manifest> {
         let (mut members, mut is_under_dot) = (Vec::new(), true);
-        members::visit(archive, strip, &mut |member, _| {
+        members::visit(archive, options, &mut |member, _| {
             let mark = match member.kind {
                 Kind::Folder => '/',
                 Kind::Link(_) => '@',

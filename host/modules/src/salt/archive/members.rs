@@ -6,6 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use hostctl_lowstate::{Failure, Result, fail, failure};
 use hostctl_system::files::Content;
 
+use super::options::ToolOptions;
+
 /// The type of an archive's member.
 pub enum Kind {
     File,
@@ -51,11 +53,18 @@ pub fn is_zip(archive: &Content) -> Result<bool> {
 
 /// Calls `visitor` for each member of an archive. The format is told by the first bytes, whatever
 /// the file is called.
-pub fn visit(archive: &Content, strip: usize, visitor: Visitor) -> Result {
-    let is_zip = is_zip(archive)?;
+pub fn visit(archive: &Content, options: &ToolOptions, visitor: Visitor) -> Result {
+    let (is_zip, strip) = (is_zip(archive)?, options.strip);
+    let is_flat = is_zip && options.letters.contains('j');
     let mut reader = archive.reader().map_err(damaged)?;
     let mut visit_member = |member: Member, data: &mut dyn Read| {
-        let path = confined(&member.path, strip)?;
+        let mut path = confined(&member.path, strip)?;
+        if options.excludes(&member.path) || (is_flat && matches!(member.kind, Kind::Folder)) {
+            return Ok(());
+        }
+        if is_flat {
+            path = path.file_name().unwrap_or_default().into();
+        }
         let kind = match member.kind {
             Kind::HardLink(to) => Kind::HardLink(confined(&to, strip)?),
             other => other,

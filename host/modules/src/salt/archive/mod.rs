@@ -2,6 +2,7 @@
 
 mod manifest;
 mod members;
+mod options;
 mod unpack;
 mod zstd;
 
@@ -11,7 +12,9 @@ use hostctl_lowstate::{PathContext, Result, fail, failure, redact};
 use hostctl_system::files::{Access, Attributes, Content, Links, Place, Staging, state_directory};
 use hostctl_value::{Map, Value, map};
 use manifest::Manifest;
+use options::ToolOptions;
 
+use super::file::directory::refuse_other_than_folder;
 use super::file::write::Write;
 use crate::arguments::{Argument, arguments, at_most_one, choice};
 use crate::ask::Ask;
@@ -30,43 +33,6 @@ pub const MODULE: Module = Module {
 };
 
 choice!(Format { Tar = "tar", Zip = "zip" });
-
-/// The options of tar and unzip that matter, or that change nothing here.
-#[derive(Default)]
-pub struct ToolOptions {
-    strip: usize,
-    drops_owners: bool,
-    /// Whether there is a letter that changes nothing for tar, and something for unzip.
-    has_tar_letter: bool,
-}
-
-impl Argument for ToolOptions {
-    const WANTED: &str =
-        "--strip-components, --no-same-owner, or a flag for compression or verbosity";
-
-    fn read(value: &Value) -> Option<ToolOptions> {
-        let (words, mut options) =
-            (shlex::split(&value.to_string().replace('=', " "))?, ToolOptions::default());
-        let mut words = words.iter();
-        while let Some(word) = words.next() {
-            match word.as_str() {
-                "--strip" | "--strip-components" => options.strip = words.next()?.parse().ok()?,
-                "--no-same-owner" => options.drops_owners = true,
-                "--gzip" | "--bzip2" | "--xz" | "--zstd" | "--verbose" => {}
-                letters
-                    if letters
-                        .trim_start_matches('-')
-                        .chars()
-                        .all(|letter| "azjJxvfpoq".contains(letter)) =>
-                {
-                    options.has_tar_letter |= letters.contains(|letter| !"-oq".contains(letter))
-                }
-                _ => return None,
-            }
-        }
-        Some(options)
-    }
-}
 
 arguments! {
     /// The state `archive.extracted`.
@@ -98,6 +64,12 @@ impl Extracted {
             self.options.strip,
             context.given("__id__").cloned().unwrap_or_default()
         );
+        let ToolOptions { excluded, letters, .. } = &self.options;
+        let key = excluded
+            .iter()
+            .map(|pattern| &**pattern)
+            .chain(letters.matches('j'))
+            .fold(key, |key, more| key + "\0" + more);
         Ok(state_directory(context.run.settings)?
             .join("archives")
             .join(Hash::sha256(&key.into()).or_cannot("hash", &self.name)?))
@@ -113,10 +85,10 @@ impl Extracted {
                 .map_err(|cause| failure!("{shown} {cause}"))?,
             None => Hash::sha256(&fetched.content).or_cannot("read", &shown)?,
         };
-        if self.options.has_tar_letter && members::is_zip(&fetched.content)? {
-            fail!("{shown} is a zip, for which 'options' supports only -o and -q");
+        if !self.options.suits_unzip() && members::is_zip(&fetched.content)? {
+            fail!("{shown} is a zip, for which 'options' supports only -j, -o and -q");
         }
-        let manifest = Manifest::of(&fetched.content, identity, self.options.strip)?;
+        let manifest = Manifest::of(&fetched.content, identity, &self.options)?;
         let is_loose = |(mark, path): &(char, PathBuf)| *mark != '/' && path.iter().count() == 1;
         if self.enforce_toplevel
             && !manifest.is_under_dot
@@ -191,7 +163,7 @@ impl Extracted {
         let staging = Staging::beside(context.files(), &root.child("archive")?)?;
         let tree = context.files().make_folder(&staging.place("tree")?, Attributes::default())?;
         let keeps_owners = hostctl_system::accounts::own_uid() == 0 && !self.options.drops_owners;
-        unpack::unpack(context, archive, self.options.strip, &tree, owner, keeps_owners)?;
+        unpack::unpack(context, archive, &self.options, &tree, owner, keeps_owners)?;
         let tops = manifest.top_level();
         for old in root.children()? {
             let old = old?;
@@ -204,7 +176,9 @@ impl Extracted {
         unpack::merge(&tree, &root, &root.path)?;
         self.enforce_ownership(context, manifest)?;
         let record = Write::text(self.record_path(context)?, manifest.text());
-        Write { makedirs: true, access: Access::mode(0o600), ..record }.now(context)
+        // The record only spares a download, so a full state disk is no reason to fail.
+        _ = Write { makedirs: true, access: Access::mode(0o600), ..record }.now(context);
+        Ok(())
     }
 
     fn plan_ownership<'a>(&'a self, context: &'a Context, manifest: Manifest) -> Result<Plan<'a>> {
@@ -242,6 +216,7 @@ impl State for Extracted {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        refuse_other_than_folder(context, &self.name)?;
         if let Some(path) = self.if_missing.as_ref().filter(|path| context.files().exists(path)) {
             return Plan::unchanged(format_args!("{} exists", path.display()));
         }

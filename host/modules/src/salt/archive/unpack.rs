@@ -7,6 +7,7 @@ use hostctl_lowstate::{PathContext, Result, fail};
 use hostctl_system::files::{Attributes, Content, Place};
 
 use super::members::{self, Kind, Member};
+use super::options::ToolOptions;
 use crate::context::Context;
 
 /// The place of a member under `root`. No link is followed, so none can lead a member out.
@@ -50,13 +51,13 @@ fn attributes(
 pub fn unpack(
     context: &Context,
     archive: &Content,
-    strip: usize,
+    options: &ToolOptions,
     root: &Place,
     owner: Attributes,
     keeps_owners: bool,
 ) -> Result {
     let (mut finishing, mut known) = (Vec::new(), None);
-    members::visit(archive, strip, &mut |member, data| {
+    members::visit(archive, options, &mut |member, data| {
         let place = place_in(context, root, &member.path)?;
         if place.exists() && !(place.is_folder() && matches!(member.kind, Kind::Folder)) {
             place.remove()?;

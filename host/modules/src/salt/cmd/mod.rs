@@ -105,7 +105,7 @@ impl Script {
         let path = exposed.as_ref().map_or(&script, Staging::folder).path.to_string_lossy();
         let arguments = match (self.args.as_slice(), context.given("args")) {
             ([_, ..], Some(Value::List(_))) => Some(self.args.clone()),
-            ([line], _) if !line.is_empty() => split_words(line),
+            ([line], Some(given)) if given.is_truthy() => split_words(line),
             _ => split_words(inline),
         };
         let arguments =

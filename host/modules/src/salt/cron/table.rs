@@ -2,6 +2,7 @@
 //! other's jobs.
 
 use hostctl_lowstate::{Result, fail};
+use hostctl_system::files::text::{to_bytes, to_text};
 use hostctl_system::processes::Program;
 
 use crate::context::Context;
@@ -87,14 +88,15 @@ impl Table {
         if !context.processes().has_program("crontab") || context.accounts().user(user)?.is_none() {
             return Ok(Table::default());
         }
-        let listed = crontab(context, user)?.arg("-l").run()?;
+        let listed = crontab(context, user)?.arg("-l").run_for_bytes()?;
+        let (text, complaint) = (to_text(&listed.stdout), String::from_utf8_lossy(&listed.stderr));
         // Taking any other failure for an empty table would lose the user's jobs.
         if listed.status != 0
-            && !["no crontab", "No such file"].iter().any(|sign| listed.stderr.contains(sign))
+            && !["no crontab", "No such file"].iter().any(|sign| complaint.contains(sign))
         {
-            fail!("cannot read the crontab of {user}: {}", listed.stderr.trim());
+            fail!("cannot read the crontab of {user}: {}", complaint.trim());
         }
-        let mut lines = listed.stdout.lines();
+        let mut lines = text.lines();
         let mut table = Table {
             own_lines: lines
                 .by_ref()
@@ -129,6 +131,6 @@ impl Table {
         text.extend(self.variables.iter().map(|(name, value)| format!("{name}={value}\n")));
         text.extend(self.jobs.iter().map(Job::text));
         text.extend(self.closing_comments.iter().flat_map(|line| [line, "\n"]));
-        crontab(context, user)?.arg("-").input(text).finish()
+        crontab(context, user)?.arg("-").input(to_bytes(&text)).finish()
     }
 }

@@ -1,9 +1,9 @@
 //! `file.append` and `file.prepend`.
 
-use hostctl_data::regex::escape;
 use hostctl_lowstate::{Result, fail};
+use hostctl_system::files::to_bytes;
 
-use super::edit::{Edited, Snippets, by_line, finds, line_break, terminated};
+use super::edit::{Edited, Snippets, line_break, terminated};
 use super::write::{Method, Write};
 use crate::arguments::arguments;
 use crate::context::Context;
@@ -16,9 +16,24 @@ arguments! {
     with { file: Edited, snippets: Snippets }
 }
 
-/// A pattern for whole lines that differ from `text` only in white space.
-fn loosely(text: &str) -> String {
-    format!(r"^\s*{}\s*$", text.split_whitespace().map(escape).collect::<Vec<_>>().join(r"\s*"))
+/// Whether `text` has whole lines that differ from `piece` only in white space.
+fn has_loosely(text: &str, piece: &str) -> bool {
+    let is_blank = |line: &str| line.trim().is_empty();
+    if is_blank(piece) {
+        return text.split('\n').any(is_blank);
+    }
+    let mut rest = text;
+    text.split_inclusive('\n').any(|line| {
+        let here = rest;
+        rest = &rest[line.len()..];
+        let after = || {
+            piece
+                .split_whitespace()
+                .try_fold(here, |here, word| here.trim_start().strip_prefix(word))
+        };
+        !is_blank(line)
+            && after().is_some_and(|after| after.split('\n').next().is_none_or(is_blank))
+    })
 }
 
 impl Addition {
@@ -29,25 +44,28 @@ impl Addition {
         Ok(())
     }
 
-    /// Plans the addition. `join` is given the old text and the lines of each piece that `pattern`
+    /// Plans the addition. `join` is given the old text and the lines of each piece that `has`
     /// does not find in it.
     fn plan<'a>(
         &self,
         context: &'a Context,
-        pattern: Option<fn(&str) -> String>,
+        has: fn(&str, &str) -> bool,
         join: impl FnOnce(&str, &str) -> String,
     ) -> Result<Plan<'a>> {
         let old = context.files().read_text(&self.file.name)?.unwrap_or_default();
         let fetched = self.snippets.texts(context, &self.file.name)?;
         let mut lines = String::new();
         for piece in if fetched.is_empty() { &self.text } else { &fetched } {
-            if !pattern.map_or(Ok(false), |pattern| finds(&by_line(&pattern(piece))?, &old))? {
+            if !has(&old, piece) {
                 lines.extend(piece.lines().flat_map(|line| [line, line_break(&old)]));
             }
         }
         let new = if lines.is_empty() { old.clone() } else { join(&old, &lines) };
-        let method =
-            if new.starts_with(&old) { Method::Append(old.len()) } else { Method::Overwrite };
+        let method = if new.starts_with(&old) {
+            Method::Append(to_bytes(&old).len())
+        } else {
+            Method::Overwrite
+        };
         Write { method, makedirs: self.makedirs, ..self.file.write(new) }.plan(context)
     }
 }
@@ -63,12 +81,12 @@ impl State for Append {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        let pattern = if self.ignore_whitespace {
-            loosely
+        let has = if self.ignore_whitespace {
+            has_loosely
         } else {
-            |text: &str| escape(text.trim_end_matches('\n'))
+            |text: &str, piece: &str| text.contains(piece.trim_end_matches('\n'))
         };
-        self.addition.plan(context, Some(pattern), |old, lines| terminated(old) + lines)
+        self.addition.plan(context, has, |old, lines| terminated(old) + lines)
     }
 }
 
@@ -83,7 +101,8 @@ impl State for Prepend {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        self.addition.plan(context, (!self.header).then_some(loosely), |old, lines| {
+        let has = if self.header { |_: &str, _: &str| false } else { has_loosely };
+        self.addition.plan(context, has, |old, lines| {
             if terminated(old).starts_with(lines) { old.into() } else { [lines, old].concat() }
         })
     }

@@ -7,7 +7,7 @@ use super::edit::{
     Edited, IfNotFound, Snippets, by_line, finds, line_break, terminated, usual_backup,
 };
 use super::write::Backup;
-use crate::arguments::{arguments, at_most_one};
+use crate::arguments::{Filled, arguments, at_most_one};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::state::State;
@@ -19,8 +19,8 @@ arguments! {
         marker_end: String = "#-- end managed zone --".into(),
         content: String = String::new(),
         append_newline: Option<bool>,
-        insert_before_match: Option<String>,
-        insert_after_match: Option<String>,
+        insert_before_match: Option<Filled>,
+        insert_after_match: Option<Filled>,
         backup: Backup = usual_backup(),
     }
     with { file: Edited, if_not_found: IfNotFound, snippets: Snippets }

@@ -21,7 +21,7 @@ pub enum Pattern {
 
 impl Argument for Pattern {
     const WANTED: &str = "a glob, or a regular expression after 'E@'";
-    const EMPTY_IS_OMITTED: bool = true;
+    const FALSY_IS_OMITTED: bool = true;
 
     fn read(value: &Value) -> Option<Pattern> {
         let text = String::read(value)?;

@@ -1,6 +1,6 @@
 //! `file.directory`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hostctl_lowstate::{Result, fail};
 use hostctl_system::files::{Access, Links, Mode, Place};
@@ -180,6 +180,14 @@ impl Directory {
     }
 }
 
+/// Fails if there is a file at `path`, or a link that leads to no directory.
+pub fn refuse_other_than_folder(context: &Context, path: &Path) -> Result {
+    if !context.files().is_dir(path) && context.files().existing(path, Links::Keep)?.is_some() {
+        fail!("{} exists and is not a directory", path.display());
+    }
+    Ok(())
+}
+
 /// Plans the removal of the paths that no state manages.
 pub fn plan_cleaning(cleaning: Cleaning) -> Result<Plan> {
     let unmanaged = cleaning.unmanaged_paths()?;
@@ -228,6 +236,7 @@ impl State for Directory {
             parts.push(("recursion".into(), self.plan_contents(context)));
         }
         parts.push(own);
-        Plan::all(format_args!("Directory {}", self.name.display()), parts)
+        Ok(Plan::all(format_args!("Directory {}", self.name.display()), parts)?
+            .provided(|| self.ownership.require(context)))
     }
 }

@@ -14,7 +14,7 @@ use hostctl_value::Value;
 
 use crate::context::Context;
 use crate::signature::Bound;
-use crate::sources::{Hash, Source};
+use crate::sources::{Hash, Source, looks_binary};
 
 /// The most bytes that a function returns when no template's limit applies.
 const MAX_RESULT: usize = 1 << 30;
@@ -128,20 +128,6 @@ pub fn read(context: &Context, arguments: Bound) -> Result<Returned> {
         return Ok(Value::Bytes(bytes).into());
     }
     Ok(str::from_utf8(&bytes).map_err(Failure::new)?.replace("\r\n", "\n").into())
-}
-
-/// Whether a sample is binary by Salt's rule: it has a NUL, or more than three in ten of its bytes
-/// do not occur in text.
-fn looks_binary(sample: &[u8]) -> bool {
-    let is_utf8 = str::from_utf8(sample).err().is_none_or(|error| error.error_len().is_none());
-    let is_odd = |byte: &&u8| {
-        if byte.is_ascii() {
-            byte.is_ascii_control() && !b"\n\r\t\x0c\x08".contains(byte)
-        } else {
-            !is_utf8
-        }
-    };
-    sample.contains(&0) || sample.iter().filter(is_odd).count() * 10 > sample.len() * 3
 }
 
 pub fn is_bin_file(context: &Context, arguments: Bound) -> Result<Returned> {

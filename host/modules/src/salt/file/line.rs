@@ -7,7 +7,7 @@ use hostctl_system::files::Mode;
 use super::edit::{Edited, finds, line_break};
 use super::ownership::Ownership;
 use super::write::{Backup, Write};
-use crate::arguments::{arguments, choice};
+use crate::arguments::{Filled, arguments, choice};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::state::State;
@@ -20,9 +20,9 @@ arguments! {
     pub struct EditLine {
         mode: Operation,
         content: Option<String>,
-        r#match: Option<String>,
-        before: Option<String>,
-        after: Option<String>,
+        r#match: Option<Filled>,
+        before: Option<Filled>,
+        after: Option<Filled>,
         location: Option<End>,
         indent: bool = true,
         backup: bool,
@@ -43,7 +43,7 @@ fn matching(lines: &[String], pattern: &str) -> Result<Vec<usize>> {
     Ok(found)
 }
 
-fn anchor(lines: &[String], argument: &str, pattern: &Option<String>) -> Result<Option<usize>> {
+fn anchor(lines: &[String], argument: &str, pattern: &Option<Filled>) -> Result<Option<usize>> {
     match pattern.as_ref().map(|pattern| matching(lines, pattern)).transpose()?.as_deref() {
         None | Some([]) => Ok(None),
         Some([only]) => Ok(Some(*only)),

@@ -6,16 +6,15 @@ use hostctl_lowstate::{Request, Result, fail};
 use hostctl_system::files::{Content, Links, Mode, Place};
 use hostctl_value::Value;
 
+use super::cosmetic::Cosmetic;
+use super::encoding::{Encoding, Unencodable};
 use super::ownership::Ownership;
 use super::write::{Write, WriteOptions};
-use crate::arguments::{Argument, arguments, at_most_one, choice};
+use crate::arguments::{Argument, arguments, at_most_one};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::sources::{Engine, Source, Templating, Verification};
 use crate::state::State;
-
-// Python's spellings of UTF-8.
-choice!(Encoding { Utf8 = "utf-8", Plain = "utf8", Underscored = "utf_8", Short = "u8" });
 
 /// The `mode` of a managed file: a given mode, or `keep`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +54,8 @@ arguments! {
         _contents_newline: bool = true,
         _contents_delimiter: Option<String>,
         allow_empty: bool = true,
-        _encoding: Option<Encoding>,
+        encoding: Option<Encoding>,
+        encoding_errors: Unencodable = Unencodable::Strict,
         mode: Option<FileMode>,
         makedirs: bool,
         dir_mode: Option<Mode>,
@@ -68,8 +68,8 @@ arguments! {
         templating: Templating,
         verification: Verification,
         writing: WriteOptions,
+        cosmetic: Cosmetic,
     }
-    ignoring "encoding_errors"
 }
 
 impl Managed {
@@ -89,7 +89,10 @@ impl Managed {
                 // A pillar key or a grain that is null gives no content, and so blanks no file.
                 Value::Null => return Ok((None, None)),
                 Value::Bytes(bytes) => bytes,
-                text => text.to_string().into(),
+                text => match self.encoding {
+                    Some(encoding) => encoding.encode(&text.to_string(), self.encoding_errors)?,
+                    None => text.to_string().into(),
+                },
             };
             if bytes.is_empty() && !self.allow_empty {
                 fail!("{} would be empty, and 'allow_empty' is false", self.name.display());
@@ -139,6 +142,9 @@ impl State for Managed {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        if context.files().is_dir(&self.name) {
+            fail!("{} is a directory", self.name.display());
+        }
         let links = Links::following(self.follow_symlinks);
         let needs_old = !self.create || !self.replace || self.source.iter().any(Source::is_remote);
         let old = if needs_old { context.files().existing(&self.name, links)? } else { None };
@@ -155,7 +161,9 @@ impl State for Managed {
         };
         let access = self.ownership.with(self.mode.and_then(|mode| mode.given(source_mode)));
         let write = Write::new(&self.name, content).with(context, &self.writing);
-        Write { access, links, makedirs: self.makedirs, dir_mode: self.dir_mode, ..write }
-            .plan(context)
+        self.cosmetic.plan(
+            context,
+            Write { access, links, makedirs: self.makedirs, dir_mode: self.dir_mode, ..write },
+        )
     }
 }

@@ -8,7 +8,7 @@ use hostctl_system::files::{Links, Mode};
 use hostctl_value::{Map, Value};
 
 use super::clean::{Cleaning, Pattern, any_matches};
-use super::directory::{Folder, plan_cleaning};
+use super::directory::{Folder, plan_cleaning, refuse_other_than_folder};
 use super::managed::FileMode;
 use super::ownership::Ownership;
 use super::symlink::Symlink;
@@ -44,6 +44,15 @@ enum Item {
     File { url: String },
     Folder,
     Link { target: String },
+}
+
+/// Whether an earlier source has a file where `item` needs a folder, or a folder where it is a file.
+fn clashes(items: &BTreeMap<PathBuf, Item>, path: &Path, item: &Item) -> bool {
+    let is_folder = |item: &Item| matches!(item, Item::Folder);
+    let mut above = path.ancestors().skip(1).filter_map(|folder| items.get(folder));
+    let next = items.range(path.to_owned()..).next();
+    above.any(|item| !is_folder(item))
+        || (!is_folder(item) && next.is_some_and(|(next, _)| next.starts_with(path)))
 }
 
 fn url_under(folder: &str, path: &str) -> String {
@@ -88,7 +97,10 @@ impl Recurse {
                     (Some("folder"), _) => continue,
                     _ => fail!("cannot read {url}: it is not a regular file of the state root"),
                 };
-                items.entry(self.name.join(path)).or_insert(item);
+                let path = self.name.join(path);
+                if !clashes(&items, &path, &item) {
+                    items.entry(path).or_insert(item);
+                }
             }
             found = true;
             if !self.merge {
@@ -169,6 +181,7 @@ impl State for Recurse {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        refuse_other_than_folder(context, &self.name)?;
         let items = self.items(context)?;
         let holders = items.iter().filter_map(|(path, item)| match item {
             Item::Folder => Some(path.as_path()),
@@ -183,7 +196,13 @@ impl State for Recurse {
             folders.into_iter().map(|path| (key(path), self.plan_folder(context, path))).collect();
         for (path, item) in &items {
             match item {
-                Item::File { url } => parts.push((key(path), self.plan_file(context, path, url))),
+                Item::File { url } => {
+                    let (name, path, url) = (key(path), path.clone(), url.clone());
+                    let plan = move || self.plan_file(context, &path, &url);
+                    // A template may run commands, so it is rendered only once.
+                    let is_template = self.templating.template.is_some();
+                    parts.push((name, if is_template { plan() } else { Plan::remade(plan) }));
+                }
                 Item::Link { target } => {
                     parts.push((key(path), self.plan_link(context, path, target)))
                 }
@@ -195,6 +214,7 @@ impl State for Recurse {
                 Cleaning::new(context, &self.name, &self.exclude_pat, items.into_keys().collect())?;
             parts.push(("removed".into(), plan_cleaning(cleaning)));
         }
-        Plan::all(format_args!("Directory {}", self.name.display()), parts)
+        Ok(Plan::all(format_args!("Directory {}", self.name.display()), parts)?
+            .provided(|| self.ownership.require(context)))
     }
 }

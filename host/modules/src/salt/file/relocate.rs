@@ -76,7 +76,10 @@ impl Copy {
         if !self.preserve {
             let given = self.ownership.with(self.mode).resolve(context.files())?;
             let uid = given.uid.unwrap_or(hostctl_system::accounts::own_uid());
-            let own_gid = context.accounts().user(&uid.to_string())?.map_or(0, |user| user.gid);
+            // Salt finds the group of a user who is given by name, and not by number.
+            let is_by_number = context.given("user").is_some_and(|user| user.as_int().is_some());
+            let user = context.accounts().user(&uid.to_string())?.filter(|_| !is_by_number);
+            let own_gid = user.map_or(0, |user| user.gid);
             wanted = given.or(Attributes { uid: Some(uid), gid: Some(own_gid), ..original });
         }
         let parents = self.makedirs.then(|| wanted.for_parents(self.dir_mode));

@@ -1,11 +1,12 @@
 //! `file.replace`.
 
 use hostctl_data::regex::{Flags, Regex, escape};
-use hostctl_lowstate::Result;
+use hostctl_lowstate::{Result, fail};
+use hostctl_system::files::{Links, Place, Staging};
 use hostctl_value::Value;
 
 use super::edit::{Edited, IfNotFound, finds, line_break, usual_backup};
-use super::managed::Encoding;
+use super::encoding::{self, Encoding};
 use super::write::{Backup, Write};
 use crate::arguments::{Argument, arguments};
 use crate::context::Context;
@@ -56,6 +57,25 @@ arguments! {
 }
 
 impl Replace {
+    /// The backup is beside the real file. A link to that file gets a link to the backup beside it.
+    fn link_backup(&self, context: &Context) -> Result {
+        let link = context.files().existing(&self.file.name, Links::Keep)?.filter(Place::is_link);
+        let (Some(link), Backup::Suffix(suffix), None) = (link, &self.backup, self.encoding) else {
+            return Ok(());
+        };
+        let (mut name, mut target) =
+            (link.name.clone(), link.link_target()?.unwrap_or_default().into_os_string());
+        name.push(suffix);
+        target.push(suffix);
+        let staging = Staging::beside(context.files(), &link)?;
+        let new = staging.place("link")?.make_link(target.as_ref())?;
+        let backup = link.sibling(name)?;
+        if backup.is_folder() {
+            fail!("{} is a directory", backup.path.display());
+        }
+        staging.commit(&new, &backup)
+    }
+
     fn compile(&self, pattern: &str) -> Result<Regex> {
         let letters: String = self.flags.iter().map(|letters| letters.0.as_str()).collect();
         // Without an encoding Salt matches bytes, for which `\w` and its kin are ASCII.
@@ -70,7 +90,7 @@ impl State for Replace {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        let Some(old) = context.files().read_text(&self.file.name)? else {
+        let Some(old) = encoding::read(context, &self.file.name, self.encoding)? else {
             return if self.ignore_if_missing {
                 Plan::unchanged(self.file.missing())
             } else {
@@ -79,18 +99,22 @@ impl State for Replace {
         };
         let regex = self.compile(&self.pattern)?;
         let fallback = self.not_found_content.as_ref().unwrap_or(&self.repl);
+        let with =
+            if self.backslash_literal { self.repl.replace('\\', r"\\") } else { self.repl.clone() };
+        // A replacement that is wrong fails the state even where nothing matches.
+        regex.replace("", &with, 1)?;
         let new = if finds(&regex, &old)? {
-            let with = if self.backslash_literal {
-                self.repl.replace('\\', r"\\")
-            } else {
-                self.repl.clone()
-            };
             regex.replace(&old, &with, if self.count == 0 { usize::MAX } else { self.count })?
         } else if finds(&self.compile(&format!(r"^{}\r?$", escape(fallback)))?, &old)? {
-            old
+            old.clone()
         } else {
-            self.if_not_found.add(&old, &[fallback, line_break(&old)].concat()).unwrap_or(old)
+            self.if_not_found
+                .add(&old, &[fallback, line_break(&old)].concat())
+                .unwrap_or(old.clone())
         };
-        Write { backup: self.backup.clone(), ..self.file.write(new) }.in_place().plan(context)
+        let content = (new != old).then(|| encoding::written(&new, self.encoding)).transpose()?;
+        let write = Write { backup: self.backup.clone(), ..Write::new(&self.file.name, content) };
+        let plan = write.showing(self.file.show_changes).in_place().plan(context)?;
+        Ok(plan.then(move |_| self.link_backup(context)))
     }
 }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use hostctl_data::merge::{Strategy, merge};
 use hostctl_lowstate::{Result, fail, failure};
-use hostctl_system::files::Mode;
+use hostctl_system::files::{Content, Mode};
 use hostctl_value::{Map, Value, map};
 
-use super::managed::Encoding;
+use super::cosmetic::Cosmetic;
+use super::encoding::{Encoding, Unencodable};
 use super::ownership::Ownership;
 use super::write::{Write, WriteOptions};
 use crate::arguments::{arguments, choice};
@@ -26,13 +27,13 @@ arguments! {
         serializer | formatter: Serializer = Serializer::Yaml,
         serializer_opts: Map,
         encoding: Option<Encoding>,
+        encoding_errors: Unencodable = Unencodable::Strict,
         merge_if_exists: bool,
         mode: Option<Mode>,
         makedirs: bool,
         create: bool = true,
     }
-    with { ownership: Ownership, writing: WriteOptions }
-    ignoring "encoding_errors"
+    with { ownership: Ownership, writing: WriteOptions, cosmetic: Cosmetic }
 }
 
 impl Serialize {
@@ -61,7 +62,7 @@ impl Serialize {
         };
         let (format, options) = self.format();
         if self.merge_if_exists
-            && let Some(old) = context.files().read_text(&self.name)?
+            && let Some(old) = super::encoding::read(context, &self.name, self.encoding)?
         {
             let old =
                 context.call("slsutil.deserialize", vec![format.clone(), old.into()], Map::new());
@@ -71,7 +72,10 @@ impl Serialize {
                 &data,
             ) {
                 (Value::Null, _) => {}
-                (Value::Map(old), Value::Map(new)) => {
+                (Value::Map(mut old), Value::Map(new)) => {
+                    if self.serializer == Serializer::Ini {
+                        escape_percent_signs(&mut old);
+                    }
                     let mut merged = old.clone();
                     merge(&mut merged, new.clone(), Strategy::Recurse);
                     if merged == old {
@@ -83,6 +87,16 @@ impl Serialize {
             }
         }
         Ok(Some(format!("{}\n", context.call("slsutil.serialize", vec![format, data], options)?)))
+    }
+}
+
+/// Reading an INI file turns `%%` into `%`, and writing one does not turn it back.
+fn escape_percent_signs(data: &mut Map) {
+    for (_, value) in data.iter_mut() {
+        match value {
+            Value::Map(section) => escape_percent_signs(section),
+            text => *text = text.to_string().replace('%', "%%").into(),
+        }
     }
 }
 
@@ -101,9 +115,15 @@ impl State for Serialize {
                 self.name.display()
             ));
         }
-        let write = Write::new(&self.name, self.text(context)?.map(Into::into))
+        let encode = |text: String| match self.encoding {
+            Some(encoding) => encoding.encode(&text, self.encoding_errors).map(Content::Bytes),
+            None => super::encoding::written(&text, None),
+        };
+        let write = Write::new(&self.name, self.text(context)?.map(encode).transpose()?)
             .with(context, &self.writing);
-        Write { access: self.ownership.with(self.mode), makedirs: self.makedirs, ..write }
-            .plan(context)
+        self.cosmetic.plan(
+            context,
+            Write { access: self.ownership.with(self.mode), makedirs: self.makedirs, ..write },
+        )
     }
 }

@@ -89,7 +89,8 @@ impl Symlink {
             );
         }
         let is_blocked = old.is_some() && target.is_none();
-        if is_blocked && !self.force && !self.atomic && self.backupname.is_none() {
+        let replaces_file = self.atomic && !old.as_ref().is_some_and(Place::is_folder);
+        if is_blocked && !self.force && !replaces_file && self.backupname.is_none() {
             fail!("{name} exists and is not a link; 'force' or 'backupname' would replace it");
         }
         Plan::change(subject, "made", map! { "new" => name }, move |_| {

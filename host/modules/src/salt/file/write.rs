@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use hostctl_lowstate::{Outcome, PathContext, Result, fail, failure};
-use hostctl_system::files::{Access, Attributes, Content, InPlace, Links, Mode, Place, Staging};
+use hostctl_system::files::{
+    Access, Attributes, Content, InPlace, Links, Mode, Place, Staging, to_bytes,
+};
 use hostctl_system::processes::split_words;
 use hostctl_value::{Map, Value};
 
@@ -96,8 +98,9 @@ impl Write {
         }
     }
 
+    /// A write of text that may hold the stray bytes of the file that it was read from.
     pub fn text(path: impl Into<PathBuf>, text: String) -> Write {
-        Write::new(path, Content::from(text))
+        Write::new(path, Content::Bytes(to_bytes(&text)))
     }
 
     /// Applies a state's options, with its `backup` or else the `backup_mode` setting.

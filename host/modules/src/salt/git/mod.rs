@@ -57,11 +57,11 @@ arguments! {
         submodules: bool,
         force_checkout: bool,
         force_clone: bool,
-        force_fetch: bool,
+
         force_reset: Reset = Reset::Never,
     }
     with { origin: Remote }
-    ignoring "fetch_tags output_encoding sync_tags"
+    ignoring "fetch_tags force_fetch  output_encoding sync_tags"
 }
 
 /// The current state of a working tree.
@@ -120,7 +120,8 @@ impl Latest {
             let action = if old.url.is_empty() { "add" } else { "set-url" };
             self.git(context).args(["remote", action, &self.remote, &self.origin.name]).finish()?;
         }
-        let fetch = self.git(context).args(["fetch", "--tags"]).flag("--force", self.force_fetch);
+        // Without `--force`, a tag that has moved, such as `nightly`, fails the whole fetch.
+        let fetch = self.git(context).args(["fetch", "--tags", "--force"]);
         // A shallow clone follows only the branch that it began with.
         let only = revision
             .branch

@@ -33,6 +33,24 @@ arguments! {
 }
 
 impl Present {
+    /// gpasswd refuses a whole list that names a user who no longer exists, so unless the state gives
+    /// the list, members come and go one at a time.
+    fn set_members(&self, context: &Context, current: &[String], wanted: &[String]) -> Result {
+        let gpasswd =
+            |flag, value: &str| context.program("gpasswd").args([flag, value, &self.name]).finish();
+        if self.members.is_some() {
+            return gpasswd("--members", &wanted.join(","));
+        }
+        wanted
+            .iter()
+            .filter(|name| !current.contains(name))
+            .try_for_each(|name| gpasswd("--add", name))?;
+        current
+            .iter()
+            .filter(|name| !wanted.contains(name))
+            .try_for_each(|name| gpasswd("--delete", name))
+    }
+
     fn wanted_members(&self, current: &[String]) -> Vec<String> {
         let names = |words: &[Word]| words.iter().map(Word::to_string).collect::<Vec<_>>();
         let (added, removed) = (names(&self.addusers), names(&self.delusers));
@@ -70,24 +88,28 @@ impl State for Present {
             format_args!("Group {name}"),
             if old.is_some() { "updated" } else { "created" },
             changes,
-            move |_| {
+            move |outcome| {
                 let with_gid = |program| {
                     context
                         .program(program)
                         .option("-g", gid)
                         .flag("-o", self.non_unique && gid.is_some())
                 };
-                match old {
+                match &old {
                     None => with_gid("groupadd").flag("-r", self.system).arg(name).finish()?,
                     Some(_) if gid.is_some() => with_gid("groupmod").arg(name).finish()?,
                     Some(_) => {}
                 }
-                members.map_or(Ok(()), |members| {
-                    context
-                        .program("gpasswd")
-                        .args(["--members", &members.join(","), name])
-                        .finish()
-                })
+                let has_changed = old.is_none() || gid.is_some();
+                let current = old.map(|old| old.members).unwrap_or_default();
+                match members.map(|members| self.set_members(context, &current, &members)) {
+                    Some(Err(failure)) if has_changed => {
+                        outcome.changes.remove("members");
+                        outcome.mark_failed(failure);
+                        Ok(())
+                    }
+                    done => done.unwrap_or(Ok(())),
+                }
             },
         )
     }

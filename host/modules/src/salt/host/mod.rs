@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use hostctl_lowstate::Result;
+use hostctl_lowstate::{Result, fail};
 use hostctl_value::Value;
 
 use super::file::edit::terminated;
@@ -162,6 +162,13 @@ arguments! {
 }
 
 impl State for Only {
+    fn validate(&self, context: &Context) -> Result {
+        if context.given("hostnames").is_none_or(Value::is_null) {
+            fail!("'hostnames' is missing; an empty list removes the address");
+        }
+        Ok(())
+    }
+
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let Address(address) = &self.name;
         let wanted: Vec<_> = self

@@ -8,6 +8,7 @@ pub use document::Document;
 use hostctl_lowstate::Result;
 use hostctl_value::{Map, Value, map};
 
+use super::file::encoding::{self, Encoding};
 use super::file::write::Write;
 use crate::arguments::arguments;
 use crate::context::Context;
@@ -27,7 +28,7 @@ pub const MODULE: Module = Module {
 
 arguments! {
     /// The arguments that every `ini` state takes.
-    pub struct IniFile { name: PathBuf, separator: String = "=".into(), no_spaces: bool }
+    pub struct IniFile { name: PathBuf, separator: String = "=".into(), no_spaces: bool, encoding: Option<Encoding> }
 }
 
 /// Each option that differs, by section.
@@ -58,7 +59,7 @@ impl IniFile {
         edit: impl FnOnce(&mut Document),
     ) -> Result<Plan<'a>> {
         let old = Document::parse(
-            &context.files().read_text(&self.name)?.unwrap_or_default(),
+            &encoding::read(context, &self.name, self.encoding)?.unwrap_or_default(),
             &self.separator,
         );
         let mut new = old.clone();
@@ -68,7 +69,8 @@ impl IniFile {
             return Plan::unchanged(format_args!("{subject} is up to date"));
         }
         Plan::change(subject, "updated", changes, move |_| {
-            Write::text(&self.name, new.text(!self.no_spaces)).now(context)
+            Write::new(&self.name, encoding::written(&new.text(!self.no_spaces), self.encoding)?)
+                .now(context)
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use hostctl_lowstate::{Outcome, Result, fail, failure};
 use hostctl_system::files::Staging;
-use hostctl_system::packages::Options;
+use hostctl_system::packages::{Family, Options, Versions};
 use hostctl_value::Map;
 
 use super::options::refresh_lists;
@@ -36,30 +36,27 @@ impl Installation {
         let packages = context.packages()?;
         let database = packages.database()?;
         let mut refresh = self.refresh;
-        let mut newer = Default::default();
-        if self
-            .wanted
-            .iter()
-            .any(|wanted| wanted.is_latest() && database.version(&wanted.name).is_some())
-        {
+        let is_to_follow =
+            |wanted: &&Wanted| wanted.is_latest() && database.version(&wanted.name).is_some();
+        let followed: Vec<_> =
+            self.wanted.iter().filter(is_to_follow).map(|wanted| &*wanted.name).collect();
+        let mut newer = Versions::new();
+        if !followed.is_empty() {
             refresh_lists(context, refresh.replace(false), options)?;
-            newer = packages.manager.upgrades(options, true)?;
+            newer = packages.manager.newer(&followed, options)?;
         }
+        // With apt, Salt takes a held package to the version that a state asks for.
+        let lifts_holds = self.update_holds || packages.family == Family::Apt;
         let (mut changes, mut targets, mut freed) = (Map::new(), Vec::new(), Vec::new());
         for (index, wanted) in self.wanted.iter().enumerate() {
             let (name, old) = (&wanted.name, database.version(&wanted.name));
-            let newer = newer.get(name).filter(|_| wanted.is_latest());
-            let is_held = database.held.contains(name);
+            let newer = newer.get(database.own_name(name)).filter(|_| wanted.is_latest());
+            let is_held = database.is_held(name);
             if self.again || newer.is_some() || !wanted.is_met(context, &database, self.or_newer)? {
                 let new = newer.or(wanted.version.as_ref()).map_or("installed", String::as_str);
                 changes.insert(name, old_and_new(old.map_or("", String::as_str), new));
-                targets.push(
-                    self.files
-                        .get(index)
-                        .cloned()
-                        .unwrap_or_else(|| wanted.target(&*packages.manager)),
-                );
-                freed.extend((is_held && self.update_holds).then(|| name.clone()));
+                targets.push((index, newer.cloned()));
+                freed.extend((is_held && lifts_holds).then(|| name.clone()));
             } else if self.hold.is_some_and(|hold| hold != is_held) {
                 changes.insert(
                     name,
@@ -72,7 +69,8 @@ impl Installation {
             }
         }
         let is_other = |name: &&String| {
-            self.sole_holds && self.wanted.iter().all(|wanted| wanted.name != **name)
+            self.sole_holds
+                && self.wanted.iter().all(|wanted| database.own_name(&wanted.name) != *name)
         };
         let others: Vec<_> = database.held.iter().filter(is_other).cloned().collect();
         changes.extend(others.iter().map(|name| (name, old_and_new("hold", "install"))));
@@ -90,26 +88,35 @@ impl Installation {
         })
     }
 
-    /// Installs `targets`, and checks the result. The packages in `freed` lose their holds
-    /// meanwhile.
+    /// Installs the packages that are `due`, and checks the result. Each is an index of `wanted`, and
+    /// perhaps the version that it must reach. Those in `freed` lose their holds meanwhile.
     fn install(
         &self,
         context: &Context,
         outcome: &mut Outcome,
         options: &Options,
-        targets: &[String],
+        due: &[(usize, Option<String>)],
         freed: &[String],
     ) -> Result {
+        let target = |(index, _): &(usize, _)| match self.files.get(*index) {
+            Some(file) => Ok(file.clone()),
+            None => self.wanted[*index].target(context, options),
+        };
+        let targets = due.iter().map(target).collect::<Result<Vec<_>>>()?;
         transaction(context, outcome, |manager| {
             let hold = |held| if freed.is_empty() { Ok(()) } else { manager.hold(freed, held) };
             hold(false)?;
-            let installed = manager.install(targets, options, self.again);
+            let installed = manager.install(&targets, options, self.again);
             context.packages()?.invalidate();
             installed.and(hold(true))
         })?;
         let database = context.packages()?.database()?;
-        for wanted in &self.wanted {
-            if !outcome.has_failed() && !wanted.is_met(context, &database, self.or_newer)? {
+        for (index, newer) in due {
+            let wanted = &self.wanted[*index];
+            let wanted =
+                Wanted { version: newer.clone().or(wanted.version.clone()), ..wanted.clone() };
+            let or_newer = self.or_newer || newer.is_some();
+            if !outcome.has_failed() && !wanted.is_met(context, &database, or_newer)? {
                 let found = database
                     .version(&wanted.name)
                     .map_or("no package of that name", String::as_str);
@@ -126,7 +133,7 @@ impl Installation {
         let database = context.packages()?.database()?;
         let own = self.hold.map(|hold| {
             let names = self.wanted.iter().map(|wanted| wanted.name.clone());
-            (names.filter(|name| database.held.contains(name) != hold).collect(), hold)
+            (names.filter(|name| database.is_held(name) != hold).collect(), hold)
         });
         let mut steps =
             own.into_iter().chain([(others, false)]).filter(|(names, _)| !names.is_empty());

@@ -63,9 +63,9 @@ impl<const PURGE: bool> State for Removal<PURGE> {
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let database = context.packages()?.database()?;
-        let mut to_remove = Versions::new();
+        let (mut to_remove, mut targets) = (Versions::new(), Vec::new());
         for wanted in self.0.list()? {
-            let pattern = database.aliases.get(&wanted.name).unwrap_or(&wanted.name);
+            let pattern = database.own_name(&wanted.name);
             for (name, version) in
                 database.installed.iter().filter(|(name, _)| glob::matches(pattern, name))
             {
@@ -73,10 +73,13 @@ impl<const PURGE: bool> State for Removal<PURGE> {
                     .is_met(context, &database, false)?
                 {
                     to_remove.insert(name.clone(), version.clone());
+                    // Without its architecture, dnf would take a name for all of them.
+                    targets.push(if name == pattern { &wanted.name } else { name }.clone());
                 }
             }
             let remnants =
                 database.remnants.iter().filter(|name| PURGE && glob::matches(pattern, name));
+            targets.extend(remnants.clone().cloned());
             to_remove.extend(remnants.map(|name| (name.clone(), "configuration".into())));
         }
         if to_remove.is_empty() {
@@ -90,9 +93,16 @@ impl<const PURGE: bool> State for Removal<PURGE> {
             changes,
             move |outcome| {
                 outcome.changes = Map::new();
-                transaction(context, outcome, |manager| {
-                    manager.remove(&to_remove.into_keys().collect::<Vec<_>>(), PURGE)
-                })
+                transaction(context, outcome, |manager| manager.remove(&targets, PURGE))?;
+                // apk reports success when it keeps a package that another needs.
+                let after = context.packages()?.database()?;
+                let kept = to_remove.iter().find(|(name, old)| after.version(name) == Some(old));
+                if let Some((name, _)) = kept.filter(|_| !outcome.has_failed()) {
+                    outcome.mark_failed(format_args!(
+                        "{name} is still installed; does another package need it?"
+                    ));
+                }
+                Ok(())
             },
         )
     }
@@ -110,7 +120,7 @@ impl State for Unheld {
         let database = context.packages()?.database()?;
         let mut held: Vec<_> =
             self.packages.list()?.into_iter().map(|wanted| wanted.name).collect();
-        held.retain(|name| database.held.contains(name));
+        held.retain(|name| database.is_held(name));
         if held.is_empty() {
             return Plan::unchanged("None of these packages is held");
         }

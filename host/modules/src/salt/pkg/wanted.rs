@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use hostctl_data::glob;
 use hostctl_lowstate::{Result, failure};
-use hostctl_system::packages::{Database, Family, Manager};
+use hostctl_system::packages::{Database, Family, Options};
 use hostctl_value::{Map, Value};
 
 use crate::arguments::{Argument, Word, arguments};
@@ -63,16 +63,28 @@ impl Wanted {
         self.version.as_deref() == Some("latest")
     }
 
-    /// The target to ask the manager for. Under a condition, the version is the manager's own
-    /// choice.
-    pub fn target(&self, manager: &dyn Manager) -> String {
-        let exact = self
-            .version
-            .as_ref()
-            .filter(|version| !self.is_latest() && !version.contains(['<', '>', '!', ',']));
-        exact.map_or(self.name.clone(), |version| {
-            manager.pin(&self.name, version.trim_start_matches('='))
-        })
+    /// The target to ask the manager for. Under conditions, that is the newest version which meets
+    /// them.
+    pub fn target(&self, context: &Context, options: &Options) -> Result<String> {
+        let manager = context.packages()?.manager;
+        let Some(conditions) = self.version.as_ref().filter(|_| !self.is_latest()) else {
+            return Ok(self.name.clone());
+        };
+        if !conditions.contains(['<', '>', '!', ',']) {
+            return Ok(manager.pin(&self.name, conditions.trim_start_matches('=')));
+        }
+        let mut best: Option<String> = None;
+        for version in manager.available(&self.name, options)? {
+            let is_newer = best
+                .as_ref()
+                .map_or(Ok(Ordering::Greater), |best| manager.compare(&version, best))?
+                .is_gt();
+            if is_newer && satisfies_all(context, &version, conditions, false)? {
+                best = Some(version);
+            }
+        }
+        let best = best.ok_or_else(|| failure!("no version of {} is {conditions}", self.name))?;
+        Ok(manager.pin(&self.name, &best))
     }
 
     /// Whether an installed version will do. With `or_newer`, a plain version is the least that
@@ -83,15 +95,25 @@ impl Wanted {
             return Ok(true);
         };
         for version in installed.split(',') {
-            let held = conditions
-                .split(',')
-                .map(|condition| satisfies(context, version, condition, or_newer));
-            if held.collect::<Result<Vec<_>>>()?.into_iter().all(|holds| holds) {
+            if satisfies_all(context, version, conditions, or_newer)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
+}
+
+fn satisfies_all(
+    context: &Context,
+    version: &str,
+    conditions: &str,
+    or_newer: bool,
+) -> Result<bool> {
+    let or_newer = or_newer && !conditions.contains(',');
+    let mut each = conditions.split(',');
+    each.try_fold(true, |holds, condition| {
+        Ok(holds && satisfies(context, version, condition, or_newer)?)
+    })
 }
 
 fn satisfies(

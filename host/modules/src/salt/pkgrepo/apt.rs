@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use hostctl_lowstate::{Result, fail, failure};
 use hostctl_value::map;
 
+use super::source_file::SourceFile;
 use super::source_line::SourceLine;
 use super::{Parts, Repository, files_in, keys, rewrite};
 use crate::context::Context;
 use crate::plan::Plan;
-use crate::salt::file::edit::terminated;
 
 pub const MAIN_LIST: &str = "/etc/apt/sources.list";
 const FOLDER: &str = "/etc/apt/sources.list.d";
@@ -25,8 +25,7 @@ fn wanted_line(repository: &Repository) -> Result<SourceLine> {
         line.components = components.split(',').map(|name| name.trim().into()).collect();
     }
     if let Some(architectures) = &repository.architectures {
-        line.options.retain(|option| !option.starts_with("arch="));
-        line.options.insert(0, format!("arch={architectures}"));
+        line.set_option("arch", architectures);
     }
     if !repository.comments.is_empty() {
         line.comment = repository.comments.iter().map(|line| &**line).collect::<Vec<_>>().join(" ");
@@ -34,23 +33,91 @@ fn wanted_line(repository: &Repository) -> Result<SourceLine> {
     Ok(line)
 }
 
-/// The text with `wanted` in place of its repository's first line, and without the others.
-fn edited(
-    text: &str,
-    repository: &SourceLine,
-    wanted: &mut Option<SourceLine>,
-    is_clean: bool,
-) -> String {
-    let edit = |line: &str| match SourceLine::parse(line) {
-        Some(old) if old.is_same_repository(repository) => match wanted.take() {
-            Some(new) if old.satisfies(&new) => line.into(),
-            None if !old.is_enabled => line.into(),
-            new => new.map(|new| new.to_string()).unwrap_or_default(),
-        },
-        Some(old) if is_clean && old.is_enabled => String::new(),
-        _ => line.to_owned(),
+/// What is left of `old` without the components and architectures that `unwanted` names. As in
+/// Salt, a line with architectures and one without are different repositories here.
+fn without(old: SourceLine, unwanted: &SourceLine) -> Vec<SourceLine> {
+    let (own, named) = (old.architectures(), unwanted.architectures());
+    if !old.is_enabled || !old.overlaps(unwanted) || own.is_empty() != named.is_empty() {
+        return vec![old];
+    }
+    let others = own.difference(&named).copied().collect::<Vec<_>>().join(",");
+    let is_named = |name: &String| unwanted.components.contains(name);
+    let for_others = (!others.is_empty()).then(|| {
+        let mut line = old.with_components(is_named).unwrap_or(old.clone());
+        line.set_option("arch", &others);
+        line
+    });
+    old.with_components(|name| !is_named(name)).into_iter().chain(for_others).collect()
+}
+
+/// Puts `wanted` in place of the first line that overlaps it, or else at the end of the file `home`.
+/// The other components of such lines stay.
+fn place(files: &mut [SourceFile], wanted: &SourceLine, home: usize) -> Result {
+    let mut is_placed = false;
+    for file in files.iter_mut() {
+        let is_deb822 = file.is_deb822;
+        for entry in &mut file.entries {
+            let edit = |old: SourceLine| {
+                if !old.overlaps(wanted) || (is_placed && !old.is_enabled) {
+                    return vec![old];
+                }
+                let new = (!std::mem::replace(&mut is_placed, true))
+                    .then(|| if is_deb822 { for_stanza(wanted, &old) } else { wanted.clone() });
+                if new.as_ref().is_some_and(|new| old.satisfies(new)) {
+                    return vec![old];
+                }
+                old.with_components(|name| !wanted.components.contains(name))
+                    .into_iter()
+                    .chain(new)
+                    .collect()
+            };
+            entry.lines = std::mem::take(&mut entry.lines).into_iter().flat_map(edit).collect();
+        }
+    }
+    if !is_placed {
+        if !files[home].is_deb822
+            && wanted.option("signed-by").is_some_and(|key| key.contains(char::is_whitespace))
+        {
+            fail!(
+                "a .sources file has this repository with a key that one line cannot hold; name such a 'file'"
+            );
+        }
+        files[home].add(wanted.clone());
+    }
+    Ok(())
+}
+
+/// A stanza keeps the fields that the state does not name, and has no place for a comment.
+fn for_stanza(wanted: &SourceLine, old: &SourceLine) -> SourceLine {
+    let mut new =
+        SourceLine { options: old.options.clone(), comment: String::new(), ..wanted.clone() };
+    wanted
+        .options
+        .iter()
+        .filter_map(|option| option.split_once('='))
+        .for_each(|(name, value)| new.set_option(name, value));
+    new
+}
+
+/// apt stops working if two lines for one `Release` file differ in `signed-by`. The state's key
+/// goes to the other lines, and a state without one takes theirs.
+fn agree_on_key(files: &mut [SourceFile], wanted: &mut SourceLine) {
+    let mut others = files
+        .iter_mut()
+        .flat_map(SourceFile::lines)
+        .filter(|line| line.is_enabled && line.shares_release(wanted));
+    if let Some(key) = wanted.option("signed-by") {
+        return others.for_each(|line| line.set_option("signed-by", key));
+    }
+    let stays = |line: &SourceLine| {
+        !line.overlaps(wanted)
+            || line.components.iter().any(|name| !wanted.components.contains(name))
     };
-    text.split_inclusive('\n').map(edit).collect()
+    if let Some(key) =
+        others.find_map(|line| line.option("signed-by").filter(|_| stays(line)).map(String::from))
+    {
+        wanted.set_option("signed-by", &key);
+    }
 }
 
 /// The plans that add or remove an apt repository: one for its key, and one for each changed list.
@@ -71,36 +138,44 @@ pub fn parts<'a>(
         )]);
     }
     let line = wanted_line(repository)?;
-    let home = repository.file.clone().unwrap_or(MAIN_LIST.into());
-    let mut wanted = is_wanted.then(|| line.clone());
-    match stanzas.iter().find(|(_, text)| line.is_in_stanzas(text)) {
-        Some(_) if is_wanted && line.is_enabled => wanted = None,
-        Some((path, _)) => {
-            fail!("{} has this repository, and the deb822 format is not edited", path.display())
+    let mut files: Vec<_> = lists
+        .into_iter()
+        .chain(stanzas)
+        .map(|(path, text)| SourceFile::parse(path, &text))
+        .collect();
+    if is_wanted {
+        let path: PathBuf = repository.file.clone().unwrap_or(MAIN_LIST.into());
+        let home = files.iter().position(|file| file.path == path).unwrap_or(files.len());
+        if home == files.len() {
+            let text = context.files().read_text(&path)?.unwrap_or_default();
+            files.push(SourceFile::parse(path, &text));
         }
-        None if home.extension().is_some_and(|found| found == "sources") && is_wanted => {
-            fail!("the deb822 format is not written; name a .list file, or use file.managed")
+        for entry in files[home].entries.iter_mut().filter(|_| repository.clean_file) {
+            let is_exact = |old: &SourceLine| {
+                old.overlaps(&line)
+                    && old.components.iter().all(|name| line.components.contains(name))
+            };
+            entry.lines.retain(|old| !old.is_enabled || is_exact(old));
         }
-        None => {}
+        let mut wanted = line.clone();
+        if wanted.is_enabled {
+            agree_on_key(&mut files, &mut wanted);
+        }
+        place(&mut files, &wanted, home)?;
+    } else {
+        for entry in files.iter_mut().flat_map(|file| &mut file.entries) {
+            entry.lines = std::mem::take(&mut entry.lines)
+                .into_iter()
+                .flat_map(|old| without(old, &line))
+                .collect();
+        }
     }
-    if lists.iter().all(|(path, _)| *path != home) {
-        lists.push((home.clone(), context.files().read_text(&home)?.unwrap_or_default()));
-    }
-    let mut texts: Vec<(PathBuf, String, String)> = Vec::new();
-    for (path, old) in lists {
-        let new =
-            edited(&old, &line, &mut wanted, is_wanted && repository.clean_file && path == home);
-        texts.push((path, old, new));
-    }
-    if let Some((line, (.., text))) = wanted.zip(texts.iter_mut().find(|(path, ..)| *path == home))
-    {
-        *text = terminated(text) + &line.to_string();
-    }
-    texts.retain(|(_, old, new)| old != new);
+    let texts: Vec<_> =
+        files.into_iter().filter_map(|file| Some((file.edited_text()?, file.path))).collect();
     // A repository is of no use without its key, so a key that cannot be had changes nothing.
     let key =
         is_wanted.then(|| keys::plan(context, repository, &line, !texts.is_empty())).transpose()?;
-    let lists = texts.into_iter().map(|(path, _, text)| rewrite(context, path, text));
+    let lists = texts.into_iter().map(|(text, path)| rewrite(context, path, text));
     Ok(key.map(|key| ("key".into(), Ok(key))).into_iter().chain(lists).collect())
 }
 

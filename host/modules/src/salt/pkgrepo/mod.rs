@@ -3,6 +3,7 @@
 mod apt;
 mod dnf;
 mod keys;
+mod source_file;
 mod source_line;
 
 use std::path::{Path, PathBuf};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 /// A parsed `deb` or `deb-src` line, which may be commented out.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct SourceLine {
     pub is_enabled: bool,
     pub kind: String,
@@ -42,46 +42,50 @@ impl SourceLine {
         self.options.iter().find_map(|option| option.strip_prefix(name)?.strip_prefix('='))
     }
 
-    pub fn is_same_repository(&self, other: &SourceLine) -> bool {
-        let place = |line: &'_ SourceLine| {
-            (line.kind.clone(), line.uri.trim_end_matches('/').to_owned(), line.suite.clone())
-        };
-        let overlaps = self.components.is_empty()
-            || self.components.iter().any(|name| other.components.contains(name));
-        place(self) == place(other) && overlaps
+    pub fn set_option(&mut self, name: &str, value: &str) {
+        let (start, option) = (format!("{name}="), format!("{name}={value}"));
+        match self.options.iter_mut().find(|other| other.starts_with(&start)) {
+            Some(old) => *old = option,
+            None => self.options.insert(0, option),
+        }
     }
 
-    /// Whether this line says what `wanted` does. Order and spacing do not count, nor does a
+    /// The architectures that the line is limited to, if any.
+    pub fn architectures(&self) -> BTreeSet<&str> {
+        self.option("arch").into_iter().flat_map(|names| names.split(',')).collect()
+    }
+
+    /// Whether both lines read the same `Release` file, for which apt wants one `signed-by`.
+    pub fn shares_release(&self, other: &SourceLine) -> bool {
+        self.uri.trim_end_matches('/') == other.uri.trim_end_matches('/')
+            && self.suite == other.suite
+    }
+
+    /// Whether both lines name a component of one repository for the same architecture.
+    pub fn overlaps(&self, other: &SourceLine) -> bool {
+        let (own, others) = (self.architectures(), other.architectures());
+        let shares_component = self.components == other.components
+            || self.components.iter().any(|name| other.components.contains(name));
+        self.kind == other.kind
+            && self.shares_release(other)
+            && shares_component
+            && (own.is_empty() || others.is_empty() || !own.is_disjoint(&others))
+    }
+
+    /// This line with only the components that `keep` takes, unless none is left.
+    pub fn with_components(&self, keep: impl Fn(&String) -> bool) -> Option<SourceLine> {
+        let components: Vec<_> =
+            self.components.iter().filter(|name| keep(name)).cloned().collect();
+        (!components.is_empty()).then(|| SourceLine { components, ..self.clone() })
+    }
+
+    /// Whether this line says all that `wanted` does. Order and spacing do not count, nor does a
     /// comment unless `wanted` has one.
     pub fn satisfies(&self, wanted: &SourceLine) -> bool {
-        let same = |left: &[String], right: &[String]| {
-            BTreeSet::from_iter(left) == BTreeSet::from_iter(right)
-        };
-        self.is_same_repository(wanted)
-            && self.is_enabled == wanted.is_enabled
-            && same(&self.options, &wanted.options)
-            && same(&self.components, &wanted.components)
+        self.is_enabled == wanted.is_enabled
+            && BTreeSet::from_iter(&self.options) == BTreeSet::from_iter(&wanted.options)
+            && wanted.components.iter().all(|name| self.components.contains(name))
             && (wanted.comment.is_empty() || self.comment == wanted.comment)
-    }
-
-    /// Whether a file in the deb822 format has this repository.
-    pub fn is_in_stanzas(&self, text: &str) -> bool {
-        text.split("\n\n").any(|stanza| {
-            let has = |field: &str, word: &str| {
-                let mut fields = stanza.lines().filter_map(|line| line.split_once(':'));
-                let words = fields
-                    .find(|(name, _)| name.eq_ignore_ascii_case(field))
-                    .map_or("", |(_, words)| words);
-                words
-                    .split_whitespace()
-                    .any(|other| other.trim_end_matches('/') == word.trim_end_matches('/'))
-            };
-            has("Types", &self.kind)
-                && has("URIs", &self.uri)
-                && has("Suites", &self.suite)
-                && !has("Enabled", "no")
-                && self.components.iter().all(|component| has("Components", component))
-        })
     }
 }
 

@@ -6,15 +6,6 @@ use crate::arguments::Word;
 use crate::context::Context;
 use crate::signature::Bound;
 
-/// Whether a service runs. With a `pattern`, a process's command line answers in place of the init
-/// system.
-pub fn is_running(context: &Context, name: &str, pattern: Option<&str>) -> Result<bool> {
-    match pattern {
-        Some(pattern) => context.program("pgrep").args(["-f", "--", pattern]).succeeds(),
-        None => context.system.init().is_running(name),
-    }
-}
-
 /// Removes a service's lasting mask, its runtime mask, or both.
 pub fn unmask(context: &Context, name: &str, lasting: bool, runtime: bool) -> Result {
     let init = context.system.init();
@@ -36,12 +27,11 @@ pub fn enabled(context: &Context, arguments: Bound) -> Result<Returned> {
 
 pub fn status(context: &Context, arguments: Bound) -> Result<Returned> {
     let pattern: Option<String> = arguments.get("sig")?;
-    Ok(is_running(
-        context,
-        &arguments.get::<Word>("name")?,
-        pattern.as_deref().filter(|pattern| !pattern.is_empty()),
-    )?
-    .into())
+    Ok(context
+        .system
+        .init()
+        .is_running(&arguments.get::<Word>("name")?, pattern.as_deref())?
+        .into())
 }
 
 /// Starts, stops, restarts or reloads a service.

@@ -52,8 +52,8 @@ arguments! {
     pub struct Service {
         name: Word,
         enable: Option<bool>,
-        /// A pattern for the command line of the service's process, in place of asking the init
-        /// system.
+        /// A pattern for the command line of the service's process, in place of asking its init
+/// script.
         sig: Option<String>,
         init_delay: Duration = Duration::ZERO,
         no_block: bool,
@@ -82,7 +82,7 @@ fn unavailable<'a>(name: &'a str, done: &str) -> Result<Plan<'a>> {
 
 impl Service {
     fn is_running(&self, context: &Context) -> Result<bool> {
-        functions::is_running(context, &self.name, self.sig.as_deref())
+        context.system.init().is_running(&self.name, self.sig.as_deref())
     }
 
     fn control(&self, context: &Context, action: &str) -> Result {

@@ -135,35 +135,36 @@ impl Present {
     /// Being listed in the primary group, or unasked in the group of the user's name, is no
     /// difference.
     fn memberships(&self, context: &Context, old: Option<&User>) -> Result<Option<String>> {
-        if self.groups.is_none() && self.optional_groups.is_empty() {
-            return Ok(None);
-        }
         let accounts = context.accounts();
-        let current: BTreeSet<_> =
-            accounts.groups_of(&self.name)?.into_iter().map(|group| group.name).collect();
-        let mut wanted = if self.remove_groups { BTreeSet::new() } else { current.clone() };
-        for (name, is_needed) in self
-            .groups
-            .iter()
-            .flatten()
-            .map(|name| (name, true))
-            .chain(self.optional_groups.iter().map(|name| (name, false)))
-        {
-            wanted.extend(
-                accounts
-                    .group(name)?
-                    .map(|group| group.name)
-                    .or(is_needed.then(|| name.to_string())),
-            );
+        let name_of = |group: &str| Result::Ok(accounts.group(group)?.map(|group| group.name));
+        let mut wanted = BTreeSet::new();
+        for group in &self.optional_groups {
+            wanted.extend(name_of(group)?);
         }
-        let primary = match old {
-            Some(old) => old.gid.to_string(),
-            None => self.primary_group(context, true)?.unwrap_or(&self.name).to_string(),
+        let keeps_current = !self.remove_groups || (self.groups.is_none() && wanted.is_empty());
+        for group in self.groups.iter().flatten() {
+            wanted.insert(name_of(group)?.unwrap_or(group.to_string()));
+        }
+        let Some(old) = old else {
+            return Ok((!wanted.is_empty()).then(|| Vec::from_iter(wanted).join(",")));
         };
-        let primary = accounts.group(&primary)?.map_or(primary, |group| group.name);
-        let counts =
-            |name: &String| *name != primary && (*name != *self.name || wanted.contains(name));
-        let differs = current.symmetric_difference(&wanted).any(counts);
+        let mut current: BTreeSet<_> =
+            accounts.groups_of(&self.name)?.into_iter().map(|group| group.name).collect();
+        let old_primary = name_of(&old.gid.to_string())?;
+        if keeps_current {
+            // As in Salt, a primary group that is replaced stays as a supplementary one.
+            wanted.extend(current.iter().cloned().chain(old_primary.clone()));
+        }
+        let primary =
+            self.primary_group(context, false)?.map_or(Ok(old_primary), |new| name_of(new))?;
+        let stays_listed = !self.remove_groups
+            && primary.as_ref().is_some_and(|primary| current.contains(primary));
+        wanted.retain(|name| Some(name) != primary.as_ref());
+        current.retain(|name| {
+            Some(name) != primary.as_ref() && (*name != *self.name || wanted.contains(name))
+        });
+        let differs = current != wanted;
+        wanted.extend(primary.filter(|_| stays_listed));
         Ok(differs.then(|| Vec::from_iter(wanted).join(",")))
     }
 

@@ -73,7 +73,10 @@ impl Password {
             password,
             is_clear_text: self.hash_password,
             empties,
-            lock: self.password_lock.filter(|wanted| *wanted != is_locked),
+            // With no password behind the lock, unlocking would open the account to anyone.
+            lock: self.password_lock.filter(|wanted| {
+                *wanted != is_locked && (*wanted || !stored.trim_matches('!').is_empty())
+            }),
             ages: differing.collect(),
         }
     }
