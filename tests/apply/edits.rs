@@ -93,9 +93,37 @@ fn a_state_that_cannot_finish_removes_nothing() {
 fn an_empty_value_is_refused_where_it_would_remove_or_skip() {
     for (state, cause) in [
         ("127.0.0.9: {host.only: [hostnames: null]}", "'hostnames' is missing"),
+        ("@ROOT@/f: {file.symlink: [target: no]}", "not true or false"),
         ("a: {test.nop: [unless: '']}", "empty command"),
         ("a: {test.fail_with_changes: [check_cmd: '']}", "empty command"),
     ] {
         Site::of_states(state).apply("t --test").fails_with(&[cause]);
     }
+}
+
+#[test]
+fn an_empty_value_blanks_no_file() {
+    let site = Site::of_states(
+        "a: {ini.options_present: [name: @ROOT@/f, sections: null, strict: true]}
+b: {ini.sections_absent: [name: @ROOT@/f, sections: '']}
+c: {file.serialize: [name: @ROOT@/f, dataset_pillar: nothing]}
+d: {file.replace: [name: @ROOT@/f, pattern: ^, repl: x, encoding: utf-16]}
+e: {cmd.run: [name: rm @ROOT@/f, creates: []]}",
+    );
+    site.write("pillar/top.sls", "base: {'*': [a]}");
+    site.write("pillar/a.sls", "nothing: null");
+    site.write("f", "top=1\n[main]\na=10\n");
+    site.apply("t").is("ssffs");
+    assert_eq!(site.read("f"), "top=1\n[main]\na=10\n");
+}
+
+#[test]
+fn a_file_in_place_of_a_link_is_as_private_as_the_links_target() {
+    let site =
+        Site::of_states("@ROOT@/out/link: {file.managed: [contents: new, follow_symlinks: false]}");
+    site.write("secret", "old");
+    site.chmod("secret", 0o600);
+    site.link("out/link", "../secret");
+    site.apply("t").is("c");
+    assert_eq!(site.snapshot("out")["link"], "file 0600 new\n");
 }

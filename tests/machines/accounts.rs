@@ -106,7 +106,7 @@ drawn: {cron.present: [minute: random, hour: '2:4']}",
         )
     );
     machine.sh("crontab -l | grep -E '^[0-9]+ [234] \\* \\* \\* drawn$'");
-    machine.converges("other: {cron.present: [user: ann, identifier: first, hour: 3]}\nboot: {cron.absent: [user: ann]}\nMAILTO: {cron.env_absent: [user: ann]}");
+    machine.converges("other: {cron.present: [user: ann, identifier: first, hour: 3]}\nboot: {cron.absent: [user: ann, special: '@reboot']}\nMAILTO: {cron.env_absent: [user: ann]}");
     assert_eq!(
         table(),
         "1 2 * * * mine\n# two\n# lines SALT_CRON_IDENTIFIER:first\n* 3 * * * other"

@@ -129,3 +129,11 @@ fn a_full_state_disk_stops_no_other_work() {
     machine.sh("cat /dev/zero >/small/fill 2>/dev/null || true");
     machine.apply("/f: {file.managed: [contents: x]}\nsalt://free.sh: cmd.script").is("cc");
 }
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn a_runas_given_by_position_is_not_dropped() {
+    let reply = Machine::plain()
+        .run("hostctl call -c /site/conf --out json cmd.run 'id -un' / None daemon");
+    assert_eq!(reply.json()["local"], "daemon");
+}

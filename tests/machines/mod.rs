@@ -52,6 +52,7 @@ impl Machine {
             "id: web1\nfile_roots: {base: [/site/states]}\npillar_roots: {base: [/site/pillar]}",
         )]);
         site.write("conf/minion.d/root.conf", "");
+        site.write("pillar/top.sls", "base: {}");
         let mut podman = Command::new("podman");
         podman
             .args([

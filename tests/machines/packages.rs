@@ -129,6 +129,7 @@ fn with_apt_repository() -> Machine {
 #[ignore = "needs tests/machines/run"]
 fn a_range_picks_its_newest_version_and_latest_is_honest_about_a_hold() {
     let machine = with_apt_repository();
+    machine.apply("one: pkg.held").is("s");
     machine
         .converges("one: {pkg.installed: [version: '<2', hold: true]}")
         .says(&["\"new\": \"1.0-1\""]);

@@ -176,7 +176,7 @@ fn a_plugin_decrypts_with_its_grant() {
 
 #[test]
 #[ignore = "needs tests/services/run"]
-fn text_mode_is_read_from_a_read_only_folder_that_also_has_an_odd_key() {
+fn text_mode_and_an_odd_key_work_from_a_read_only_folder() {
     let site = Site::with(&[("pillar/top.sls", TOP_OF_A)]);
     let keys = Keys::new(&site, "conf/gpgkeys", "secp256k1/ecdsa", "");
     let run = |line: &str| tool(keys.gpg().arg("--passphrase=").args(line.split(' ')), "");
@@ -186,11 +186,14 @@ fn text_mode_is_read_from_a_read_only_folder_that_also_has_an_odd_key() {
     run("--quick-generate-key usual future-default");
     let message =
         tool(keys.gpg().args(["--armor", "--textmode", "--encrypt", "-r", "usual"]), "a\nb");
-    site.write("pillar/a.sls", format!("#!yaml|gpg\n{}", json!({"s": message})));
+    site.write(
+        "pillar/a.sls",
+        format!("#!yaml|gpg\n{}", json!({"s": message, "odd": keys.encrypt("c", "")})),
+    );
     keys.stop_agent();
     let script = "mount --bind -o ro conf/gpgkeys conf/gpgkeys; \
         $0 render --root pillar -c conf --grains grains.json --out json";
     let mut command = Command::new("unshare");
     command.args(["-rm", "sh", "-ec", script, crate::support::HOSTCTL]).current_dir(site.path(""));
-    assert_eq!(Reply::of(&mut command).json(), json!({"s": "a\nb"}));
+    assert_eq!(Reply::of(&mut command).json(), json!({"s": "a\nb", "odd": "c"}));
 }

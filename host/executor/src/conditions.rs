@@ -136,7 +136,11 @@ impl Conditions {
         {
             reasons.push("its unless condition is true");
         }
-        if !creates.is_empty() && creates.iter().all(|path| context.files().exists(path)) {
+        // As in Salt, all of an empty list exists.
+        let is_listed = matches!(context.given("creates"), Some(Value::List(_)));
+        if (is_listed || !creates.is_empty())
+            && creates.iter().all(|path| context.files().exists(path))
+        {
             reasons.push("what it creates exists");
         }
         Ok((!reasons.is_empty()).then(|| format!("Not run, because {}", reasons.join(" and "))))

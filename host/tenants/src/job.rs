@@ -105,8 +105,11 @@ impl Job {
     fn evict_for(&self, more: usize) -> Result<(), Problem> {
         let is_large = |job: &Job| job.memory.load(Relaxed) > MODEST_MEMORY;
         let used = is_large(self).then(process_memory).flatten();
+        // Copies of a map share their memory until an answer is made of them, so the job's own count may
+        // be ahead of the process's.
+        let needed = used.map(|used| (used + more).max(self.memory.load(Relaxed)));
         if let Some(mut excess) =
-            used.and_then(|used| (used + more).checked_sub(self.scheduler.memory_limit))
+            needed.and_then(|needed| needed.checked_sub(self.scheduler.memory_limit))
         {
             let mut jobs = self.scheduler.running();
             jobs.sort_by_cached_key(|job| {

@@ -1,24 +1,22 @@
 //! The site's OpenPGP keys.
 //!
 //! GnuPG has kept keys in four formats, so it is asked once to export them. Every message is then
-//! decrypted in this process.
+//! decrypted in this process, but for one to a kind of key that only GnuPG can use.
 
+mod gnupg;
 mod rsa;
 
-use std::io::{self, BufRead};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::io::BufRead;
+
 use std::path::{Path, PathBuf};
-use std::process::Command;
+
 use std::sync::OnceLock;
 
-use hostctl_system::processes::Child;
 use pgp::composed::{DecryptionOptions, Deserializable, Message, SignedSecretKey, TheRing};
 use pgp::packet::DataMode;
 use pgp::types::Password;
 
 use crate::{Bounds, Error, Result};
-
-const UNUSABLE: &str = "(ElGamal and Brainpool keys, and keys with a passphrase, cannot be used)";
 
 #[derive(Default)]
 pub struct Keyring {
@@ -60,7 +58,8 @@ impl Keyring {
         })?;
         // The library's own errors can quote the message.
         let damaged = || Error::Failed("the PGP message is damaged".into());
-        let (message, _) = Message::from_reader(message).map_err(|_| damaged())?;
+        let (given, (message, _)) =
+            (message, Message::from_reader(message).map_err(|_| damaged())?);
         let by_rsa = rsa::session_key(&keys.rsa, &message);
         let no_password = Password::empty();
         let ring = TheRing {
@@ -71,12 +70,19 @@ impl Keyring {
             decrypt_options: DecryptionOptions::new().enable_gnupg_aead(),
             ..TheRing::default()
         };
-        let (plain, _) = message.decrypt_the_ring(ring, true).map_err(|error| match error {
-            pgp::errors::Error::MissingKey => {
-                Error::Failed(format!("no key in {shown} opens the PGP message {UNUSABLE}"))
+        let plain = match message.decrypt_the_ring(ring, true) {
+            Ok((plain, _)) => plain,
+            Err(pgp::errors::Error::MissingKey) => {
+                let done = gnupg::run(directory, "--decrypt", given.into(), bounds)?;
+                let closed = || {
+                    Error::Failed(format!(
+                        "no key in {shown} opens the PGP message (a key with a passphrase cannot be used)"
+                    ))
+                };
+                return (done.status == 0).then_some(done.stdout).ok_or_else(closed);
             }
-            _ => damaged(),
-        })?;
+            Err(_) => return Err(damaged()),
+        };
         let mut plain = plain.decompress().map_err(|_| damaged())?;
         // The header is known once the reader has come to the data.
         plain.fill_buf().map_err(|_| damaged())?;
@@ -90,39 +96,9 @@ impl Keyring {
     }
 }
 
-/// GnuPG must make sockets and locks in its folder. For a read-only one, this gives a private
-/// folder of links to what is in it. The agent ends when that folder is removed.
-fn writable_stand_in(directory: &Path) -> io::Result<Option<tempfile::TempDir>> {
-    let entries = directory.read_dir()?;
-    if rustix::fs::access(directory, rustix::fs::Access::WRITE_OK).is_ok() {
-        return Ok(None);
-    }
-    let stand_in =
-        tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
-    for entry in entries {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if !name.starts_with("S.") && !name.ends_with(".lock") {
-            symlink(std::path::absolute(entry.path())?, stand_in.path().join(name))?;
-        }
-    }
-    Ok(Some(stand_in))
-}
-
 fn export(directory: &Path, bounds: Bounds) -> std::result::Result<Keys, String> {
-    let stand_in = writable_stand_in(directory).map_err(|cause| cause.to_string())?;
-    let directory = stand_in.as_ref().map_or(directory, tempfile::TempDir::path);
-    let mut command = Command::new("gpg");
-    command.arg("--homedir").arg(directory).args(["--batch", "--no-tty", "--export-secret-keys"]);
-    let run = Child {
-        command,
-        input: vec![],
-        stderr_to_stdout: false,
-        time_limit: bounds.time,
-        size_limit: bounds.size,
-    };
-    let exported =
-        run.finish_with_bytes().map_err(|error| Error::of_program("gpg", error).to_string())?;
+    let exported = gnupg::run(directory, "--export-secret-keys", vec![], bounds)
+        .map_err(|error| error.to_string())?;
     if exported.stdout.is_empty() {
         let said = String::from_utf8_lossy(&exported.stderr);
         let cause =
@@ -135,8 +111,6 @@ fn export(directory: &Path, bounds: Bounds) -> std::result::Result<Keys, String>
     // A key of a kind that cannot be read must not disable the others.
     let keys = SignedSecretKey::from_bytes_many(&exported.stdout[..]);
     let all: Vec<_> = keys.into_iter().flatten().flatten().collect();
-    if all.is_empty() {
-        return Err("no key is of a kind that is supported".into());
-    }
+
     Ok(Keys { rsa: all.iter().flat_map(rsa::keys_in).collect(), all })
 }

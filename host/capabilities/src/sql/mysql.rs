@@ -51,7 +51,6 @@ impl Session {
             }
             // As MySQL's own client does by default: TLS if the server has it, unchecked.
             let unchecked = SslOpts::default()
-                .with_disable_built_in_roots(true)
                 .with_danger_accept_invalid_certs(true)
                 .with_danger_skip_domain_validation(true);
             match Conn::new(options.clone().ssl_opts(unchecked)).await {

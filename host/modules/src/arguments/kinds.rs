@@ -14,9 +14,11 @@ pub trait Argument: Sized {
     /// What the value must be, as an error words it.
     const WANTED: &str;
 
-    /// Whether what is false in Python counts as left out: `false`, zero, and empty text, which is what
+    /// Whether a value other than null counts as left out, as empty text often does: that is what
     /// Jinja makes of a missing value in quotes.
-    const FALSY_IS_OMITTED: bool = false;
+    fn is_blank(_: &Value) -> bool {
+        false
+    }
 
     /// Converts a value, or gives `None` if it is of the wrong kind.
     fn read(value: &Value) -> Option<Self>;
@@ -34,7 +36,10 @@ pub trait Argument: Sized {
 
 impl<T: Argument> Argument for Option<T> {
     const WANTED: &str = T::WANTED;
-    const FALSY_IS_OMITTED: bool = T::FALSY_IS_OMITTED;
+
+    fn is_blank(value: &Value) -> bool {
+        T::is_blank(value)
+    }
 
     fn read(value: &Value) -> Option<Self> {
         T::read(value).map(Some)
@@ -48,7 +53,10 @@ impl<T: Argument> Argument for Option<T> {
 /// Reads one item, or a list of them.
 impl<T: Argument> Argument for Vec<T> {
     const WANTED: &str = T::WANTED;
-    const FALSY_IS_OMITTED: bool = T::FALSY_IS_OMITTED;
+
+    fn is_blank(value: &Value) -> bool {
+        T::is_blank(value)
+    }
 
     fn read(value: &Value) -> Option<Self> {
         let read =
@@ -139,6 +147,10 @@ whole_numbers!(i64, u32, usize);
 impl Argument for Duration {
     const WANTED: &str = "a number of seconds";
 
+    fn is_blank(value: &Value) -> bool {
+        value.as_str() == Some("")
+    }
+
     fn read(value: &Value) -> Option<Self> {
         Duration::try_from_secs_f64(value.to_string().parse().ok()?).ok()
     }
@@ -155,20 +167,43 @@ impl Argument for String {
     }
 }
 
-/// Text that Salt tests for truth before it uses it, so that `false`, zero and `''` leave it out.
+/// A value that Salt tests for truth before it uses it, so that `false`, zero and `''` leave it out.
 #[derive(Clone)]
-pub struct Filled(pub String);
+pub struct Filled<T = Phrase>(pub T);
 
-impl Argument for Filled {
-    const WANTED: &str = String::WANTED;
-    const FALSY_IS_OMITTED: bool = true;
+impl<T: Argument> Argument for Filled<T> {
+    const WANTED: &str = T::WANTED;
+
+    fn is_blank(value: &Value) -> bool {
+        !value.is_truthy()
+    }
 
     fn read(value: &Value) -> Option<Self> {
-        String::read(value).map(Filled)
+        T::read(value).map(Filled)
     }
 }
 
-impl Deref for Filled {
+impl<T: Deref<Target = str>> Deref for Filled<T> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Text or a number, where the word `True` can only be a mistake, such as an unquoted `on`.
+#[derive(Clone)]
+pub struct Phrase(pub String);
+
+impl Argument for Phrase {
+    const WANTED: &str = "text, and not true or false";
+
+    fn read(value: &Value) -> Option<Self> {
+        String::read(value).filter(|_| !matches!(value, Value::Bool(_))).map(Phrase)
+    }
+}
+
+impl Deref for Phrase {
     type Target = str;
 
     fn deref(&self) -> &str {
@@ -179,6 +214,10 @@ impl Deref for Filled {
 /// Reads an absolute path, in which `~` and `~user` are home directories.
 impl Argument for PathBuf {
     const WANTED: &str = "an absolute path";
+
+    fn is_blank(value: &Value) -> bool {
+        value.as_str() == Some("")
+    }
 
     fn read(value: &Value) -> Option<Self> {
         let text = value.as_str()?;

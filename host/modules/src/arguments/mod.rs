@@ -5,7 +5,7 @@ mod kinds;
 use hostctl_lowstate::{FailureKind, Result, fail, failure};
 use hostctl_value::{Map, Value};
 pub(crate) use kinds::choice;
-pub use kinds::{Argument, Commas, Filled, Line, Word};
+pub use kinds::{Argument, Commas, Filled, Line, Phrase, Word};
 
 /// A struct that a state's or a function's arguments are read into. [`arguments!`] declares one.
 pub trait Arguments: Sized {
@@ -95,7 +95,7 @@ pub fn bare(field: &str) -> &str {
 /// Reads the argument that has one of these names.
 pub fn take<T: Argument>(given: &Map, names: &[&str], default: Option<T>) -> Result<T> {
     let found = names.iter().filter_map(|name| Some((bare(name), given.get(bare(name))?)));
-    let is_blank = |value: &Value| value.is_null() || (T::FALSY_IS_OMITTED && !value.is_truthy());
+    let is_blank = |value: &Value| value.is_null() || T::is_blank(value);
     match found.clone().find(|(_, value)| !is_blank(value)) {
         Some((name, value)) => T::read(value).ok_or_else(|| {
             failure!("'{name}' must be {}", T::WANTED).of_kind(FailureKind::WrongValue(name.into()))

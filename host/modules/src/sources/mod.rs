@@ -28,7 +28,10 @@ pub struct Source {
 
 impl Argument for Source {
     const WANTED: &str = "a salt://, file://, http:// or https:// URL, or an absolute path";
-    const FALSY_IS_OMITTED: bool = true;
+
+    fn is_blank(value: &Value) -> bool {
+        value.as_str() == Some("")
+    }
 
     fn read(value: &Value) -> Option<Source> {
         let (url, hash) = value.as_map().and_then(Map::first).unwrap_or((value, &Value::Null));

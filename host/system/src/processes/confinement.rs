@@ -45,7 +45,13 @@ pub fn login_environment(user: &User, confinement: &Confinement) -> Vec<(String,
     let printed = run.finish().map(|finished| finished.stdout).unwrap_or_default();
     let set = printed.split('\0').skip(1).filter_map(|pair| pair.split_once('='));
     let all = plain.into_iter().chain(set).filter(|(name, _)| *name != "PWD");
-    all.map(|(name, value)| (name.into(), value.into())).collect()
+    let mut all: Vec<(String, String)> =
+        all.map(|(name, value)| (name.into(), value.into())).collect();
+    // Salt reads this environment through Python, which adds the same where it finds no locale.
+    if !all.iter().any(|(name, _)| ["LANG", "LC_ALL", "LC_CTYPE"].contains(&&**name)) {
+        all.push(("LC_CTYPE".into(), "C.UTF-8".into()));
+    }
+    all
 }
 
 /// What a child process takes on before its program starts.

@@ -273,12 +273,15 @@ impl Program<'_> {
         }
         let accounts = &self.processes.accounts;
         let user = self.user.as_ref().map(|user| accounts.existing_user(user)).transpose()?;
-        let user = user.filter(|user| user.uid != own_uid());
+
         let mut confinement = Confinement { umask: self.umask, ..Confinement::default() };
-        if let Some(user) = &user {
+        if let Some(user) = user.as_ref().filter(|user| user.uid != own_uid()) {
             let groups = accounts.groups_of(&user.name)?.into_iter().map(|group| group.gid);
             confinement.identity = Some((user.uid, user.gid, groups.chain([user.gid]).collect()));
-            command.env_clear().envs(login_environment(user, &confinement));
+        }
+        let login = user.as_ref().map(|user| login_environment(user, &confinement));
+        if let Some(login) = &login {
+            command.env_clear().envs(login.iter().cloned());
         }
         let home = user.map(|user| user.home).or_else(std::env::home_dir);
         let home = home.filter(|home| self.root.is_none() && home.is_dir());
@@ -287,6 +290,10 @@ impl Program<'_> {
             self.directory.as_deref().or(home.as_deref()).map(c_path).transpose()?;
         confinement.apply_to(&mut command);
         command.envs(self.locale.variables().split_whitespace().map(|name| (name, "C")));
+        // As in Salt, the locale that a user logs in with outranks the default of a command.
+        command.envs(
+            login.filter(|_| matches!(self.locale, Locale::CByDefault)).into_iter().flatten(),
+        );
         command.args(&self.arguments).envs(self.variables.iter().cloned());
         Ok(command)
     }

@@ -162,7 +162,8 @@ impl Extracted {
         let root = context.files().make_folder(&root, folders)?;
         let staging = Staging::beside(context.files(), &root.child("archive")?)?;
         let tree = context.files().make_folder(&staging.place("tree")?, Attributes::default())?;
-        let keeps_owners = hostctl_system::accounts::own_uid() == 0 && !self.options.drops_owners;
+        let drops_owners = self.options.drops_owners || self.options.letters.contains('o');
+        let keeps_owners = hostctl_system::accounts::own_uid() == 0 && !drops_owners;
         unpack::unpack(context, archive, &self.options, &tree, owner, keeps_owners)?;
         let tops = manifest.top_level();
         for old in root.children()? {
@@ -173,7 +174,7 @@ impl Extracted {
                 old.remove()?;
             }
         }
-        unpack::merge(&tree, &root, &root.path)?;
+        unpack::merge(&tree, &root, &root.path, members::is_zip(archive)?)?;
         self.enforce_ownership(context, manifest)?;
         let record = Write::text(self.record_path(context)?, manifest.text());
         // The record only spares a download, so a full state disk is no reason to fail.

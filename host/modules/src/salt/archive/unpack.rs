@@ -91,17 +91,23 @@ pub fn unpack(
 }
 
 /// Moves what is in `from` into `to`. A link in `to` is followed only to a folder under `bound`.
-pub fn merge(from: &Place, to: &Place, bound: &Path) -> Result {
+/// With `inherits_owners`, a file takes the owner of the one that it replaces, since a zip has none.
+pub fn merge(from: &Place, to: &Place, bound: &Path, inherits_owners: bool) -> Result {
     for new in from.children()? {
         let new = new?;
         let old = to.child(&new.name)?;
         let folder =
             if new.is_folder() { old.clone().follow()?.filter(Place::is_folder) } else { None };
         match folder.filter(|folder| folder.path.starts_with(bound)) {
-            Some(folder) => merge(&new, &folder, bound)?,
+            Some(folder) => merge(&new, &folder, bound, inherits_owners)?,
             None => {
                 if old.is_folder() || (old.exists() && new.is_folder()) {
                     old.remove()?;
+                }
+                if inherits_owners && old.is_file() && new.is_file() {
+                    let [was, is] = [&old, &new]
+                        .map(|file| file.metadata().map(Attributes::of).unwrap_or_default());
+                    new.set(Attributes { mode: is.mode, ..was })?;
                 }
                 new.rename(&old).or_cannot("replace", &old.path)?;
             }

@@ -7,7 +7,7 @@ use hostctl_lowstate::{Result, fail};
 use hostctl_system::processes::{Locale, Program};
 use hostctl_value::Map;
 
-use crate::arguments::{Commas, arguments};
+use crate::arguments::{Commas, Filled, arguments};
 use crate::context::Context;
 
 arguments! {
@@ -18,7 +18,7 @@ arguments! {
         runas: Option<String>,
         shell: Option<String>,
         env: Map,
-        prepend_path: Option<String>,
+        prepend_path: Option<Filled>,
         timeout: Option<Duration>,
         success_retcodes: Commas<i64>,
     }
@@ -32,6 +32,11 @@ impl Shell {
         {
             fail!("there is no directory {} to run in", missing.display());
         }
+        if let Some(missing) = self.shell.as_ref().filter(|path| {
+            self.root.is_none() && path.starts_with('/') && !context.files().exists(path)
+        }) {
+            fail!("there is no shell {missing}");
+        }
         let user = self.runas.as_deref().filter(|user| !user.is_empty());
         let mut program = context.program(name).run_by(user).envs(&self.env);
         if let Some(first) = &self.prepend_path {
@@ -39,7 +44,7 @@ impl Shell {
                 || context.processes().variable("PATH").unwrap_or_default(),
                 String::from,
             );
-            program = program.env("PATH", format!("{first}:{rest}"));
+            program = program.env("PATH", format!("{}:{rest}", &**first));
         }
         (program.directory, program.root) = (self.cwd.clone(), self.root.clone());
         program.locale = Locale::CByDefault;

@@ -8,7 +8,7 @@ use hostctl_lowstate::Result;
 use hostctl_value::map;
 use table::{Job, Table};
 
-use crate::arguments::{Line, Word, arguments};
+use crate::arguments::{Filled, Line, Word, arguments};
 use crate::context::Context;
 use crate::module::Module;
 use crate::plan::Plan;
@@ -52,10 +52,8 @@ impl Entry {
             .to_string()
     }
 
-    fn position(&self, table: &Table, identifier: &str) -> Option<usize> {
-        table.jobs.iter().position(|job| {
-            job.identifier.as_ref().map_or(job.command == self.name.trim(), |id| id == identifier)
-        })
+    fn is_named(&self, job: &Job, identifier: &str) -> bool {
+        job.identifier.as_ref().map_or(job.command == self.name.trim(), |id| id == identifier)
     }
 }
 
@@ -68,7 +66,7 @@ arguments! {
         month: Option<Word>,
         dayweek: Option<Word>,
         special: Option<Word>,
-        comment: Option<String>,
+        comment: Option<Filled<String>>,
         commented: bool,
         identifier: Option<Line>,
     }
@@ -116,14 +114,19 @@ impl State for Present {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         self.entry.plan(context, |table| {
             let identifier = self.entry.identifier(&self.identifier);
-            let position = self.entry.position(table, &identifier);
+            let find = |is_special| {
+                table.jobs.iter().position(|job| {
+                    self.entry.is_named(job, &identifier) && (job.schedule.len() == 1) == is_special
+                })
+            };
+            let position = find(self.special.is_some()).or(find(self.special.is_none()));
             let old = position.map(|index| &table.jobs[index]);
             let comment =
                 self.comment.as_deref().or(old.map(|old| &*old.comment)).unwrap_or_default();
             let new = Job {
                 schedule: self.schedule(old.map_or(&[], |old| &old.schedule)),
                 command: self.entry.name.trim().into(),
-                identifier: Some(identifier),
+                identifier: Some(identifier.clone()),
                 comment: comment
                     .trim()
                     .lines()
@@ -132,8 +135,14 @@ impl State for Present {
                     .join("\n"),
                 is_disabled: self.commented,
             };
-            if old != Some(&new) {
+            // One job cannot have both a `special` and five fields.
+            let is_twin = |job: &Job| {
+                job.schedule.len() != new.schedule.len() && self.entry.is_named(job, &identifier)
+            };
+            if old != Some(&new) || table.jobs.iter().any(is_twin) {
                 _ = position.map(|index| table.jobs.remove(index));
+                table.jobs.retain(|job| !is_twin(job));
+
                 table.jobs.push(new);
             }
         })
@@ -142,17 +151,22 @@ impl State for Present {
 
 arguments! {
     /// The state `cron.absent`.
-    pub struct Absent { identifier: Option<Line> } with { entry: Entry }
-    ignoring "comment daymonth dayweek hour minute month special"
+    pub struct Absent { identifier: Option<Line>, special: Option<Word> } with { entry: Entry }
+    ignoring "comment daymonth dayweek hour minute month"
 }
 
 impl State for Absent {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         self.entry.plan(context, |table| {
-            _ = self
-                .entry
-                .position(table, &self.entry.identifier(&self.identifier))
-                .map(|index| table.jobs.remove(index));
+            // As in Salt, a job such as `@daily` is removed only by a state with that `special`.
+            let special =
+                |job: &Job| job.schedule.first().filter(|_| job.schedule.len() == 1).cloned();
+            let identifier = self.entry.identifier(&self.identifier);
+            let is_its = |job: &Job| {
+                self.entry.is_named(job, &identifier)
+                    && special(job).as_deref() == self.special.as_deref()
+            };
+            _ = table.jobs.iter().position(is_its).map(|index| table.jobs.remove(index));
         })
     }
 }

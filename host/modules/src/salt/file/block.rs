@@ -7,7 +7,7 @@ use super::edit::{
     Edited, IfNotFound, Snippets, by_line, finds, line_break, terminated, usual_backup,
 };
 use super::write::Backup;
-use crate::arguments::{Filled, arguments, at_most_one};
+use crate::arguments::{Filled, Phrase, arguments, at_most_one};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::state::State;
@@ -15,8 +15,8 @@ use crate::state::State;
 arguments! {
     /// The state `file.blockreplace`.
     pub struct BlockReplace {
-        marker_start: String = "#-- start managed zone --".into(),
-        marker_end: String = "#-- end managed zone --".into(),
+        marker_start: Phrase = Phrase("#-- start managed zone --".into()),
+        marker_end: Phrase = Phrase("#-- end managed zone --".into()),
         content: String = String::new(),
         append_newline: Option<bool>,
         insert_before_match: Option<Filled>,
@@ -50,11 +50,11 @@ impl BlockReplace {
     fn refill(&self, old: &str, body: &str) -> Result<Option<String>> {
         let (mut new, mut is_inside, mut found) = (String::new(), false, false);
         for line in old.split_inclusive('\n') {
-            let starts = line.contains(&self.marker_start);
+            let starts = line.contains(&*self.marker_start);
             if starts || !is_inside {
                 new += line;
                 is_inside = starts;
-            } else if let Some(end) = line.find(&self.marker_end) {
+            } else if let Some(end) = line.find(&*self.marker_end) {
                 new.extend([body, line[end..].trim_end_matches(['\r', '\n']), line_break(old)]);
                 (is_inside, found) = (false, true);
             }
@@ -101,7 +101,7 @@ impl State for BlockReplace {
         let new = match self.refill(&old, &body)? {
             None => self.insert(
                 &old,
-                &[&self.marker_start, ending, &body, &self.marker_end, ending].concat(),
+                &[&*self.marker_start, ending, &body, &*self.marker_end, ending].concat(),
             )?,
             refilled => refilled,
         };

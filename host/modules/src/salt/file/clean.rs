@@ -21,7 +21,10 @@ pub enum Pattern {
 
 impl Argument for Pattern {
     const WANTED: &str = "a glob, or a regular expression after 'E@'";
-    const FALSY_IS_OMITTED: bool = true;
+
+    fn is_blank(value: &Value) -> bool {
+        !value.is_truthy()
+    }
 
     fn read(value: &Value) -> Option<Pattern> {
         let text = String::read(value)?;

@@ -9,7 +9,7 @@ use hostctl_value::{Map, map};
 use super::clean::{Cleaning, Pattern};
 use super::ownership::Ownership;
 use super::symlink::move_aside;
-use crate::arguments::{arguments, at_most_one, choice};
+use crate::arguments::{Filled, arguments, at_most_one, choice};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::state::State;
@@ -28,7 +28,7 @@ arguments! {
     pub struct Directory {
         name: PathBuf,
         dir_mode | mode: Option<Mode>,
-        file_mode: Option<Mode>,
+        file_mode: Option<Filled<Mode>>,
         makedirs: bool,
         recurse: Vec<Recursion>,
         max_depth: Option<usize>,
@@ -37,7 +37,7 @@ arguments! {
         clean: bool,
         exclude_pat: Vec<Pattern>,
         force: bool,
-        backupname: Option<String>,
+        backupname: Option<Filled>,
         allow_symlink: bool = true,
     }
     with { ownership: Ownership }
@@ -111,7 +111,10 @@ impl Directory {
     fn access_inside(&self, is_folder: bool) -> Option<Access> {
         let (mode, ignored) = match is_folder {
             true => (self.dir_mode, Recursion::IgnoreDirs),
-            false => (self.file_mode.or(self.dir_mode), Recursion::IgnoreFiles),
+            false => (
+                self.file_mode.as_ref().map(|mode| mode.0).or(self.dir_mode),
+                Recursion::IgnoreFiles,
+            ),
         };
         let Access { user, group, mode } = self.ownership.with(mode);
         (!self.recurses(ignored)).then(|| Access {
@@ -224,7 +227,7 @@ impl State for Directory {
             links: Links::following(self.follow_symlinks),
             keeps_link,
             force: self.force,
-            backup: self.backupname.clone(),
+            backup: self.backupname.as_deref().map(String::from),
         };
         let own = (self.name.display().to_string(), Ok(folder.plan(context)?));
         let mut parts = Vec::new();

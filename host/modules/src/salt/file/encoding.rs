@@ -36,7 +36,10 @@ choice!(Unencodable { Strict = "strict", Ignore = "ignore", Replace = "replace",
 
 impl Argument for Encoding {
     const WANTED: &str = "the name of a supported encoding, such as utf-8, utf-16 or latin-1";
-    const FALSY_IS_OMITTED: bool = true;
+
+    fn is_blank(value: &Value) -> bool {
+        !value.is_truthy()
+    }
 
     fn read(value: &Value) -> Option<Encoding> {
         let name = value.as_str()?.to_lowercase().replace(['-', '_', ' '], "");
@@ -132,6 +135,15 @@ impl Encoding {
                 .collect::<Option<_>>()?,
             Form::Legacy(encoding) => {
                 encoding.decode_without_bom_handling_and_without_replacement(bytes)?.into()
+            }
+            // Without its mark, the file is likely not in this encoding at all.
+            Form::Wide { size, .. }
+                if self.has_bom
+                    && !bytes.is_empty()
+                    && !bytes.starts_with(&[0xff, 0xfe])
+                    && bytes.get(size - 2..size) != Some(&[0xfe, 0xff]) =>
+            {
+                return None;
             }
             Form::Wide { size, .. } if !bytes.len().is_multiple_of(size) => return None,
             Form::Wide { size, is_big_endian } => {

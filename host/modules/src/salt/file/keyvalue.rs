@@ -4,7 +4,7 @@ use hostctl_lowstate::{Result, fail};
 use hostctl_value::{Map, Value};
 
 use super::edit::{Edited, IfNotFound, line_break, terminated};
-use crate::arguments::{Line, arguments};
+use crate::arguments::{Line, Phrase, arguments};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::state::State;
@@ -15,7 +15,7 @@ arguments! {
         key: Option<Line>,
         value: Option<Value>,
         key_values: Map,
-        separator: String = "=".into(),
+        separator: Phrase = Phrase("=".into()),
         /// How many lines a key may have. Those beyond are removed, unless it is -1.
         count: i64 = 1,
         uncomment: Option<String>,
@@ -53,7 +53,7 @@ impl KeyValue {
             self.uncomment.as_ref().map_or(next.is_whitespace(), |marks| marks.contains(next))
         };
         let bare = line.trim_start_matches(is_mark);
-        let found = bare.split_once(&self.separator).and_then(|(key, value)| {
+        let found = bare.split_once(&*self.separator).and_then(|(key, value)| {
             Some((
                 key,
                 value,
@@ -63,7 +63,12 @@ impl KeyValue {
             ))
         });
         let Some((key, value, setting)) = found else {
-            return if self.prune { "" } else { line }.into();
+            // As in Salt, `prune` spares any line that starts with a key.
+            let starts = |setting: &Setting| {
+                bare.get(..setting.key.len())
+                    .is_some_and(|start| same(start, &setting.key, self.key_ignore_case))
+            };
+            return if self.prune && !settings.iter().any(starts) { "" } else { line }.into();
         };
         let (lines_left, is_commented) = (setting.lines_left, bare.len() < line.len());
         setting.lines_left -= i64::from(lines_left > 0);
@@ -103,7 +108,7 @@ impl State for KeyValue {
             .map(|line| self.rewrite(line, &mut settings, ending))
             .collect();
         for Setting { key, value, .. } in settings.iter().filter(|setting| setting.lines_left > 0) {
-            let line = [key, &self.separator, value, ending].concat();
+            let line = [key, &*self.separator, value, ending].concat();
             new = if appends {
                 terminated(&new) + &line
             } else {

@@ -75,17 +75,18 @@ impl EditLine {
     /// Where a line is missing, and the line whose indentation it takes. With both anchors,
     /// `ensure` removes the one line between them.
     fn gap(&self, lines: &mut Vec<String>) -> Result<Option<(usize, Option<usize>)>> {
+        // Salt counts what follows the last line break as an empty line.
+        let is_closed = lines.last().is_some_and(|last| last.ends_with('\n'));
         let is_there = |index: usize| {
-            lines.get(index).is_some_and(|line| line.trim() == self.content().trim())
+            let line = lines.get(index).map(|line| line.trim());
+            line.or(is_closed.then_some("")) == Some(self.content().trim())
         };
         let is_insert = self.mode == Operation::Insert;
         match self.location.filter(|_| is_insert) {
             Some(End::Start) => return Ok(Some((0, None))),
-            // Salt counts what follows the last line break as a line, and adds after that.
+
             Some(End::End) => {
-                lines.extend(
-                    lines.last().is_some_and(|last| last.ends_with('\n')).then(String::new),
-                );
+                lines.extend(is_closed.then(String::new));
                 return Ok(Some((lines.len(), lines.len().checked_sub(1))));
             }
             None => {}
@@ -139,7 +140,14 @@ impl EditLine {
             }
         } else if let Some((index, model)) = self.gap(&mut lines)? {
             let follows_open_line = index > 0 && !lines[index - 1].ends_with('\n');
-            let own_ending = if follows_open_line { "" } else { ending };
+            // At the end of the file, the content has a line break only if it is given one.
+            let is_last = self.mode == Operation::Insert && self.location == Some(End::End);
+            let has_ending = if is_last {
+                self.content.as_ref().is_some_and(|content| content.ends_with('\n'))
+            } else {
+                !follows_open_line
+            };
+            let own_ending = if has_ending { ending } else { "" };
             let line = match model {
                 Some(model) => self.like(&lines[model], own_ending),
                 None => [self.content(), own_ending].concat(),

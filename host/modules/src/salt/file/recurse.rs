@@ -13,7 +13,7 @@ use super::managed::FileMode;
 use super::ownership::Ownership;
 use super::symlink::Symlink;
 use super::write::{Write, WriteOptions};
-use crate::arguments::arguments;
+use crate::arguments::{Phrase, arguments};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::sources::{Source, Templating};
@@ -136,8 +136,9 @@ impl Recurse {
     fn plan_file<'a>(&self, context: &'a Context, path: &Path, url: &str) -> Result<Plan<'a>> {
         let fetched =
             Source::at(url)?.open(context, true)?.ok_or_else(|| failure!("there is no {url}"))?;
-        let access = self.ownership.with(self.file_mode.and_then(|mode| mode.given(fetched.mode)));
         let is_kept = !self.replace && context.files().exists(path);
+        let source_mode = fetched.mode.filter(|_| !is_kept);
+        let access = self.ownership.with(self.file_mode.and_then(|mode| mode.given(source_mode)));
         let content = (!is_kept)
             .then(|| fetched.rendered(context, self.templating.template, path))
             .transpose()?;
@@ -155,7 +156,7 @@ impl Recurse {
     fn plan_link<'a>(&self, context: &'a Context, path: &Path, target: &str) -> Result<Plan<'a>> {
         let link = Symlink {
             name: path.into(),
-            target: target.into(),
+            target: Phrase(target.into()),
             force: self.force_symlinks,
             atomic: false,
             backupname: None,

@@ -104,8 +104,14 @@ impl State for Copy {
         let inside =
             self.source.file_name().filter(|_| self.subdir && context.files().is_dir(&self.name));
         let name = inside.map_or(self.name.clone(), |file| self.name.join(file));
+        if !self.preserve && !context.is_preview {
+            self.ownership.require(context)?;
+        }
         if !self.force && context.files().existing(&name, Links::Keep)?.is_some() {
             return left_alone(&name);
+        }
+        if from.is_folder() && context.files().is_file(&name) {
+            fail!("{source} is a directory, and {} is a file", name.display());
         }
         Plan::change(source, &format!("copied to {}", name.display()), Map::new(), move |outcome| {
             outcome.changes = moved(&name, &self.source);

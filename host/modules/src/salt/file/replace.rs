@@ -8,7 +8,7 @@ use hostctl_value::Value;
 use super::edit::{Edited, IfNotFound, finds, line_break, usual_backup};
 use super::encoding::{self, Encoding};
 use super::write::{Backup, Write};
-use crate::arguments::{Argument, arguments};
+use crate::arguments::{Argument, Phrase, arguments};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::state::State;
@@ -42,7 +42,7 @@ impl Argument for RegexFlags {
 arguments! {
     /// The state `file.replace`.
     pub struct Replace {
-        pattern: String,
+        pattern: Phrase,
         repl: String,
         count: usize = 0,
         flags: Vec<RegexFlags> = vec![RegexFlags("m".into())],
@@ -60,7 +60,7 @@ impl Replace {
     /// The backup is beside the real file. A link to that file gets a link to the backup beside it.
     fn link_backup(&self, context: &Context) -> Result {
         let link = context.files().existing(&self.file.name, Links::Keep)?.filter(Place::is_link);
-        let (Some(link), Backup::Suffix(suffix), None) = (link, &self.backup, self.encoding) else {
+        let (Some(link), Backup::Suffix(suffix)) = (link, &self.backup) else {
             return Ok(());
         };
         let (mut name, mut target) =
@@ -103,9 +103,16 @@ impl State for Replace {
             if self.backslash_literal { self.repl.replace('\\', r"\\") } else { self.repl.clone() };
         // A replacement that is wrong fails the state even where nothing matches.
         regex.replace("", &with, 1)?;
+        let sought = if context.given("not_found_content").is_some_and(Value::is_truthy) {
+            fallback
+        } else {
+            &self.repl
+        };
+        // Under `VERBOSE`, Salt takes any line that starts with the fallback for it.
+        let end = if self.flags.iter().any(|flags| flags.0.contains('x')) { "" } else { r"\r?$" };
         let new = if finds(&regex, &old)? {
             regex.replace(&old, &with, if self.count == 0 { usize::MAX } else { self.count })?
-        } else if finds(&self.compile(&format!(r"^{}\r?$", escape(fallback)))?, &old)? {
+        } else if finds(&self.compile(&format!("^{}{end}", escape(sought)))?, &old)? {
             old.clone()
         } else {
             self.if_not_found

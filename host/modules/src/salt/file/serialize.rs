@@ -57,7 +57,10 @@ impl Serialize {
     /// The text to write, or `None` if `merge_if_exists` finds that the file has all of the data.
     fn text(&self, context: &Context) -> Result<Option<String>> {
         let mut data = match &self.dataset_pillar {
-            Some(key) => context.pillar(key)?.ok_or_else(|| failure!("pillar has no '{key}'"))?,
+            Some(key) => context
+                .pillar(key)?
+                .filter(|data| !data.is_null())
+                .ok_or_else(|| failure!("pillar has no '{key}'"))?,
             None => self.dataset.clone().unwrap_or_default(),
         };
         let (format, options) = self.format();

@@ -8,7 +8,7 @@ use hostctl_system::files::{Access, Attributes, Links, Mode, Place, Staging};
 use hostctl_value::map;
 
 use super::ownership::Ownership;
-use crate::arguments::arguments;
+use crate::arguments::{Filled, Phrase, arguments};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::state::State;
@@ -18,10 +18,10 @@ arguments! {
     #[derive(Clone)]
     pub struct Symlink {
         name: PathBuf,
-        target: String,
+        target: Phrase,
         force: bool,
         atomic: bool,
-        backupname: Option<String>,
+        backupname: Option<Filled>,
         makedirs: bool,
         /// The mode of the directories that `makedirs` makes.
         mode: Option<Mode>,
@@ -64,7 +64,7 @@ impl Symlink {
     pub fn plan<'a>(self, context: &'a Context) -> Result<Plan<'a>> {
         let (name, old) =
             (self.name.display().to_string(), context.files().existing(&self.name, Links::Keep)?);
-        let subject = format!("Link {name} -> {}", self.target);
+        let subject = format!("Link {name} -> {}", &*self.target);
         let access = self.access(context, old.as_ref())?;
         let target = old.as_ref().map(Place::link_target).transpose()?.flatten();
         if target
@@ -100,7 +100,7 @@ impl Symlink {
             let parents = self.makedirs.then(|| attributes.for_parents(self.mode));
             let place = context.files().with_parents(&self.name, Links::Keep, parents)?;
             let staging = Staging::beside(context.files(), &place)?;
-            let link = staging.place("link")?.make_link(Path::new(&self.target))?;
+            let link = staging.place("link")?.make_link(Path::new(&*self.target))?;
             link.set(attributes)?;
             if let Some(backup) = self.backupname.as_ref().filter(|_| is_blocked) {
                 move_aside(context, &place, backup, self.force)?;

@@ -189,6 +189,16 @@ impl Write {
             };
             return written.or_cannot("write", &self.path);
         }
+        // A file that replaces a link is no more open than the one that the link led to.
+        let led_to = target
+            .is_link()
+            .then(|| target.clone().follow().ok()?.filter(Place::is_file))
+            .flatten();
+        let attributes = attributes.or(led_to
+            .as_ref()
+            .and_then(Place::metadata)
+            .map(Attributes::of)
+            .unwrap_or_default());
         let staging = Staging::beside(context.files(), &target)?;
         let new = staging.prepare(
             context.files(),

@@ -76,7 +76,7 @@ impl Grain {
         }
         let keys: Vec<_> = path.iter().copied().map(String::from).collect();
         let new = wanted.as_ref().unwrap_or(&Value::Null);
-        if !self.force && functions::needs_force(context, &keys, old.as_ref(), new)? {
+        if functions::needs_force(context, &keys, old.as_ref(), new)? && !self.force {
             fail!("setting the grain {name} would replace other data, which only 'force' does");
         }
         Plan::change(

@@ -7,7 +7,7 @@ use hostctl_value::Value;
 
 use super::file::edit::terminated;
 use super::file::write::Write;
-use crate::arguments::{Argument, Line, Word, arguments};
+use crate::arguments::{Argument, Filled, Line, Phrase, Word, arguments};
 use crate::context::Context;
 use crate::module::Module;
 use crate::plan::Plan;
@@ -113,7 +113,7 @@ impl Pairs {
 
 arguments! {
     /// The state `host.present`.
-    pub struct Present { comment: Option<Line>, clean: bool } with { pairs: Pairs }
+    pub struct Present { comment: Option<Filled<Line>>, clean: bool } with { pairs: Pairs }
 }
 
 impl State for Present {
@@ -129,10 +129,7 @@ impl State for Present {
                 if !entry.names.contains(&name) {
                     entry.names.push(name.clone());
                 }
-                self.comment
-                    .iter()
-                    .filter(|comment| !comment.is_empty())
-                    .for_each(|comment| entry.comment = comment.trim().into());
+                self.comment.iter().for_each(|comment| entry.comment = comment.trim().into());
             }
             if self.clean {
                 self.pairs.remove_name(entries, false);
@@ -158,7 +155,7 @@ impl State for Absent {
 
 arguments! {
     /// The state `host.only`.
-    pub struct Only { name: Address, hostnames: Vec<Line> }
+    pub struct Only { name: Address, hostnames: Vec<Phrase> }
 }
 
 impl State for Only {

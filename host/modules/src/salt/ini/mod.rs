@@ -10,7 +10,7 @@ use hostctl_value::{Map, Value, map};
 
 use super::file::encoding::{self, Encoding};
 use super::file::write::Write;
-use crate::arguments::arguments;
+use crate::arguments::{Filled, Phrase, arguments};
 use crate::context::Context;
 use crate::module::Module;
 use crate::plan::Plan;
@@ -28,7 +28,7 @@ pub const MODULE: Module = Module {
 
 arguments! {
     /// The arguments that every `ini` state takes.
-    pub struct IniFile { name: PathBuf, separator: String = "=".into(), no_spaces: bool, encoding: Option<Encoding> }
+    pub struct IniFile { name: PathBuf, separator: Phrase = Phrase("=".into()), no_spaces: bool, encoding: Option<Encoding> }
 }
 
 /// Each option that differs, by section.
@@ -89,6 +89,10 @@ impl State for OptionsPresent {
             headed.iter().filter_map(|(name, body)| Some((name.to_string(), body.as_map()?))),
         );
         self.file.plan(context, |document| {
+            // With no sections, `strict` would empty the file.
+            if self.sections.is_empty() {
+                return;
+            }
             if self.strict {
                 document.sections.retain(|name, _| wanted.iter().any(|(other, _)| other == name));
             }
@@ -127,7 +131,7 @@ impl State for OptionsAbsent {
 
 arguments! {
     /// The state `ini.sections_present`.
-    pub struct SectionsPresent { sections: Vec<String> } with { file: IniFile }
+    pub struct SectionsPresent { sections: Vec<Filled> } with { file: IniFile }
 }
 
 impl State for SectionsPresent {
@@ -135,20 +139,22 @@ impl State for SectionsPresent {
         self.file.plan(context, |document| {
             self.sections
                 .iter()
-                .for_each(|name| _ = document.sections.entry(name.clone()).or_default())
+                .for_each(|name| _ = document.sections.entry(name.to_string()).or_default())
         })
     }
 }
 
 arguments! {
     /// The state `ini.sections_absent`.
-    pub struct SectionsAbsent { sections: Vec<String> } with { file: IniFile }
+    pub struct SectionsAbsent { sections: Vec<Filled> } with { file: IniFile }
 }
 
 impl State for SectionsAbsent {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         self.file.plan(context, |document| {
-            document.sections.retain(|name, _| !self.sections.contains(name))
+            document.sections.retain(|name, _| {
+                name.is_empty() || self.sections.iter().all(|other| **other != **name)
+            })
         })
     }
 }

@@ -3,7 +3,7 @@
 use hostctl_lowstate::{Outcome, Result, fail, failure};
 use hostctl_system::files::Staging;
 use hostctl_system::packages::{Family, Options, Versions};
-use hostctl_value::Map;
+use hostctl_value::{Map, Value};
 
 use super::options::refresh_lists;
 use super::transaction::{listed, transaction};
@@ -27,6 +27,8 @@ struct Installation {
     again: bool,
     hold: Option<bool>,
     update_holds: bool,
+    /// Whether the packages are only held, and none is installed.
+    only_holds: bool,
     /// Whether every other package loses its hold.
     sole_holds: bool,
 }
@@ -52,7 +54,15 @@ impl Installation {
             let (name, old) = (&wanted.name, database.version(&wanted.name));
             let newer = newer.get(database.own_name(name)).filter(|_| wanted.is_latest());
             let is_held = database.is_held(name);
-            if self.again || newer.is_some() || !wanted.is_met(context, &database, self.or_newer)? {
+            let is_met = wanted.is_met(context, &database, self.or_newer)?;
+            if self.only_holds
+                && !is_met
+                && wanted.version.is_some()
+                && packages.family != Family::Apt
+            {
+                fail!("{name} is not at that version; pkg.installed with 'hold' would install it");
+            }
+            if !self.only_holds && (self.again || newer.is_some() || !is_met) {
                 let new = newer.or(wanted.version.as_ref()).map_or("installed", String::as_str);
                 changes.insert(name, old_and_new(old.map_or("", String::as_str), new));
                 targets.push((index, newer.cloned()));
@@ -116,6 +126,11 @@ impl Installation {
             let wanted =
                 Wanted { version: newer.clone().or(wanted.version.clone()), ..wanted.clone() };
             let or_newer = self.or_newer || newer.is_some();
+            if let Some(version) =
+                database.version(&wanted.name).filter(|_| self.again && !outcome.has_failed())
+            {
+                outcome.changes.or_insert(Value::from(&wanted.name), old_and_new(version, version));
+            }
             if !outcome.has_failed() && !wanted.is_met(context, &database, or_newer)? {
                 let found = database
                     .version(&wanted.name)
@@ -240,11 +255,18 @@ impl State for Held {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        let wanted = self.packages.list()?;
+        let (mut wanted, packages) = (self.packages.list()?, context.packages()?);
+        let database = packages.database()?;
+        // Only dnf can hold a package that is not installed.
+        wanted.retain(|wanted| {
+            packages.family == Family::Dnf
+                || database.version(&wanted.name).is_some()
+                || database.is_held(&wanted.name)
+        });
         let installation = Installation {
             wanted,
             hold: Some(true),
-            update_holds: true,
+            only_holds: true,
             sole_holds: self.replace,
             ..Installation::default()
         };

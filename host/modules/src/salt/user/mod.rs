@@ -146,7 +146,19 @@ impl Present {
             wanted.insert(name_of(group)?.unwrap_or(group.to_string()));
         }
         let Some(old) = old else {
-            return Ok((!wanted.is_empty()).then(|| Vec::from_iter(wanted).join(",")));
+            // `useradd` makes the group of the user's name itself.
+            if self.gid.is_none() && name_of(&self.name)?.is_none() {
+                wanted.remove(&*self.name);
+            }
+            let primary = self
+                .primary_group(context, true)?
+                .map(|group| name_of(group))
+                .transpose()?
+                .flatten();
+            return Ok(wanted
+                .iter()
+                .any(|name| Some(name) != primary.as_ref())
+                .then(|| Vec::from_iter(wanted).join(",")));
         };
         let mut current: BTreeSet<_> =
             accounts.groups_of(&self.name)?.into_iter().map(|group| group.name).collect();
@@ -176,7 +188,11 @@ impl Present {
             .flag("-r", self.system)
             .flag("-l", self.nologinit)
             .flag("-U", self.usergroup == Some(true) && !has_group)
-            .flag("-N", self.usergroup == Some(false))
+            .flag(
+                "-N",
+                self.usergroup == Some(false)
+                    && context.given("usergroup").is_none_or(|given| *given == Value::Bool(false)),
+            )
     }
 
     fn make(&self, context: &Context, old: Option<&User>, settings: &Settings) -> Result {

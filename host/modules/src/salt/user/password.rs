@@ -5,13 +5,13 @@ use hostctl_system::accounts::AccountEntry;
 use hostctl_value::Map;
 use sha_crypt::{PasswordHasher, PasswordVerifier, ShaCrypt};
 
-use crate::arguments::{Line, arguments};
+use crate::arguments::{Filled, Line, arguments};
 use crate::context::Context;
 
 arguments! {
     /// The arguments of `user.present` for the password and its ageing.
     pub struct Password {
-        password: Option<Line>,
+        password: Option<Filled<Line>>,
         hash_password: bool,
         enforce_password: bool = true,
         empty_password: bool,
@@ -44,14 +44,11 @@ impl Password {
             stored.strip_prefix('!').filter(|_| self.password_lock == Some(true)).unwrap_or(stored);
         let is_right = |password: &&str| match self.hash_password {
             true => ShaCrypt::default().verify_password(password.as_bytes(), unlocked).is_ok(),
-            false => unlocked == *password,
+            false => unlocked == *password || stored == *password,
         };
         let may_set =
             !self.empty_password && (self.enforce_password || stored.trim_matches('!').is_empty());
-        let password = self
-            .password
-            .as_deref()
-            .filter(|password| may_set && !password.is_empty() && !is_right(password));
+        let password = self.password.as_deref().filter(|password| may_set && !is_right(password));
         let empties = self.empty_password && !unlocked.is_empty();
         let is_locked = stored.starts_with('!') && password.is_none() && !empties;
         // In the order of the entry's fields, from its third.
