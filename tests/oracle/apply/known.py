@@ -67,8 +67,19 @@ def commented_once(pair: Pair) -> bool:
 
 
 def open_last_line(pair: Pair) -> bool:
-    is_open = " file " in pair.was and not pair.was.endswith(("\\n'", "b''"))
+    is_open = " file " in pair.content and not pair.content.endswith(("\\n'", "b''"))
     return pair.calls("file.keyvalue", "file.blockreplace") and is_open
+
+
+def one_line_break(pair: Pair) -> bool:
+    is_first = pair.state.get("location") == "start" and str(pair.state.get("content")).endswith(
+        "\n"
+    )
+    return is_first and (not pair.content or pair.content.endswith("b''"))
+
+
+def zero_is_root(pair: Pair) -> bool:
+    return any(repr(pair.state.get(key)) == "0" for key in ["user", "group"])
 
 
 def tidy_cron_comment(pair: Pair) -> bool:
@@ -82,10 +93,11 @@ def moved_cron_comment(pair: Pair) -> bool:
 
 def own_unpacking(pair: Pair) -> bool:
     source, options = str(pair.state.get("source")), str(pair.state.get("options"))
-    is_for_other_tool = options.startswith("--") if source.endswith(".zip") else options == "-j"
+    is_for_tar = options.startswith("--") and source.endswith(".zip")
+    picks_members = options == "-j" or options.startswith("--exclude")
     reaches_beyond = fails(pair.salt) or pair.state.get("user") or pair.state.get("group")
     return pair.calls("archive.") and (
-        is_for_other_tool or bool("dotted" in source and reaches_beyond)
+        is_for_tar or picks_members or bool("dotted" in source and reaches_beyond)
     )
 
 
@@ -117,6 +129,11 @@ KNOWN: dict[str, Callable[[Pair], bool]] = {
     "One run is enough": settles,
     "`file.comment` takes one line at a time, and passes over comments": commented_once,
     "A last line is ended before another is added": open_last_line,
+    "A line gets one line break": one_line_break,
+    "Zero is root": zero_is_root,
+    "Any file can be compared loosely": lambda pair: (
+        "ignore_whitespace" in pair.state and pair.salt_says("values to unpack")
+    ),
     "An empty source adds nothing": lambda pair: pair.salt_says(
         "Failed to read rendered template file"
     ),

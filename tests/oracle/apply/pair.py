@@ -26,6 +26,15 @@ class Pair:
         """What was at that name before the trial."""
         return self.salt.before.get(self.name, "")
 
+    @property
+    def content(self) -> str:
+        """As `was`, but through a link."""
+        return (
+            self.salt.before.get(self.was.split()[-1], "")
+            if self.was.startswith("link")
+            else self.was
+        )
+
     def calls(self, *starts: str) -> bool:
         return any(state["fun"].startswith(starts) for state in self.trial.states)
 

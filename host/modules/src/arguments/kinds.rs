@@ -168,7 +168,7 @@ impl Argument for String {
 }
 
 /// A value that Salt tests for truth before it uses it, so that `false`, zero and `''` leave it out.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Filled<T = Phrase>(pub T);
 
 impl<T: Argument> Argument for Filled<T> {

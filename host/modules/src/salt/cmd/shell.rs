@@ -32,9 +32,11 @@ impl Shell {
         {
             fail!("there is no directory {} to run in", missing.display());
         }
-        if let Some(missing) = self.shell.as_ref().filter(|path| {
-            self.root.is_none() && path.starts_with('/') && !context.files().exists(path)
-        }) {
+        if let Some(missing) = self
+            .shell
+            .as_ref()
+            .filter(|path| self.root.is_none() && !context.processes().has_program(path))
+        {
             fail!("there is no shell {missing}");
         }
         let user = self.runas.as_deref().filter(|user| !user.is_empty());

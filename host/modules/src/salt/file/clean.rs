@@ -10,7 +10,7 @@ use hostctl_system::files::{Files, Links, Place};
 use hostctl_value::Value;
 
 use super::recurse::Recurse;
-use crate::arguments::{Argument, Arguments, take};
+use crate::arguments::{Argument, Arguments, Phrase, take};
 use crate::context::Context;
 
 /// A glob, or a regular expression after `E@`.
@@ -27,7 +27,7 @@ impl Argument for Pattern {
     }
 
     fn read(value: &Value) -> Option<Pattern> {
-        let text = String::read(value)?;
+        let text = Phrase::read(value)?.0;
         match text.strip_prefix("E@") {
             Some(regex) => {
                 Regex::new(regex, Flags::default()).ok().map(|regex| Pattern::Regex(regex.into()))

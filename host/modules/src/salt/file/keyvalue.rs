@@ -88,6 +88,9 @@ impl State for KeyValue {
         if (self.key.is_some() && self.value.is_some()) != self.key_values.is_empty() {
             fail!("it needs either 'key' and 'value', or 'key_values'");
         }
+        if self.value.iter().chain(self.key_values.values()).any(|value| value.as_map().is_some()) {
+            fail!("a value cannot be a map");
+        }
         Ok(())
     }
 
@@ -100,8 +103,9 @@ impl State for KeyValue {
                 Err(self.file.missing())
             };
         }
+        let is_missing = old.is_none();
         let (appends, old) =
-            (old.is_none() || self.if_not_found.append_if_not_found, old.unwrap_or_default());
+            (is_missing || self.if_not_found.append_if_not_found, old.unwrap_or_default());
         let (mut settings, ending) = (self.settings(), line_break(&old));
         let mut new: String = old
             .split_inclusive('\n')
@@ -114,6 +118,9 @@ impl State for KeyValue {
             } else {
                 self.if_not_found.add(&new, &line).unwrap_or(new)
             };
+        }
+        if is_missing && new.is_empty() {
+            return Plan::unchanged(self.file.missing());
         }
         self.file.write(new).in_place().plan(context)
     }

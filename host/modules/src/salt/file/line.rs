@@ -3,6 +3,7 @@
 use hostctl_data::regex::{Flags, Regex};
 use hostctl_lowstate::{Result, fail};
 use hostctl_system::files::Mode;
+use hostctl_value::Value;
 
 use super::edit::{Edited, finds, line_break};
 use super::ownership::Ownership;
@@ -159,7 +160,11 @@ impl EditLine {
 }
 
 impl State for EditLine {
-    fn validate(&self, _: &Context) -> Result {
+    fn validate(&self, context: &Context) -> Result {
+        // Salt takes these for no content, and we would take them for a pattern.
+        if matches!(context.given("content"), Some(Value::Int(0) | Value::Bool(false))) {
+            fail!("'content' must be in quotes");
+        }
         if self.content.is_none() && self.mode != Operation::Delete {
             fail!("'content' is missing");
         }

@@ -10,7 +10,7 @@ use super::cosmetic::Cosmetic;
 use super::encoding::{Encoding, Unencodable};
 use super::ownership::Ownership;
 use super::write::{Write, WriteOptions};
-use crate::arguments::{Argument, arguments, at_most_one};
+use crate::arguments::{Argument, Filled, arguments, at_most_one};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::sources::{Engine, Source, Templating, Verification};
@@ -58,7 +58,7 @@ arguments! {
         encoding_errors: Unencodable = Unencodable::Strict,
         mode: Option<FileMode>,
         makedirs: bool,
-        dir_mode: Option<Mode>,
+        dir_mode: Option<Filled<Mode>>,
         replace: bool = true,
         create: bool = true,
         follow_symlinks: bool = true,
@@ -149,6 +149,10 @@ impl State for Managed {
         let needs_old = !self.create || !self.replace || self.source.iter().any(Source::is_remote);
         let old = if needs_old { context.files().existing(&self.name, links)? } else { None };
         if old.is_none() && !self.create {
+            // A pillar key or a grain that is missing is an error even so.
+            if self.is_inline() {
+                self.content(context, None)?;
+            }
             return Plan::unchanged(format_args!(
                 "File {} is missing, and is not to be created",
                 self.name.display()
@@ -163,7 +167,13 @@ impl State for Managed {
         let write = Write::new(&self.name, content).with(context, &self.writing);
         self.cosmetic.plan(
             context,
-            Write { access, links, makedirs: self.makedirs, dir_mode: self.dir_mode, ..write },
+            Write {
+                access,
+                links,
+                makedirs: self.makedirs,
+                dir_mode: self.dir_mode.as_ref().map(|mode| mode.0),
+                ..write
+            },
         )
     }
 }

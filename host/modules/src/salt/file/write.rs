@@ -177,7 +177,17 @@ impl Write {
         let attributes = self.access.resolve(context.files())?;
         let parents = self.makedirs.then(|| attributes.for_parents(self.dir_mode));
         let target = context.files().with_parents(&self.path, self.links, parents)?;
-        let Some(content) = &self.content else { return target.set(attributes) };
+        let checker = self.options.check_cmd.as_ref().filter(|command| !command.is_empty());
+        let kept;
+        let content = match (&self.content, checker) {
+            (Some(content), _) => content,
+            // As in Salt, the checker also sees a file that only gets a new owner or mode.
+            (None, Some(_)) if target.is_file() => {
+                kept = Content::File(target.open()?);
+                &kept
+            }
+            (None, _) => return target.set(attributes),
+        };
         if self.method != Method::Replace
             && let Some(file) = InPlace::open(&target)
         {
@@ -207,8 +217,7 @@ impl Write {
             content,
             attributes,
         )?;
-        if let Some(command) = self.options.check_cmd.as_ref().filter(|command| !command.is_empty())
-        {
+        if let Some(command) = checker {
             let exposed = self
                 .options
                 .tmp_dir
@@ -218,6 +227,9 @@ impl Write {
             // The checker may drop its privileges, and the file has its final mode by now.
             staging.folder().set(Attributes { mode: Some(0o711), ..Attributes::default() })?;
             self.run_check(context, command, &exposed.as_ref().map_or(&new, Staging::folder).path)?;
+        }
+        if self.content.is_none() {
+            return target.set(attributes);
         }
         if target.is_file() {
             self.keep_old(context, &target)?;

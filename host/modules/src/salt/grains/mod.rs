@@ -64,14 +64,18 @@ arguments! {
 }
 
 impl Grain {
-    fn plan<'a>(&'a self, context: &'a Context, wanted: Option<Value>) -> Result<Plan<'a>> {
+    /// Plans that the grain is `wanted`. Unless it `must_exist`, a missing grain is left so.
+    fn plan<'a>(
+        &'a self,
+        context: &'a Context,
+        wanted: Option<Value>,
+        must_exist: bool,
+    ) -> Result<Plan<'a>> {
         let path: Vec<_> = self.name.split(&self.delimiter).collect();
         let name = path.join(":");
         let in_file = traverse(&Value::from(stored(context)?), &name, ":").cloned();
         let old = in_file.map_or_else(|| context.grain(&name), |value| Ok(Some(value)))?;
-        if old.clone().unwrap_or_default() == wanted.clone().unwrap_or_default()
-            && (wanted.is_some() || old.is_none())
-        {
+        if old == wanted || (old.is_none() && !must_exist) {
             return Plan::unchanged(format_args!("The grain {name} is as wanted"));
         }
         let keys: Vec<_> = path.iter().copied().map(String::from).collect();
@@ -95,7 +99,7 @@ arguments! {
 
 impl State for Present {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        self.grain.plan(context, Some(self.value.clone()))
+        self.grain.plan(context, Some(self.value.clone()), true)
     }
 }
 
@@ -106,6 +110,6 @@ arguments! {
 
 impl State for Absent {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        self.grain.plan(context, (!self.destructive).then_some(Value::Null))
+        self.grain.plan(context, (!self.destructive).then_some(Value::Null), false)
     }
 }

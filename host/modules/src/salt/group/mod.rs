@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hostctl_lowstate::{Result, Returned, fail};
 use hostctl_value::{Map, Value, map};
 
-use crate::arguments::{Word, arguments};
+use crate::arguments::{Filled, Word, arguments};
 use crate::context::Context;
 use crate::function::probe;
 use crate::module::Module;
@@ -27,8 +27,8 @@ arguments! {
         system: bool,
         non_unique: bool,
         members: Option<Vec<Word>>,
-        addusers: Vec<Word>,
-        delusers: Vec<Word>,
+        addusers: Vec<Filled<Word>>,
+        delusers: Vec<Filled<Word>>,
     }
 }
 
@@ -53,7 +53,8 @@ impl Present {
 
     fn wanted_members(&self, current: &[String]) -> Vec<String> {
         let names = |words: &[Word]| words.iter().map(Word::to_string).collect::<Vec<_>>();
-        let (added, removed) = (names(&self.addusers), names(&self.delusers));
+        let [added, removed] = [&self.addusers, &self.delusers]
+            .map(|users| Vec::from_iter(users.iter().map(|user| user.to_string())));
         let kept = self.members.as_deref().map_or(current.into(), names);
         let all: indexmap::IndexSet<_> =
             kept.into_iter().chain(added).filter(|name| !removed.contains(name)).collect();

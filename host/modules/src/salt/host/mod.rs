@@ -175,6 +175,10 @@ impl State for Only {
             .map(String::from)
             .collect();
         plan(context, |entries| {
+            let own = entries.iter().filter(|entry| entry.address == *address);
+            if own.flat_map(|entry| &entry.names).eq(&wanted) {
+                return;
+            }
             let own = entries.iter_mut().filter(|entry| entry.address == *address);
             own.for_each(|entry| entry.names.clear());
             first_for(entries, address, "").names = wanted;
