@@ -133,6 +133,7 @@ fn a_range_picks_its_newest_version_and_latest_is_honest_about_a_hold() {
     machine
         .converges("one: {pkg.installed: [version: '<2', hold: true]}")
         .says(&["\"new\": \"1.0-1\""]);
+    machine.apply("one: {pkg.removed: [version: latest]}").is("s");
     let letter = machine.apply("one: pkg.latest").letters();
     let outcome = (&*letter, &*machine.sh("cat /etc/one"));
     assert!([("f", "1.0"), ("c", "2.0")].contains(&outcome), "{outcome:?}");

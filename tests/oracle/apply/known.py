@@ -87,8 +87,17 @@ def tidy_cron_comment(pair: Pair) -> bool:
     return pair.calls("cron.present") and comment != comment.strip("# \n")
 
 
-def moved_cron_comment(pair: Pair) -> bool:
-    return pair.calls("cron.") and "@daily backup\n5 *" in pair.salt.before["crontab"]
+def added_line_break(pair: Pair) -> bool:
+    """On the second run, `.*` takes the carriage return of the line that the first one added."""
+    adds = pair.state.get("append_if_not_found") or pair.state.get("prepend_if_not_found")
+    return bool(adds and ".*" in str(pair.state.get("pattern")) and "\\r" in pair.content)
+
+
+def early_parents(pair: Pair) -> bool:
+    is_refused = "check_cmd refused" in pair.hostctl.runs[1].comment and fails(pair.salt)
+    return is_refused and not any(
+        path in pair.salt.before or path == pair.name for path in pair.differing_paths()
+    )
 
 
 def own_unpacking(pair: Pair) -> bool:
@@ -139,7 +148,8 @@ KNOWN: dict[str, Callable[[Pair], bool]] = {
     ),
     "An empty file can be edited": lambda pair: pair.salt_says("cannot mmap an empty file"),
     "A job's comment is trimmed": tidy_cron_comment,
-    "A comment stays with its job": moved_cron_comment,
+    "Added lines end as the file's first line does": added_line_break,
+    "`makedirs` comes before `check_cmd`": early_parents,
     "An account with no password stays locked": lambda pair: pair.salt_says(
         "{'password_lock': False}"
     ),

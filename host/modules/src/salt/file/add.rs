@@ -84,7 +84,10 @@ impl State for Append {
         let has = if self.ignore_whitespace {
             has_loosely
         } else {
-            |text: &str, piece: &str| text.contains(piece.trim_end_matches('\n'))
+            |text: &str, piece: &str| {
+                let [text, piece] = [text, piece].map(|each| each.replace("\r\n", "\n"));
+                text.contains(piece.trim_end_matches('\n'))
+            }
         };
         self.addition.plan(context, has, |old, lines| terminated(old) + lines)
     }

@@ -64,7 +64,8 @@ impl<const PURGE: bool> State for Removal<PURGE> {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let database = context.packages()?.database()?;
         let (mut to_remove, mut targets) = (Versions::new(), Vec::new());
-        for wanted in self.0.list()? {
+        // As in Salt, no installed version counts as `latest` here.
+        for wanted in self.0.list()?.into_iter().filter(|wanted| !wanted.is_latest()) {
             let pattern = database.own_name(&wanted.name);
             for (name, version) in
                 database.installed.iter().filter(|(name, _)| glob::matches(pattern, name))
