@@ -16,7 +16,7 @@ from apply.trials import Trial, folder_of
 # Each path, or each fact about the machine, with a description to compare.
 Snapshot = dict[str, str]
 
-# The time in the name of a backup.
+# The time in the name of a backup. Of several backups, the latest is compared.
 TIME = re.compile(r"\d{4}(-\d\d){5}")
 
 
@@ -52,7 +52,7 @@ class Machine:
         found = {
             TIME.sub("TIME", str(path.relative_to(folder))): self.describe(path)
             for parent, folders, files in os.walk(folder)
-            for path in map(Path(parent).joinpath, folders + files)
+            for path in map(Path(parent).joinpath, sorted(folders + files))
         }
         return found | self.facts(trial)
 

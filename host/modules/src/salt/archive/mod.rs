@@ -90,9 +90,15 @@ impl Extracted {
         }
         let manifest = Manifest::of(&fetched.content, identity, &self.options)?;
         let is_loose = |(mark, path): &(char, PathBuf)| *mark != '/' && path.iter().count() == 1;
+        // With unzip's `-j`, Salt judges the archive as it is stored.
+        let is_flat = self.options.letters.contains('j') && members::is_zip(&fetched.content)?;
+        let stored = is_flat
+            .then(|| Manifest::of(&fetched.content, String::new(), &ToolOptions::default()))
+            .transpose()?;
+        let judged = stored.as_ref().unwrap_or(&manifest);
         if self.enforce_toplevel
-            && !manifest.is_under_dot
-            && (manifest.top_level().len() > 1 || manifest.members.iter().any(is_loose))
+            && !judged.is_under_dot
+            && (judged.top_level().len() > 1 || judged.members.iter().any(is_loose))
         {
             fail!(
                 "{shown} has more at its top than one directory; 'enforce_toplevel: false' allows that"

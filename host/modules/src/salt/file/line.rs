@@ -26,7 +26,8 @@ arguments! {
         after: Option<Filled>,
         location: Option<End>,
         indent: bool = true,
-        backup: bool,
+        /// Any suffix counts as true, as in Salt, and the backup is named by its time.
+        backup: Backup = Backup::Nowhere,
         create: bool,
         file_mode: Option<Mode>,
     }
@@ -180,7 +181,7 @@ impl State for EditLine {
         let stamp = || {
             Backup::Suffix(jiff::ZonedDateTime::now().strftime(".%Y-%m-%d-%H-%M-%S").to_string())
         };
-        let backup = self.backup.then(stamp).unwrap_or_default();
+        let backup = matches!(self.backup, Backup::Suffix(_)).then(stamp).unwrap_or_default();
         Write { access: self.ownership.with(self.file_mode), backup, ..self.file.write(new) }
             .plan(context)
     }

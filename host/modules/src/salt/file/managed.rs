@@ -142,13 +142,14 @@ impl State for Managed {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        if context.files().is_dir(&self.name) {
+        let is_directory = context.files().is_dir(&self.name);
+        if is_directory && self.create {
             fail!("{} is a directory", self.name.display());
         }
         let links = Links::following(self.follow_symlinks);
         let needs_old = !self.create || !self.replace || self.source.iter().any(Source::is_remote);
         let old = if needs_old { context.files().existing(&self.name, links)? } else { None };
-        if old.is_none() && !self.create {
+        if (old.is_none() || is_directory) && !self.create {
             // A pillar key or a grain that is missing is an error even so.
             if self.is_inline() {
                 self.content(context, None)?;
