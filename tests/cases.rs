@@ -8,7 +8,7 @@ use std::process::Command;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::support::{HOSTCTL, Reply, Site, files_in, repository};
+use crate::support::{HOSTCTL, Reply, SHARED_CACHE, Site, files_in, repository};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -79,7 +79,7 @@ impl Case {
             });
             write("grains.json", grains, &[&self.grains]);
             let mut command = Command::new(program);
-            command.env("HOME", site.path(""));
+            command.env("HOME", site.path("")).env("XDG_CACHE_HOME", SHARED_CACHE);
             command.current_dir(site.path("")).args(args.split_whitespace()).args([
                 "-c",
                 "conf",
@@ -164,11 +164,18 @@ impl Job {
 
 #[test]
 fn every_case_holds() {
+    hold("tests/cases", &Map::new());
+}
+
+/// Runs the cases of a folder, each with `config` added to its own.
+pub fn hold(folder: &str, config: &Map<String, Value>) {
     let mut faults = Vec::new();
-    for path in files_in("tests/cases", "toml") {
+    for path in files_in(folder, "toml") {
+        let mut case = Case::read(&path);
+        case.config.extend(config.clone());
         let answers = fs::read_to_string(path.with_extension("json"))
             .map_or(Value::Null, |text| serde_json::from_str(&text).unwrap());
-        for (label, job, reply) in Case::read(&path).play(HOSTCTL.as_ref()) {
+        for (label, job, reply) in case.play(HOSTCTL.as_ref()) {
             faults.extend(
                 job.fault(&reply, answers.get(&label))
                     .map(|fault| format!("{}, job {label}: {fault}\n{reply:?}", path.display())),
@@ -182,7 +189,9 @@ fn every_case_holds() {
 #[ignore = "needs Salt; records the answers of the cases whose names contain $CASE"]
 fn record_salts_answers() {
     let wanted = std::env::var("CASE").expect("set CASE to part of a case's name");
-    for path in files_in("tests/cases", "toml")
+    for path in ["tests/cases", "tests/python/cases"]
+        .map(|folder| files_in(folder, "toml"))
+        .concat()
         .iter()
         .filter(|path| path.file_stem().unwrap().to_str().unwrap().contains(&wanted))
     {

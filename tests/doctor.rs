@@ -44,19 +44,19 @@ fn each_thing_has_its_verdict_and_place_even_in_a_branch_that_is_not_taken() {
         "works setting nodegroups conf/minion.d/test.conf:6",
         "works setting pillar_roots conf/minion:2",
         "works state test.nop states/a.sls:11",
+        "needs-grant folder _grains states/_grains/rack.py:null",
         "needs-grant folder _modules states/_modules/team.py:null",
         "needs-grant function cmd.run states/a.sls:4",
         "needs-grant function user.info pillar/unused.sls:2",
         "needs-grant renderer gpg pillar/unused.sls:1",
+        "needs-grant renderer mako states/old.sls:1",
+        "needs-grant state iptables.append states/a.sls:8",
         "unsupported ext_pillar mongo conf/minion.d/test.conf:4",
         "unsupported filter dns_check states/a.sls:6",
-        "unsupported folder _grains states/_grains/rack.py:null",
         "unsupported function mine.get states/a.sls:5",
-        "unsupported renderer mako states/old.sls:1",
         "unsupported setting ext_pillar:reclass conf/minion.d/test.conf:5",
         "unsupported setting fileserver_backend conf/minion.d/test.conf:1",
         "unsupported setting reactor conf/minion.d/test.conf:2",
-        "unsupported state iptables.append states/a.sls:8",
     ];
     assert_eq!((status, lines), (Some(1), wanted.map(String::from).into()));
     let granted = diagnosis(&site, "--allow commands").1;

@@ -16,6 +16,7 @@ mod machines;
 mod manual;
 mod mock;
 mod plugins;
+mod python;
 mod sandbox;
 mod saved_files;
 mod serve;

@@ -6,10 +6,11 @@ use std::thread;
 use hostctl_capabilities::Capabilities;
 use hostctl_config::Limits;
 use hostctl_lowstate::Call;
+use hostctl_lowstate::operation::{Operation, OperationError};
 use hostctl_roots::{Kind, Layer, Layout, Root, Roots};
 use hostctl_sandbox::{
-    Answer, Extent, Functions, Grains, Location, Minion, Outcome, Problem, Read, Render, Sandbox,
-    Table,
+    Answer, Callable, Extent, Functions, Grains, Location, Minion, Outcome, Problem, Read, Render,
+    RunRequest, Sandbox, Standing, Table,
 };
 use hostctl_value::{Map, Value, map};
 
@@ -22,6 +23,30 @@ struct Clock;
 impl Functions for Clock {
     fn runs_in_guest(&self, _: &str) -> bool {
         false
+    }
+
+    fn standing(&self, _: Callable, _: &str) -> Standing {
+        Standing::Native
+    }
+
+    fn advice(&self, _: Callable, _: &str) -> Option<String> {
+        None
+    }
+
+    fn runner_call(&self, _: &Call) -> Option<Call> {
+        None
+    }
+
+    fn perform(
+        &self,
+        _: Operation,
+        _: Option<&Capabilities>,
+    ) -> Result<Result<Value, OperationError>, Problem> {
+        Err(Problem::new("a clock has no machine"))
+    }
+
+    fn ask_run(&self, _: RunRequest) -> Result<Value, Problem> {
+        Err(Problem::new("a clock has no run"))
     }
 
     fn exists(&self, _: &str) -> Result<bool, Problem> {

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 pub const HOSTCTL: &str = env!("CARGO_BIN_EXE_hostctl");
 
-const SHARED_CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
+pub const SHARED_CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
 
 /// Stands for the site's directory in files and links.
 pub const ROOT: &str = "@ROOT@";

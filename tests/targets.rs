@@ -47,7 +47,10 @@ b: {file.recurse: [{name: /b}, {source: 'salt://files'}, {exclude_pat: '*.key'}]
 c: {file.managed: [{name: /c}, {source: /etc/template}, {template: jinja}]}
 d: {module.run: [{pillar.get: [shared]}]}";
     let site = site(&format!("cat said; {then}"), states);
-    let grains = FromHelper::Done(Ok(Completed::Grains(map! { "os" => "Debian" })));
+    let grains = FromHelper::Done(Ok(Completed::Grains {
+        detected: map! { "os" => "Debian" },
+        stored: map! {},
+    }));
     let frames = [grains].into_iter().chain(messages).flat_map(encode);
     site.write("said", format!("{GREETING}\n").bytes().chain(frames).collect::<Vec<_>>());
     site

@@ -18,6 +18,10 @@ jobs:
         run: echo "$(brew --prefix gnu-tar)/libexec/gnubin" >> "$GITHUB_PATH"
       - run: packaging/archive
       - run: target/dist/hostctl check -c example --inventory example/fleet.json
+      - uses: actions/setup-python@v5
+        with:
+          python-version: '3.11'
+      - run: packaging/python
       - if: runner.os == 'Linux'
         run: |
           packaging/deb

@@ -1,46 +1,43 @@
-"""Makes a component of a Python module. `hostctl plugin build` runs this with its own tools.
+"""Makes a component of a folder of Python. `hostctl plugin build` runs this with its own tools.
 
-The component is a snapshot of an interpreter with no files, so all that it will ever import is
-imported while it is built.
+The component is a snapshot of an interpreter, with its whole library in memory.
 """
 
 import argparse
 import ast
+import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import yaml
+import packages
 
 SDK = Path(__file__).parent
 CAPABILITIES = ("commands", "decryption", "http", "secrets", "sql")
-# Each of Salt's entry points, with the interface and the class that stand for it.
-EXPORTS = {"ext_pillar": ("external-pillar", "ExternalPillar"), "render": ("renderer", "Renderer")}
-# The standard library imports these only when they are first needed.
-LAZY_IMPORTS = {
-    "_strptime",
-    "encodings.ascii",
-    "encodings.idna",
-    "encodings.latin_1",
-    "encodings.utf_8_sig",
-    "encodings.utf_16",
-    "encodings.unicode_escape",
-}
+# These send their requests through the capability `http`.
+WEB_CLIENTS = {"http.client", "requests", "salt.utils.http", "urllib.request", "urllib3"}
+# Each of Salt's entry points, with the interface that stands for it.
+ENTRY_POINTS = {"ext_pillar": "external-pillar", "render": "renderer"}
+MODULE_FILES = {Path("functions.py"), Path("grains.py"), Path("states.py")}
+# The package of hostctl's own Python plugin, which is of all three kinds.
+OWN_PLUGIN = "hostctl_py"
+# Salt's modules load much faster as bytecode. Its other parts are rarely imported.
+COMPILED = ("mako/", "salt/modules/", "salt/renderers/", "salt/states/", "salt/utils/", "saltext/")
 
 APPLICATION = """\
-import contextlib, importlib
-from hostctl import _machine, _plugin, _salt
-_machine.install()
-_salt.install()
-import hostctl_plugin
-for name in {imports!r}:
-    with contextlib.suppress(ImportError):
-        importlib.import_module(name)
-class Made(_plugin.Plugin):
-    module, source, files = hostctl_plugin, {source!r}, {files!r}
-{export} = getattr(hostctl_plugin, "HostctlExport", Made)
+import os
+from hostctl import _snapshot
+_snapshot.start(os.path.dirname(__file__), {compiled!r}, {in_c!r})
+for package, names in {required!r}.items():
+    _snapshot.require(package, names)
+if {has_salt!r}:
+    from hostctl import _salt
+    _salt.install()
+_snapshot.preload({preloaded!r})
+from {exporter} import exports
+globals().update(exports({main!r}))
+_snapshot.finish()
 """
 
 
@@ -63,82 +60,92 @@ def imported_names(tree: ast.Module) -> set[str]:
     return names
 
 
-def entry_point(trees: dict[Path, ast.Module]) -> tuple[Path, str]:
+def kind_of(trees: dict[Path, ast.Module]) -> tuple[str, str | None]:
+    """The interface that a third party's plugin exports, and the file of its entry point."""
     found = [
-        (file, node.name)
+        (ENTRY_POINTS[node.name], str(file))
         for file, tree in trees.items()
         for node in tree.body
-        if isinstance(node, ast.FunctionDef) and node.name in EXPORTS and len(file.parts) == 1
+        if isinstance(node, ast.FunctionDef) and node.name in ENTRY_POINTS and len(file.parts) == 1
     ]
-    found = [each for each in found if each[1] == "ext_pillar"] or found
+    found = [each for each in found if each[0] == "external-pillar"] or found
+    if MODULE_FILES & trees.keys() and all(Path(file) in MODULE_FILES for _, file in found):
+        return "module", None
     if len(found) != 1:
-        sys.exit("exactly one of the folder's .py files must define ext_pillar or render")
+        sys.exit(
+            "the folder must have a states.py, a functions.py or a grains.py, or else exactly one "
+            ".py file that defines ext_pillar or render"
+        )
     return found[0]
 
 
-def stage(folder: Path, staging: Path) -> None:
+def stage(folder: Path, extras: list[str], staging: Path, scratch: Path) -> None:
     files = [file.relative_to(folder) for file in sorted(folder.rglob("*.py"))]
     files = [
-        file for file in files if file.parts[0] not in ("tests", "venv") and file.parts[0][0] != "."
+        each for each in files if each.parts[0] not in ("tests", "venv") and each.parts[0][0] != "."
     ]
     trees = {file: parse(folder / file) for file in files}
-    main, function = entry_point(trees)
-    # Its own name might be that of a standard module.
-    staged = {"hostctl_plugin.py" if file == main else str(file): str(file) for file in files}
-    for name, original in staged.items():
-        (staging / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(folder / original, staging / name)
-    shutil.copytree(SDK / "hostctl", staging / "hostctl")
-    shutil.copytree(
-        Path(yaml.__file__).parent,
-        staging / "yaml",
-        ignore=shutil.ignore_patterns("*.so", "__pycache__"),
-    )
-    if (folder / "requirements.txt").exists():
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        run(
-            [
-                *pip,
-                "--no-compile",
-                f"--target={staging}",
-                f"--requirement={folder}/requirements.txt",
-            ]
-        )
+    imports = set[str]().union(*map(imported_names, trees.values()))
+    tops, is_own = {name.partition(".")[0] for name in imports}, (folder / OWN_PLUGIN).is_dir()
+    has_salt, library = is_own or "salt" in tops, staging / "site-packages"
+    interface, main = ("module", None) if is_own else kind_of(trees)
 
-    imports = LAZY_IMPORTS.union(*map(imported_names, trees.values()))
-    interface, export = EXPORTS[function]
-    source = ast.unparse(trees[main])
+    if (folder / "requirements.txt").exists():
+        extras = [*extras, f"--requirement={folder}/requirements.txt"]
+    if "yaml" in tops and not has_salt:
+        extras = [packages.pinned()["pyyaml"], *extras]
+    packages.install(library, extras, has_salt, scratch)
+    in_c = packages.strip_c(library)
+    for file in files:
+        copy = (library if is_own else staging / "plugin") / file
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder / file, copy)
+    shutil.copytree(SDK / "hostctl", staging / "hostctl")
+
+    named = set(map(packages.name_of, extras)) | {
+        name for name, own in in_c.items() if tops & set(own)
+    }
+    standard = {
+        name for name in imports if name.partition(".")[0] in (*sys.stdlib_module_names, "yaml")
+    }
     application = APPLICATION.format(
-        imports=sorted(imports), source=source, files=staged, export=export
+        compiled=COMPILED if is_own else (),
+        in_c=sorted({top for own in in_c.values() for top in own}),
+        required={name: own for name, own in in_c.items() if name in named},
+        has_salt=has_salt,
+        preloaded=sorted(standard | {name for name in imports if name.startswith("hostctl.")}),
+        exporter=OWN_PLUGIN if is_own else "hostctl._plugin",
+        main=main,
     )
     (staging / "hostctl_application.py").write_text(application)
-    used = [
-        "files",
-        "functions",
-        "minion",
-        "services",
-        *(name for name in CAPABILITIES if f"hostctl.{name}" in imports),
-    ]
-    items = [f"import {name};" for name in used] + [f"export {interface};"]
+
+    imports |= {"hostctl.http"} if is_own or imports & WEB_CLIENTS else set()
+    used = ["builtins", "files", "functions", "minion", "services", "system"]
+    used += [name for name in CAPABILITIES if f"hostctl.{name}" in imports]
+    exported = [interface, *ENTRY_POINTS.values()] if is_own else [interface]
+    items = [f"import {name};" for name in used] + [f"export {name};" for name in exported]
     contract = (SDK.parent / "wit" / "plugin.wit").read_text()
-    (staging / "world.wit").write_text(f"{contract}\nworld built {{ {' '.join(items)} }}\n")
+    (scratch / "world.wit").write_text(f"{contract}\nworld built {{ {' '.join(items)} }}\n")
 
 
-def run(command: list[str]) -> None:
-    if status := subprocess.run(command, check=False).returncode:
-        sys.exit(status)
+def componentize(staging: Path, scratch: Path, output: str) -> None:
+    # componentize-py would otherwise take in the packages of the Python that runs it.
+    (scratch / "empty/lib/python3/site-packages").mkdir(parents=True)
+    tool = [str(Path(sys.executable).with_name("componentize-py")), "--quiet"]
+    tool += ["--wit-path", f"{scratch}/world.wit", "--world", "built", "componentize"]
+    tool += ["--python-path", str(staging), "--output", output, "hostctl_application"]
+    packages.run(tool, {**os.environ, "RUST_BACKTRACE": "0", "VIRTUAL_ENV": str(scratch / "empty")})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--with", dest="extras", action="append", default=[], metavar="PACKAGE")
     parser.add_argument("folder", type=Path)
     parser.add_argument("output")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as staging:
-        stage(options.folder, Path(staging))
-        tool = [str(Path(sys.executable).with_name("componentize-py")), "--quiet"]
-        tool += ["--wit-path", f"{staging}/world.wit", "--world", "built", "componentize"]
-        run([*tool, "--python-path", staging, "--output", options.output, "hostctl_application"])
+    with tempfile.TemporaryDirectory() as staging, tempfile.TemporaryDirectory() as scratch:
+        stage(options.folder, options.extras, Path(staging), Path(scratch))
+        componentize(Path(staging), Path(scratch), options.output)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ const PRECOMPILED: [&str; 2] = ["jinja.wasm", "yaml.wasm"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=guests");
+    println!("cargo::rustc-env=TARGET={}", env::var("TARGET")?);
     let output = PathBuf::from(env::var("OUT_DIR")?);
     // Naming the target turns off the detection of this CPU's features.
     let engine =

@@ -26,11 +26,11 @@ impl Site {
         site
     }
 
-    fn applying(&self, arguments: &str) -> Command {
+    pub fn applying(&self, arguments: &str) -> Command {
         self.hostctl(&format!("apply {arguments} -c conf --grains grains.json"))
     }
 
-    fn apply(&self, arguments: &str) -> Reply {
+    pub fn apply(&self, arguments: &str) -> Reply {
         Reply::of(&mut self.applying(&format!("{arguments} --out json")))
     }
 

@@ -118,10 +118,7 @@ fn a_run_inside_a_run_shares_its_lock_and_reports_its_failure() {
 fn python_plugins_of_contract_1_1_0_still_reach_functions() {
     let site = Site::with(&[("states/_modules/team.py", ""), ("states/_modules/__init__.py", "")]);
     for (call, answer) in [
-        (
-            "{'name': 'team.list', 'locate': true}",
-            json!({"result": [[null, "_modules/team.py"], ["base", "_modules/team.py"]]}),
-        ),
+        ("{'name': 'team.list', 'locate': true}", json!({"result": [[null, "_modules/team.py"]]})),
         ("{'name': 'pillar.get'}", json!({"result": true})),
         ("{'name': 'team.list'}", json!({"result": false})),
         (

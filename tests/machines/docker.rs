@@ -38,6 +38,16 @@ impl Docker {
         Reply::of(with_own_daemon(&self.site, Command::new("sh")).args(["-ec", script]))
     }
 
+    /// Fills the folder `root` with BusyBox.
+    fn make_root(&self) {
+        let roots = std::env::var("DEBIAN_ROOTS").expect("run these tests with tests/machines/run");
+        self.site.write("root/etc/passwd", "root:x:0:0::/:/bin/sh\n");
+        self.site.write("root/etc/group", "root:x:0:\n");
+        let install = "chroot . /bin/busybox --install -s /bin";
+        self.sh(&format!("cd root; mkdir bin tmp; cp {roots}/tools/bin/busybox bin; {install}"))
+            .text();
+    }
+
     fn hostctl(&self, arguments: &str) -> Reply {
         let command = self.site.hostctl(&format!("{arguments} -c conf --out json"));
         Reply::of(
@@ -56,17 +66,11 @@ impl Drop for Docker {
 #[test]
 #[ignore = "needs tests/machines/run"]
 fn an_image_starts_as_its_base_does_and_a_container_is_a_target() {
-    let roots = std::env::var("DEBIAN_ROOTS").expect("run these tests with tests/machines/run");
     let docker = Docker::start(Site::with(&[
         ("conf/minion.d/engine.conf", "container_engine: docker"),
         ("states/app.sls", "/hello: {file.managed: [contents: hi]}"),
-        ("root/etc/passwd", "root:x:0:0::/:/bin/sh\n"),
-        ("root/etc/group", "root:x:0:\n"),
     ]));
-    let fill = format!(
-        "cd root; mkdir bin tmp; cp {roots}/tools/bin/busybox bin; chroot . /bin/busybox --install -s /bin"
-    );
-    docker.sh(&fill).text();
+    docker.make_root();
     for (name, start) in [
         ("command", r#"-c 'CMD ["cat", "/hello"]'"#),
         ("both", r#"-c 'ENTRYPOINT ["cat"]' -c 'CMD ["/hello"]'"#),
@@ -90,4 +94,28 @@ fn an_image_starts_as_its_base_does_and_a_container_is_a_target() {
     docker.sh("docker run --detach --name box neither sleep 600").text();
     docker.hostctl("apply app --target docker:box").is("c");
     assert_eq!(docker.sh("docker exec box cat /hello; docker rm --force box").text(), "hi\nbox");
+}
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn saltext_dockermod_makes_the_container_that_it_does_under_salt() {
+    let state = "box: {docker_container.running: [image: 'busy:latest', command: sleep 600, \
+        environment: [A=1], labels: [team=shop], network_mode: none, binds: ['@ROOT@/root/tmp:/data:ro']]}";
+    let docker = Docker::start(Site::with_python(&[("states/t.sls", state)]));
+    docker.make_root();
+    docker.sh("tar -C root -c . | docker import - busy").text();
+    let dump_and_remove = || {
+        let format = "{{.State.Running}} {{.Config.Cmd}} {{.Config.Env}} {{.Config.Labels}} {{json .HostConfig}}";
+        docker
+            .sh(&format!("docker inspect --format '{format}' box; docker rm --force box"))
+            .text()
+            .to_owned()
+    };
+    docker.site.apply_by_salt("t").is("c");
+    let by_salt = dump_and_remove();
+    docker.hostctl("apply t --test").is("p");
+    docker.hostctl("apply t").is("c");
+    docker.hostctl("apply t").is("s");
+    assert_eq!(dump_and_remove(), by_salt);
+    assert!(by_salt.starts_with("true [sleep 600] [A=1] map[team:shop]"), "{by_salt}");
 }

@@ -6,7 +6,7 @@ use super::Machine;
 use crate::support::Reply;
 
 /// Each host has its own server, state folder and grains file. Nothing listens on 2209.
-const SERVERS: &str = "
+pub const SERVERS: &str = "
 mkdir -p /run/sshd /root/.ssh /out; ssh-keygen -A
 ssh-keygen -q -t ed25519 -N '' -f /root/.ssh/id_ed25519
 cp /root/.ssh/id_ed25519.pub /root/.ssh/authorized_keys

@@ -8,6 +8,7 @@ mod fleet;
 mod images;
 mod installing;
 mod packages;
+mod python;
 mod repositories;
 mod services;
 mod settings;
@@ -28,24 +29,27 @@ const CHANGED_FILES: &str = "find / -xdev -cnewer /run/mark -not -type d \
     -not -path '/run/*' -not -path '/var/log/*' -not -path '/var/cache/*' -not -path '/root/.cache/*' \
     -not -path '/var/lib/dnf/*' -not -name 'rpmdb.sqlite-*' -not -name '.rpm.lock'";
 
+const IDLE: [&str; 3] = ["bash", "-c", "sleep infinity & wait"];
+
 impl Machine {
     /// Debian's smallest system, with neither Python nor systemd.
     pub fn plain() -> Machine {
-        Machine::start("plain", &["bash", "-c", "sleep infinity & wait"])
+        Machine::start("plain", &IDLE, &[])
     }
 
     /// With the programs that state functions drive. systemd is there, but does not run.
     pub fn with_tools() -> Machine {
-        Machine::start("tools", &["bash", "-c", "sleep infinity & wait"])
+        Machine::start("tools", &IDLE, &[])
     }
 
     pub fn booted() -> Machine {
-        let machine = Machine::start("tools", &["/lib/systemd/systemd"]);
+        let machine = Machine::start("tools", &["/lib/systemd/systemd"], &[]);
         machine.sh("for _ in $(seq 600); do systemctl is-active -q multi-user.target && exit; sleep 0.1; done; false");
         machine
     }
 
-    fn start(root: &str, init: &[&str]) -> Machine {
+    /// `volumes` are the folders to share, each as `OURS:THEIRS`.
+    fn start(root: &str, init: &[&str], volumes: &[String]) -> Machine {
         let roots = std::env::var("DEBIAN_ROOTS").expect("run these tests with tests/machines/run");
         let site = Site::with(&[(
             "conf/minion",
@@ -64,12 +68,13 @@ impl Machine {
                 "--http-proxy=false",
             ])
             .args([
-                "--cap-add=NET_ADMIN",
+                "--cap-add=NET_ADMIN,NET_RAW",
                 "--security-opt=unmask=/proc/sys",
                 "--tmpfs=/small:size=64k",
             ])
             .arg(format!("--volume={HOSTCTL}:/usr/local/bin/hostctl:ro"))
             .arg(format!("--volume={}:/site:ro", site.path("").display()))
+            .args(volumes.iter().map(|volume| format!("--volume={volume}:ro")))
             .args(["--rootfs", &format!("{roots}/{root}:O")])
             .args(init);
         Machine { id: Reply::of(&mut podman).text().into(), site }

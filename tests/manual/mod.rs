@@ -52,7 +52,7 @@ fn is_up_to_date(page: &Path, expected: &str) {
     );
 }
 
-fn ends_with_generated(page: &str, generated: &str) {
+pub fn ends_with_generated(page: &str, generated: &str) {
     let path = repository().join(page);
     let text = fs::read_to_string(&path).unwrap();
     is_up_to_date(&path, &[text.split_once(MARK).unwrap().0, MARK, generated].concat());

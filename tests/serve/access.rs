@@ -39,12 +39,15 @@ fn every_route_of_the_document_needs_a_token_but_the_probes() {
     let page = fs::read_to_string(repository().join("docs/server.md")).unwrap();
     assert!(paths.len() > 9);
     for (path, methods) in paths {
-        assert!(page.contains(&path.replace("{id}", "ID")), "the manual lacks {path}");
+        assert!(
+            page.contains(&path.replace("{id}", "ID").replace("{name}", "NAME")),
+            "the manual lacks {path}"
+        );
         for method in methods.as_object().unwrap().keys() {
             let answer = master.ask(
                 "hostctl_wrong",
                 &method.to_uppercase(),
-                &path.replace("{id}", "web1"),
+                &path.replace("{id}", "web1").replace("{name}", "py"),
                 "",
             );
             assert_eq!(answer.status, if path.starts_with("/v1") { 401 } else { 200 }, "{path}");

@@ -38,6 +38,19 @@ fn every_scaffold_passes_its_test_and_works_once_installed() {
             site.pillar("ext_pillar: [motd: {}]").json(),
             json!({"os": "Debian", "motd": "Hello from web1, on Debian"})
         );
+        site.plugin(&format!("new {flag} --kind state note")).text();
+        assert!(build(&site, "test note").text().ends_with("1 passed"), "{language}");
+        site.plugin("install note").text();
+        site.configure("");
+        site.write(
+            "states/t.sls",
+            site.expand("@ROOT@/out: {note.present: [text: \"{{ salt.note.greeting('you') }}\"]}"),
+        );
+        site.apply("t --test").is("p");
+        site.apply("t").is("c");
+        assert_eq!(site.read("out"), "Hello you, from web1");
+        site.write("states/t.sls", site.expand("@ROOT@/out: {note.present: [txet: a]}"));
+        site.apply("t").fails_with(&["note.present", "t.sls:1"]);
         site.write("pairs/tests/wrong.yaml", "input: a = b\nwant: {a: c}");
         site.write("pairs/tests/refused.yaml", "input: a\nerror: line 1 has no =");
         build(&site, "test pairs").fails_with(&["1 of 3", "wrong.yaml", "a: c", "a: b"]);

@@ -1,7 +1,8 @@
-"""Write a hostctl renderer or external pillar in Python.
+"""Write a hostctl renderer, external pillar or module in Python.
 
-A plugin is a module with Salt's own `ext_pillar` or `render` function. To reach anything else it
-imports `hostctl.http`, `.sql`, `.commands`, `.secrets`, `.decryption` or `.files`.
+A plugin is written as for Salt: a module with `ext_pillar` or `render`, or a `states.py`, a
+`functions.py` and a `grains.py`. For the capabilities that an operator grants by name, it imports
+`hostctl.http`, `.sql`, `.commands`, `.secrets`, `.decryption` or `.files`.
 """
 
 

@@ -18,7 +18,8 @@ def head(kind: int, number: int) -> bytes:
     return bytes([kind << 5 | 27]) + number.to_bytes(8)
 
 
-def encode(value: object) -> bytes:
+def encode(value: object, is_lenient: bool = False) -> bytes:
+    """With `is_lenient`, a value that CBOR cannot carry goes as its text."""
     match value:
         case None | True | False:
             return head(SIMPLE, 22 if value is None else 20 + value)
@@ -30,17 +31,20 @@ def encode(value: object) -> bytes:
         case float():
             return b"\xfb" + struct.pack(">d", value)
         case str():
-            raw = value.encode()
+            raw = value.encode(errors="replace" if is_lenient else "strict")
             return head(TEXT, len(raw)) + raw
         case bytes() | bytearray():
             return head(BYTES, len(value)) + bytes(value)
         case Mapping():
-            pairs = (encode(key) + encode(item) for key, item in value.items())
+            pairs = (encode(part, is_lenient) for pair in value.items() for part in pair)
             return head(MAP, len(value)) + b"".join(pairs)
         case list() | tuple() | Set():
-            return head(LIST, len(value)) + b"".join(map(encode, value))
+            return head(LIST, len(value)) + b"".join(encode(item, is_lenient) for item in value)
         case datetime.date() | decimal.Decimal():
             return encode(str(value))
+    if is_lenient:
+        return encode(str(value), is_lenient)
+
     raise TypeError(f"a value of type {type(value).__name__} cannot leave the plugin")
 
 

@@ -1,54 +1,56 @@
-"""Offers a module that was written for Salt as a component's export."""
+"""The exports of a third party's plugin, whose files were written as for Salt."""
 
-import io
-from collections.abc import Callable
-from types import ModuleType
+import os
 from typing import Any
 
-from . import Error, _functions, _host, _run
+from wit_world.imports import builtins
 
-TABLES = {"__grains__": "grains", "__opts__": "opts", "__pillar__": "pillar"}
+from . import Error, _exports, _grains, _loader, _mounts, _registry
+from ._loader import Function, Loader
 
 
-class Plugin:
-    """The build makes a subclass that has these."""
+class OneFile(Loader):
+    """The operator chooses a plugin's name, so its file answers to any."""
 
-    module: ModuleType
-    source: str
-    # The name that the author gave each file, by the name that it was built under.
-    files: dict[str, str]
+    def __init__(self, tag: str, name: str, **overrides: object) -> None:
+        self.file = f"{_mounts.PLUGIN}/{name}"
+        self.files = [self.file] if os.path.isfile(self.file) else []
+        super().__init__(tag, lambda _: self.files, **overrides)
 
-    def compile(self, request: Any) -> Any:
-        config = _host.unpack(request.config)
-        keywords = config if isinstance(config, dict) else {}
-        arguments = config if isinstance(config, list) else [] if config is keywords else [config]
+    def find(self, name: str) -> Function | None:
+        for loaded in map(self.load, self.files):
+            if loaded.names:
+                return super().find(".".join([loaded.names[0], *name.split(".")[1:]]))
+        return None
 
-        def work() -> object:
-            pillar = _host.table("pillar")
-            return self.module.ext_pillar(request.minion_id, pillar, *arguments, **keywords)
+    def entry_point(self, function: str) -> Function:
+        found = self.find(f".{function}")
+        if not found:
+            raise Error(self.loaded[self.file].reason or f"the plugin has no function {function}")
+        return found
 
-        return self.run(work, {})
 
-    def render(self, request: Any) -> Any:
-        data, context = _host.content(request.input), _host.unpack(request.context)
-        keywords = dict(context, argline=request.arguments) if request.arguments else dict(context)
-        where = keywords.pop("saltenv", "base"), keywords.pop("sls", "")
-        data = io.StringIO(data) if isinstance(data, str) else data
-        return self.run(lambda: self.module.render(data, *where, **keywords), context)
+def exports(main: str | None) -> dict[str, type]:
+    """The classes that componentize-py looks for. `main` is the file of a renderer or a source."""
+    functions, states = OneFile("module", "functions.py"), OneFile("states", "states.py")
+    grains = OneFile("grains", "grains.py", __salt__=None)
+    _loader.variables.setdefault("__utils__", _registry.Registry(_loader.nothing("utils"), None))
+    _loader.variables["__salt__"] = _registry.Functions(_loader.nothing("module"), None)
+    _loader.variables["__states__"] = _registry.States(_loader.nothing("states"), None)
 
-    def run(self, work: Callable[[], object], context: dict[str, object]) -> Any:
-        def prepared() -> object:
-            names = vars(self.module)
-            defaults = names.get("__opts__", {})
-            names.update(_run.variables(self.source, TABLES))
-            names["__opts__"] = {**defaults, **names.get("__opts__", {})}
-            names.update(__salt__=_functions.Functions(context), __context__={})
-            if reason := _run.declined(names):
-                raise Error(reason)
-            return work()
+    class Renderer(_exports.Renderer):
+        def renderer(self) -> Function:
+            return OneFile("render", str(main)).entry_point("render")
 
-        return _run.run(prepared, self.locate)
+    class ExternalPillar(_exports.ExternalPillar):
+        def source(self) -> Function:
+            return OneFile("pillar", str(main)).entry_point("ext_pillar")
 
-    def locate(self, file: str, line: int) -> str | None:
-        name = self.files.get(file.lstrip("/").partition("/")[2])
-        return name and f"{name}:{line}"
+    class Module(_exports.Module):
+        def loader(self, kind: Any) -> Loader:
+            return states if kind == builtins.Kind.STATE else functions
+
+        def custom_grains(self) -> dict[Any, Any] | None:
+            return _grains.collect(grains, grains.files) if grains.files else None
+
+    return {"Renderer": Renderer, "ExternalPillar": ExternalPillar, "Module": Module}

@@ -1,6 +1,7 @@
-//! Write a hostctl renderer or external pillar in Rust.
+//! Write a hostctl renderer, external pillar or module in Rust.
 //!
 //! A plugin is one function with serde types, and one macro call: [`ext_pillar!`] or [`renderer!`].
+//! [`module!`] takes several: state functions, execution functions and grains.
 //!
 //! ```
 //! use hostctl_sdk::{Minion, Result, sql};
@@ -30,9 +31,11 @@
 mod capabilities;
 mod host;
 pub mod http;
+pub mod module;
 #[cfg(not(target_arch = "wasm32"))]
 mod native;
 pub mod sql;
+pub mod system;
 #[doc(hidden)]
 pub mod typed;
 mod types;
@@ -83,6 +86,52 @@ macro_rules! renderer {
             $crate::typed::render($function, request, host)
         }
         $crate::export_renderer!(__hostctl_render);
+    };
+}
+
+/// Makes a [`Module`](module::Module) the component's export. The plugin's name is the module's.
+///
+/// ```
+/// use hostctl_sdk::module::{Module, Outcome, Run};
+///
+/// #[derive(serde::Deserialize)]
+/// struct Arguments {
+///     name: String,
+/// }
+///
+/// fn checked(_: Run, arguments: Arguments) -> hostctl_sdk::Result<Outcome> {
+///     Ok(Outcome::unchanged(format!("{} is fine", arguments.name)))
+/// }
+///
+/// hostctl_sdk::module!(Module::default().state("checked", checked));
+/// ```
+#[macro_export]
+macro_rules! module {
+    ($module:expr) => {
+        const _: fn() -> $crate::module::Module = || $module;
+
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            use $crate::wasm::bindings::module::exports::hostctl::plugin::module as api;
+            use $crate::wasm::module as glue;
+            struct Plugin;
+            impl api::Guest for Plugin {
+                fn describe(
+                    request: api::Request,
+                ) -> ::core::result::Result<api::Description, api::Failure> {
+                    glue::describe($module, request)
+                }
+
+                fn call(request: api::Request) -> ::core::result::Result<api::Reply, api::Failure> {
+                    glue::call($module, request)
+                }
+
+                fn grains(_: api::Data) -> ::core::result::Result<api::Reply, api::Failure> {
+                    glue::grains($module)
+                }
+            }
+            $crate::wasm::bindings::module::export_module_world!(Plugin);
+        };
     };
 }
 

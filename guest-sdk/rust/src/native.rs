@@ -1,6 +1,6 @@
 //! A plugin also builds natively, for its unit tests. There it has no capabilities.
 
-use crate::{Result, Value, http, sql};
+use crate::{Map, Result, Value, http, sql};
 
 fn outside<T>() -> Result<T> {
     Err("capabilities work only in the sandbox; use `hostctl plugin test`".into())
@@ -23,5 +23,21 @@ pub fn secret(_: &str) -> Result<String> {
 }
 
 pub fn decrypt(_: &[u8]) -> Result<Vec<u8>> {
+    outside()
+}
+
+pub fn call_state(_: &str, _: Map, _: bool) -> Result<Option<Value>> {
+    outside()
+}
+
+pub fn read(_: &str) -> Result<Option<Vec<u8>>> {
+    outside()
+}
+
+pub fn write(_: &str, _: &[u8], _: u32) -> Result<()> {
+    outside()
+}
+
+pub fn remove(_: &str) -> Result<()> {
     outside()
 }

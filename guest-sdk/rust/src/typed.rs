@@ -16,6 +16,10 @@ pub struct Minion {
 }
 
 impl Minion {
+    pub(crate) fn of(host: &'static dyn Host) -> Minion {
+        Minion { id: host.lookup(Table::Opts, &["id"]).unwrap_or_default().to_string(), host }
+    }
+
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -50,18 +54,21 @@ pub fn render<I: DeserializeOwned, O: Serialize>(
     request: RenderRequest,
     host: &'static dyn Host,
 ) -> Result<Rendered> {
-    let id = host.lookup(Table::Opts, &["id"]).unwrap_or_default().to_string();
     let input = parse(&request.input.into(), "its input is wrong")?;
-    rendered(&function(Minion { id, host }, input)?, request.limits)
+    rendered(&function(Minion::of(host), input)?, request.limits)
 }
 
-fn parse<T: DeserializeOwned>(value: &Value, doing: &str) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(value: &Value, doing: &str) -> Result<T> {
     value.parse().map_err(|error| Diagnostic::from(error).during(doing))
 }
 
-fn rendered(output: &impl Serialize, limits: Limits) -> Result<Rendered> {
+pub(crate) fn value_of(output: &impl Serialize, limits: Limits) -> Result<Value> {
     let text = serde_json::to_string(output).map_err(|error| error.to_string())?;
-    Ok(match json::parse(&text, limits.depth).map_err(|error| error.problem)? {
+    Ok(json::parse(&text, limits.depth).map_err(|error| error.problem)?)
+}
+
+fn rendered(output: &impl Serialize, limits: Limits) -> Result<Rendered> {
+    Ok(match value_of(output, limits)? {
         Value::Str(text) => Rendered::text(text),
         data => Rendered::data(data),
     })

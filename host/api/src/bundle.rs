@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 
 use hostctl_minion::MinionData;
 use hostctl_roots::{Described, EntryKind};
+use hostctl_store::Installed;
 use hostctl_value::{Map, Value, cbor, map};
 use serde::Deserialize;
 
 /// The settings that belong to a state tree. The server's go over the minion's.
-pub const SHARED_SETTINGS: [&str; 16] = [
+pub const SHARED_SETTINGS: [&str; 17] = [
     "allow_undefined",
     "default_top",
     "env_order",
@@ -20,6 +21,7 @@ pub const SHARED_SETTINGS: [&str; 16] = [
     "master_tops_first",
     "nodegroups",
     "pillarenv",
+    "prefer_salt",
     "renderer",
     "saltenv",
     "state_auto_order",
@@ -42,6 +44,8 @@ pub struct Bundle {
     pub settings: Map,
     /// Each environment's paths.
     pub files: Vec<(String, BTreeMap<String, Described>)>,
+    /// The server's renderers and modules, by name.
+    pub plugins: BTreeMap<String, Installed>,
 }
 
 #[derive(Deserialize)]
@@ -62,19 +66,28 @@ fn entry(Described { kind, content, link }: Described) -> Map {
     entry
 }
 
+/// A digest will be the name of a file.
+fn is_digest(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
 fn described(Entry { kind, sha256, mode, link }: Entry) -> Option<Described> {
     let (_, kind) = KINDS.into_iter().find(|(name, _)| *name == kind)?;
-    // It will be the name of a file.
-    let is_digest =
-        |text: &String| text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
-    let content =
-        if kind == EntryKind::File { Some((sha256.filter(is_digest)?, mode?)) } else { None };
+
+    let content = if kind == EntryKind::File {
+        Some((sha256.filter(|text| is_digest(text))?, mode?))
+    } else {
+        None
+    };
     Some(Described { kind, content, link })
 }
 
 impl Bundle {
     pub fn encode(self) -> Vec<u8> {
-        let Bundle { data: MinionData { pillar, grains, tops }, settings, files } = self;
+        let Bundle { data: MinionData { pillar, grains, tops }, settings, files, plugins } = self;
+        let pin = |(name, pin): (String, Installed)| {
+            (name, map! { "format" => 1, "kind" => pin.kind.to_string(), "sha256" => pin.sha256 })
+        };
         let listed = |(environment, paths): (String, BTreeMap<_, _>)| {
             (
                 environment,
@@ -84,6 +97,7 @@ impl Bundle {
         let files: Map = files.into_iter().map(listed).collect();
         cbor::encode_map(&map! {
             "pillar" => pillar, "grains" => grains, "tops" => tops, "settings" => settings, "files" => files,
+            "plugins" => plugins.into_iter().map(pin).collect::<Map>(),
         })
     }
 
@@ -98,7 +112,12 @@ impl Bundle {
         };
         let mut settings = part("settings")?;
         settings.retain(|key, _| key.as_str().is_some_and(|key| SHARED_SETTINGS.contains(&key)));
+        // A server of an earlier release has none.
+        let plugins: BTreeMap<String, Installed> =
+            whole.get("plugins").map_or(Ok(BTreeMap::new()), Value::parse).ok()?;
+        plugins.values().all(|pin| is_digest(&pin.sha256)).then_some(())?;
         Some(Bundle {
+            plugins,
             data: MinionData {
                 pillar: part("pillar")?,
                 grains: part("grains")?,

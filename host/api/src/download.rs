@@ -1,11 +1,12 @@
 //! Gets a minion's pillar and a whole copy of the state root, before any state runs.
 
+use std::collections::BTreeMap;
 use std::io::{BufReader, Write};
 use std::time::Duration;
 
 use hostctl_minion::MinionData;
 use hostctl_roots::{Environments, Layer, Mirror};
-use hostctl_store::Cache;
+use hostctl_store::{Cache, Installed, PluginSource, StoreError};
 use hostctl_system::Algorithm;
 use hostctl_value::Map;
 use sha2::{Digest, Sha256};
@@ -30,6 +31,49 @@ pub struct Download {
     pub data: MinionData,
     /// The settings that go over the minion's.
     pub settings: Map,
+    pub plugins: ServerPlugins,
+}
+
+impl Download {
+    /// Whether the minion may have grains that it can find only with this.
+    pub fn may_add_grains(&self) -> bool {
+        let has_grains = |layer: &Layer| matches!(layer, Layer::Mirror(mirror) if mirror.entries.contains_key("_grains"));
+        self.states.iter().flat_map(|(_, layers)| layers).any(has_grains)
+            || self.plugins.pins.values().any(|pin| pin.kind == hostctl_store::Kind::Module)
+    }
+}
+
+/// A server's renderers and modules. Each is fetched only when it is first used.
+pub struct ServerPlugins {
+    client: Client,
+    pins: BTreeMap<String, Installed>,
+}
+
+impl PluginSource for ServerPlugins {
+    fn names(&self) -> Result<Vec<String>, StoreError> {
+        Ok(self.pins.keys().cloned().collect())
+    }
+
+    fn find(&self, name: &str) -> Result<Option<Installed>, StoreError> {
+        Ok(self.pins.get(name).cloned())
+    }
+
+    fn read(&self, name: &str, pin: &Installed) -> Result<Vec<u8>, StoreError> {
+        let fetch = || {
+            let mut wasm = Vec::new();
+            self.client
+                .copy(&self.client.url(&["plugins", name]), &pin.sha256, &mut wasm)
+                .map(|()| wasm)
+        };
+        self.client
+            .retrying(fetch)
+            .map_err(|cause| StoreError::Fetch { name: name.into(), cause: cause.to_string() })
+    }
+
+    /// Native code that was compiled from this digest needs no new copy.
+    fn is_intact(&self, _: &str, _: &Installed) -> bool {
+        true
+    }
 }
 
 impl Client {
@@ -37,7 +81,7 @@ impl Client {
         let cache = Cache::open("files")?;
         cache.drop_unused(KEPT_UNUSED);
         // A file that changes meanwhile starts it all again, so that no two versions of a tree mix.
-        let Bundle { data, settings, files } = self.retrying(|| {
+        let Bundle { data, settings, files, plugins } = self.retrying(|| {
             let bundle = self.bundle(minion, question)?;
             self.fill(&cache, &bundle).map(|()| bundle)
         })?;
@@ -47,7 +91,8 @@ impl Client {
                 vec![Layer::Mirror(Mirror { entries, contents: cache.path().into() }.into())],
             )
         };
-        Ok(Download { states: files.into_iter().map(mirrored).collect(), data, settings })
+        let plugins = ServerPlugins { client: self.clone(), pins: plugins };
+        Ok(Download { states: files.into_iter().map(mirrored).collect(), data, settings, plugins })
     }
 
     /// The minion's pillar alone, for a reload during a run.

@@ -7,5 +7,5 @@ mod messages;
 
 pub use bundle::{Bundle, SHARED_SETTINGS};
 pub use client::{Client, ClientError, Connection};
-pub use download::{Download, FILE_PIECE};
+pub use download::{Download, FILE_PIECE, ServerPlugins};
 pub use messages::{Data, FailedState, Identity, LastRun, Place, Question, Refusal, Run, Stage};

@@ -67,6 +67,10 @@ pub struct Question {
     /// Only for states: how far to compile.
     #[serde(default)]
     pub stage: Stage,
+    /// Only for a bundle: leave out the pillar and the tops, for a minion that needs the state root to
+    /// find its custom grains.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_files: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]

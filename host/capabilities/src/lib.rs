@@ -94,12 +94,12 @@ impl Capabilities {
         Error::Refused { plugin: self.plugin.clone(), action, setting }
     }
 
-    /// For Salt's functions that need a grant.
-    pub fn check(&self, class: Grant, function: &str) -> Result<()> {
+    /// For Salt's functions that need a grant, and for the machine. `action` follows "it may not".
+    pub fn check(&self, class: Grant, action: String) -> Result<()> {
         if self.grants.allow.contains(&class) {
             return Ok(());
         }
-        Err(self.refusal(format!("call '{function}'"), format!("allow: [{}]", class.name())))
+        Err(self.refusal(action, format!("allow: [{}]", class.name())))
     }
 
     pub fn send(&self, request: Request) -> Result<Response> {

@@ -25,8 +25,14 @@ pub struct Options {
 }
 
 /// Each one's name in data, its heading and its colour.
-const VERDICTS: [(Verdict, &str, &str, AnsiColor); 4] = [
+const VERDICTS: [(Verdict, &str, &str, AnsiColor); 5] = [
     (Verdict::Works, "works", "Works", AnsiColor::Green),
+    (
+        Verdict::WorksInPlugin,
+        "works",
+        "Works, through Python or an installed module",
+        AnsiColor::Green,
+    ),
     (Verdict::NeedsGrant, "needs-grant", "Needs a grant or a step", AnsiColor::Yellow),
     (Verdict::Unsupported, "unsupported", "Unsupported", AnsiColor::Red),
     (Verdict::Fails, "fails", "Fails", AnsiColor::Red),
@@ -42,7 +48,7 @@ pub fn run(Options { out, scope: Scope { fleet, site, minion } }: Options) -> Re
         let mut diagnosis = diagnose(site, &survey);
         add_compiles(&mut diagnosis, fleet.check(site, || bar.inc(1))?);
         diagnosis.0.sort_keys();
-        let status = u8::from(diagnosis.0.keys().any(|usage| usage.verdict != Verdict::Works));
+        let status = u8::from(diagnosis.0.keys().any(|usage| !usage.verdict.works()));
         let text =
             out.map_or_else(|| Ok(as_text(&diagnosis)), |out| out.write(as_data(&diagnosis)));
         Ok(Reply { text: text?, status })
@@ -51,7 +57,7 @@ pub fn run(Options { out, scope: Scope { fleet, site, minion } }: Options) -> Re
 
 /// What only a compile shows, such as an argument that is not supported.
 fn add_compiles(diagnosis: &mut Diagnosis, Faults { all, checked }: Faults) {
-    let lacking = diagnosis.0.keys().filter(|usage| usage.verdict != Verdict::Works);
+    let lacking = diagnosis.0.keys().filter(|usage| !usage.verdict.works());
     let names = lacking.flat_map(|usage| usage.name.rsplit(':').next());
     let said: Vec<_> = names.map(String::from).collect();
     let mut failing = std::collections::HashSet::new();
@@ -78,7 +84,7 @@ fn as_text(Diagnosis(all): &Diagnosis) -> String {
         let mut own = all.iter().filter(|(usage, _)| usage.verdict == verdict).peekable();
         text.extend(own.peek().map(|_| coloured(colour, heading) + "\n"));
         for (Usage { kind, name, help, .. }, places) in own {
-            let count = if verdict == Verdict::Works { 1 } else { PLACES_SHOWN };
+            let count = if verdict.works() { 1 } else { PLACES_SHOWN };
             let shown = places.iter().take(count).map(|(file, line)| match line {
                 0 => file.clone(),
                 _ => format!("{file}:{line}"),
@@ -86,7 +92,7 @@ fn as_text(Diagnosis(all): &Diagnosis) -> String {
             let more = (places.len() > count).then(|| format!("and {} more", places.len() - count));
             let places: Vec<_> = shown.chain(more).collect();
             let lines = match verdict {
-                Verdict::Works => {
+                Verdict::Works | Verdict::WorksInPlugin => {
                     vec![format!("  {:32} {}", format!("{kind} {name}"), places.join(" "))]
                 }
                 _ => [format!("  {kind} {name}")]
@@ -109,6 +115,7 @@ fn as_data(Diagnosis(all): &Diagnosis) -> Value {
         map! {
             "verdict" => VERDICTS.iter().find(|(known, ..)| known == verdict).map(|known| known.1),
             "kind" => kind.trim_end_matches(':'),
+        "native" => verdict.works().then_some(*verdict == Verdict::Works),
             "name" => name,
             "help" => help.clone(),
             "places" => places.iter().map(place).collect::<Value>(),

@@ -68,15 +68,18 @@ enum Command {
     Token(records::TokenOptions),
     /// Show the last run that each minion reported to a server
     Runs(records::RunsOptions),
-    /// Compile a plugin from stdin to stdout, for a server
+    /// Compile a plugin from stdin to stdout, for a server or a package
     #[command(hide = true)]
     Precompile {
         #[arg(action = clap::ArgAction::Set)]
         is_guarded: bool,
+        /// Make code for any CPU of this kind
+        #[arg(long)]
+        portable: bool,
     },
     /// Print the static helper, for a hostctl on another architecture to use
     Helper,
-    /// Write, build, test and install renderers and external pillars
+    /// Write, build, test and install renderers, external pillars and modules
     #[command(subcommand)]
     Plugin(plugin::Command),
     /// Print a script of completions for a shell
@@ -140,7 +143,7 @@ fn run() -> anyhow::Result<Reply> {
         Command::Serve(options) => serve::run(options),
         Command::Token(options) => records::token(options),
         Command::Runs(options) => records::runs(options),
-        Command::Precompile { is_guarded } => serve::precompile(is_guarded),
+        Command::Precompile { is_guarded, portable } => serve::precompile(is_guarded, portable),
         Command::Apply(options) => apply::run(options),
         Command::Call(options) => call::run(options),
         Command::Plugin(command) => plugin::run(command).map(Reply::from),

@@ -64,10 +64,10 @@ impl MinionOptions {
         let suffix = if role == Role::Master { "_master" } else { "" };
         let id = self.id.clone().or(config.id.clone());
         let id = id.unwrap_or_else(|| hostctl_system::fqdn() + suffix);
-        let mut known = hostctl_system::quick_grains(&id, &config.opts);
-        known.extend(config.static_grains.clone());
+        let known = hostctl_system::quick_grains(&id, &config.opts);
         let opts = config.opts.clone();
-        Ok((id, Grains::new(known, &SLOW_GRAINS, move || hostctl_system::slow_grains(&opts))))
+        let detected = Grains::new(known, &SLOW_GRAINS, move || hostctl_system::slow_grains(&opts));
+        Ok((id, Arc::new(detected).overlaid(&[], config.static_grains.clone())))
     }
 
     /// Each detection after the first reads the config again, where a state may have stored grains.

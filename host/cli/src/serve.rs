@@ -72,9 +72,9 @@ pub fn run(
     Ok(String::new().into())
 }
 
-pub fn precompile(is_guarded: bool) -> Result<Reply> {
+pub fn precompile(is_guarded: bool, is_portable: bool) -> Result<Reply> {
     let mut wasm = Vec::new();
     io::stdin().read_to_end(&mut wasm)?;
-    io::stdout().write_all(&hostctl_sandbox::precompile(&wasm, is_guarded)?)?;
+    io::stdout().write_all(&hostctl_sandbox::precompile(&wasm, is_guarded, is_portable)?)?;
     Ok(String::new().into())
 }

@@ -1,16 +1,15 @@
 //! `hostctl apply --server`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use hostctl_api::{Client, Connection, Data, Download, FailedState, Question, Run};
+use hostctl_api::{Client, ClientError, Connection, Data, Download, FailedState, Question, Run};
 use hostctl_compiler::Delivery;
 use hostctl_conductor::{JobError, JobRequest, Reply};
 use hostctl_config::Role;
-use hostctl_minion::MinionData;
-use hostctl_roots::Environments;
 use hostctl_value::{Map, Value};
 use parking_lot::Mutex;
 
@@ -75,9 +74,8 @@ impl ServerOptions {
             ["saltenv", "pillarenv"].map(|key| config.name(key).map(String::from));
         let (grains, pillar) = (Data(grains.all().clone()), Data(options.minion.pillar()?));
         let question = Question { grains, pillar, saltenv, pillarenv, ..Question::default() };
-        let outcome = match client.download(&id, &question) {
-            Ok(Download { states, data, settings }) => {
-                let delivery = delivery(client.clone(), id.clone(), question, states, data);
+        let outcome = match download(&client, &id, question) {
+            Ok((delivery, settings)) => {
                 options.run_job_delivered(config.without_sources(settings)?, delivery, order)
             }
             Err(cause) if cause.may_pass() => return Err(cause.into()),
@@ -93,23 +91,36 @@ impl ServerOptions {
     }
 }
 
-/// `first` serves the first compile of pillar. A reload asks the server again, with its new grains.
-fn delivery(
-    client: Client,
-    id: String,
-    question: Question,
-    states: Environments,
-    first: MinionData,
-) -> Delivery {
-    let (tops, first) = (first.tops.clone(), Mutex::new(Some(first)));
+/// Gets the state root, and the settings that go with it. The pillar that comes with them is used
+/// once, unless the minion has found more grains meanwhile.
+fn download(client: &Client, id: &str, question: Question) -> Result<(Delivery, Map), ClientError> {
+    let (whole, has_pillar) = match client.download(id, &question) {
+        // The pillar may need a grain that only the state root's code can find.
+        Err(refusal @ ClientError::Refused { status: 422, .. }) => {
+            let files = client.download(id, &Question { only_files: true, ..question.clone() });
+            (files.ok().filter(Download::may_add_grains).ok_or(refusal)?, false)
+        }
+        whole => (whole?, true),
+    };
+    let may_add_grains = whole.may_add_grains();
+    let Download { states, data, settings, plugins } = whole;
+    let (client, id, first) =
+        (client.clone(), id.to_owned(), Mutex::new(has_pillar.then_some(data)));
     let fetch = move |grains: &Map| {
-        if let Some(first) = first.lock().take() {
+        let is_same = |_: &_| !may_add_grains || *grains == question.grains.0;
+        if let Some(first) = first.lock().take().filter(is_same) {
             return Ok(first);
         }
         let question = Question { grains: Data(grains.clone()), ..question.clone() };
         client.minion_data(&id, &question).map_err(|cause| cause.to_string())
     };
-    Delivery { states, tops, fetch: Box::new(fetch) }
+    let delivery = Delivery {
+        states,
+        tops: Mutex::default(),
+        plugins: Arc::new(plugins),
+        fetch: Box::new(fetch),
+    };
+    Ok((delivery, settings))
 }
 
 /// The start of an error, and its first place. What a message quotes may come from pillar.

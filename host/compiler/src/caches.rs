@@ -31,15 +31,16 @@ pub fn granted(sandbox: &Sandbox, config: &Config, keyring: &Arc<Keyring>) -> Sa
 }
 
 impl SiteCaches {
-    pub fn new(config: &Config, shared: &Sandbox) -> SiteCaches {
+    pub fn new(config: &Config, shared: &Sandbox, delivery: Option<Delivery>) -> SiteCaches {
         let keyring = Arc::new(Keyring::new(config.gpg_keydir.clone()));
-        let sandbox =
-            granted(&shared.for_site(config.limits, config.plugins.clone()), config, &keyring);
+        let server = delivery.as_ref().map(|delivery| delivery.plugins.clone());
+        let own = shared.for_site(config.limits, config.plugins.clone()).with_server(server);
+        let sandbox = granted(&own, config, &keyring);
         SiteCaches {
             for_states: sandbox.clone(),
             sandbox,
             memos: Memos::new(config.limits.reuse),
-            delivery: None,
+            delivery,
             repositories: Repositories::new(config.limits.wait_time),
             is_confined: false,
             keyring,

@@ -30,6 +30,8 @@ pub struct Compile<'a> {
     /// The minion before its pillar is compiled.
     pub minion: Minion,
     pub(crate) grain_changes: GrainChanges,
+    /// The custom grains, once they have been found.
+    pub(crate) custom_grains: RefCell<Option<Map>>,
     pub(crate) overrides: Map,
     pub(crate) warnings: RefCell<Vec<Report>>,
     pub(crate) trace: Option<RefCell<Trace>>,
@@ -68,6 +70,7 @@ impl Site {
             runners: None,
             jobs: None,
             grain_changes: GrainChanges::default(),
+            custom_grains: RefCell::default(),
             supervisor: None,
         }
     }
@@ -92,6 +95,7 @@ impl Compile<'_> {
             runners,
             jobs: self.jobs.clone(),
             grain_changes: self.grain_changes.clone(),
+            custom_grains: RefCell::default(),
             supervisor: self.supervisor.clone(),
         }
     }

@@ -5,29 +5,49 @@ use std::sync::Arc;
 
 use hostctl_capabilities::Capabilities;
 use hostctl_config::{Config, Grant};
+use hostctl_lowstate::operation::{Operation, OperationError};
 use hostctl_lowstate::{
     Call, CommandLimits, Failure, FailureKind, Request, Returned, Settings, Tree, fail, failure,
 };
 use hostctl_minion::matcher::follow;
-use hostctl_modules::{Body, Class, Function, PathKind, catalog, dispatch, table};
+use hostctl_modules::{Body, Class, Function, PathKind, catalog, dispatch, operations, table};
 use hostctl_roots::{Presence, View};
-use hostctl_sandbox::{Answer, Functions, Minion, Problem, ProblemKind};
-use hostctl_value::Value;
+use hostctl_sandbox::{
+    Answer, Callable, Functions, Minion, Problem, ProblemKind, RunRequest, Standing,
+};
+use hostctl_value::{Map, Value};
 
 use crate::grain_changes::GrainChanges;
 
 /// Answers a call that needs the conductor.
 pub type Hook = Arc<dyn Fn(Call) -> Result<Returned, Failure> + Send + Sync>;
 
-/// Calls a function on a target, which may ask the tree for grains meanwhile.
-type RemoteCall =
-    Arc<dyn Fn(Call, &dyn Tree, CommandLimits) -> Result<Returned, Failure> + Send + Sync>;
+/// Answers what a module asks of the run that called it.
+pub type RunHook = Box<dyn Fn(RunRequest) -> Result<Value, Failure> + Send>;
+
+/// A target, as a compile reaches it. `limits` are those of a render.
+pub trait RemoteMachine: Send + Sync {
+    /// Calls a function, which may ask the tree for grains meanwhile.
+    fn call(
+        &self,
+        call: Call,
+        tree: &dyn Tree,
+        limits: Option<CommandLimits>,
+    ) -> Result<Returned, Failure>;
+
+    /// The inner error is the operation's own.
+    fn perform(
+        &self,
+        operation: Operation,
+        limits: Option<CommandLimits>,
+    ) -> Result<Result<Value, OperationError>, Failure>;
+}
 
 /// Where probes and commands run.
 #[derive(Clone)]
 pub enum Machine {
     Here,
-    Elsewhere(RemoteCall),
+    Elsewhere(Arc<dyn RemoteMachine>),
     /// No machine: the config's fixtures answer in its place.
     Absent,
 }
@@ -54,6 +74,8 @@ pub struct HostFunctions {
     pub machine: Machine,
     pub runners: Option<Hook>,
     pub jobs: Option<Hook>,
+    /// The run that this call is for. It then has the whole target, and needs no grant.
+    pub run: Option<RunHook>,
 }
 
 /// Names a function for a message: "the function 'a.b'", or "the filter 'c'".
@@ -78,6 +100,99 @@ impl Functions for HostFunctions {
         table::function(name).is_some_and(|function| matches!(function.body, Body::Guest))
     }
 
+    fn standing(&self, kind: Callable, name: &str) -> Standing {
+        let module = table::module_of(name);
+        let is_native = match kind {
+            Callable::Function if module == name => {
+                table::function_names().any(|known| table::module_of(known) == name)
+            }
+            Callable::Function => table::function(name).is_some() || self.has_fixture(name),
+            Callable::State => table::state(name).is_some(),
+            Callable::Runner if table::runners().any(|runner| runner.name == name) => {
+                return Standing::Native;
+            }
+            // Salt's runners stand on its master.
+            Callable::Runner => return Standing::Missing,
+            Callable::Renderer | Callable::ExternalPillar => {
+                let is_embedded =
+                    hostctl_sandbox::Sandbox::is_embedded(hostctl_store::Kind::Renderer, name);
+                return match (is_embedded, self.config.prefers_salt(name)) {
+                    (_, true) => Standing::PrefersSalt,
+                    (true, _) => Standing::Native,
+                    _ => Standing::OnlyInSalt,
+                };
+            }
+        };
+        let has_other_packages = || {
+            let family = self.minion.grains.get("os_family").and_then(Value::as_str);
+            family.is_some_and(|family| !hostctl_system::packages::is_native(family))
+        };
+        match (is_native, catalog::may_come_from_salt(name)) {
+            (true, true) if self.config.prefers_salt(name) => Standing::PrefersSalt,
+            (true, _)
+                if ["pkg", "pkgrepo"].contains(&module)
+                    && !self.has_fixture(name)
+                    && has_other_packages() =>
+            {
+                Standing::NativeWithoutSalt
+            }
+            (true, _) => Standing::Native,
+            (false, true) => Standing::OnlyInSalt,
+            (false, false) => Standing::Missing,
+        }
+    }
+
+    fn advice(&self, kind: Callable, name: &str) -> Option<String> {
+        matches!(kind, Callable::Function | Callable::State).then(|| catalog::how_to_get(name))?
+    }
+
+    fn runner_call(&self, call: &Call) -> Option<Call> {
+        self.runners.as_ref().filter(|_| !self.is_secret)?;
+        let function = table::function(&call.function)?;
+        let Body::Runner(build) = function.body else { return None };
+        function.call(call.clone(), build).ok()
+    }
+
+    fn perform(
+        &self,
+        operation: Operation,
+        foreign: Option<&Capabilities>,
+    ) -> Result<Result<Value, OperationError>, Problem> {
+        let (subject, grant) = (
+            operation.subject(),
+            if operation.is_probe() { Grant::Probes } else { Grant::Commands },
+        );
+        let what = format_args!("the use of {subject}");
+        if matches!(self.machine, Machine::Absent) {
+            let help = "give the function's answers under `fixtures` in the config".to_owned();
+            let problem = Problem::new(format!("{what} needs a machine, and there is none here"));
+            return Err(problem.of_kind(ProblemKind::NoMachine(subject.into())).with_help(help));
+        }
+        match foreign {
+            Some(plugin) => self.check_plugin(plugin, subject, format!("use {subject}"), grant)?,
+            None => self.check_grant(subject, what, grant)?,
+        }
+        if let Machine::Elsewhere(target) = &self.machine {
+            return target.perform(operation, self.limits()).map_err(Problem::new);
+        }
+        let mut opts = Map::clone(&self.minion.opts);
+        if matches!(operation, Operation::Fetch(_)) {
+            opts.extend(self.config.proxy_settings());
+        }
+        Ok(operations::perform(
+            operation,
+            &Settings { opts, command_limits: self.limits(), ..Settings::default() },
+        ))
+    }
+
+    fn ask_run(&self, request: RunRequest) -> Result<Value, Problem> {
+        let refusal = || {
+            Problem::new("only a state can call a state function, or see the lowstate")
+                .of_kind(ProblemKind::Unsupported)
+        };
+        self.run.as_ref().ok_or_else(refusal)?(request).map_err(Problem::new)
+    }
+
     /// Fails for a name that Salt might have, since saying no would quietly change the result.
     fn exists(&self, name: &str) -> Result<bool, Problem> {
         let is_ours =
@@ -92,8 +207,11 @@ impl Functions for HostFunctions {
     }
 
     fn call(&self, call: Call, foreign: Option<&Capabilities>) -> Result<Answer, Problem> {
-        let function =
-            table::function(&call.function).ok_or_else(|| self.unknown(&call.function))?;
+        let function = match table::function(&call.function) {
+            Some(function) => function,
+            None if self.has_fixture(&call.function) => return self.fixture(&call),
+            None => return Err(self.unknown(&call.function)),
+        };
         let (name, grant) = (function.name, grant_for(function.class));
         if let Some(answer) = self.answer_from_root(function, &call)? {
             return Ok(Answer { value: answer.into(), ..Answer::default() });
@@ -103,13 +221,11 @@ impl Functions for HostFunctions {
         let grant_for_plugin =
             grant.or(matches!(function.body, Body::Runner(_)).then_some(Grant::Commands));
         if let Some((plugin, grant)) = foreign.zip(grant_for_plugin) {
-            plugin.check(grant, name).map_err(|refusal| {
-                Problem::from(refusal).of_kind(ProblemKind::Refused(name.into()))
-            })?;
+            self.check_plugin(plugin, name, format!("call '{name}'"), grant)?;
         }
         match grant {
             Some(_) if matches!(self.machine, Machine::Absent) => return self.fixture(&call),
-            Some(grant) if foreign.is_none() => self.check_grant(name, grant)?,
+            Some(grant) if foreign.is_none() => self.check_grant(name, described(name), grant)?,
             _ => {}
         }
         self.run(function, call).map_err(|cause| failed(name, cause))
@@ -132,28 +248,20 @@ impl HostFunctions {
             Body::Controller(run) => {
                 let hostctl_modules::Answer { value, is_volatile, warning } =
                     function.call(call, |bound| run(&minion, bound))?;
-                return Ok(Answer { value, is_volatile, warning, grains: None });
+                return Ok(Answer { value, is_volatile, warning, ..Answer::default() });
             }
             Body::Target(_) => {
                 let tree = RenderTree { minion: &self.minion, grain_changes: &self.grain_changes };
-                let limits = CommandLimits {
-                    time: self.config.limits.command_time,
-                    size: self.config.limits.output,
-                };
+                let limits = self.limits();
                 match &self.machine {
-                    Machine::Elsewhere(call_there) if function.class != Class::Pure => {
-                        call_there(call, &tree, limits)
+                    Machine::Elsewhere(target) if function.class != Class::Pure => {
+                        target.call(call, &tree, limits)
                     }
                     _ => {
                         let (opts, test) = (Clone::clone(&*minion.opts), minion.opts.flag("test"));
                         dispatch::call_here(
                             &tree,
-                            &Settings {
-                                opts,
-                                test,
-                                command_limits: Some(limits),
-                                ..Settings::default()
-                            },
+                            &Settings { opts, test, command_limits: limits, ..Settings::default() },
                             call,
                         )
                     }
@@ -175,11 +283,43 @@ impl HostFunctions {
         }?;
         let is_pure = function.class == Class::Pure && matches!(function.body, Body::Target(_));
         let grains = self.grain_changes.over(&self.minion.grains);
-        Ok(Answer { value: returned.value, is_volatile: !is_pure, warning: None, grains })
+        let Returned { value, status } = returned;
+        Ok(Answer { value, status, is_volatile: !is_pure, warning: None, grains })
     }
 
-    fn check_grant(&self, name: &str, grant: Grant) -> Result<(), Problem> {
-        if self.config.allowed.contains(&grant) || (self.may_probe && grant == Grant::Probes) {
+    /// The bounds on each program. A run has none.
+    fn limits(&self) -> Option<CommandLimits> {
+        let limits = &self.config.limits;
+        self.run
+            .is_none()
+            .then_some(CommandLimits { time: limits.command_time, size: limits.output })
+    }
+
+    fn check_plugin(
+        &self,
+        plugin: &Capabilities,
+        name: &str,
+        action: String,
+        grant: Grant,
+    ) -> Result<(), Problem> {
+        let checked = if self.run.is_some() { Ok(()) } else { plugin.check(grant, action) };
+        checked.map_err(|refusal| Problem::from(refusal).of_kind(ProblemKind::Refused(name.into())))
+    }
+
+    fn has_fixture(&self, name: &str) -> bool {
+        matches!(self.machine, Machine::Absent) && self.config.fixtures.contains(name)
+    }
+
+    fn check_grant(
+        &self,
+        name: &str,
+        what: impl fmt::Display,
+        grant: Grant,
+    ) -> Result<(), Problem> {
+        if self.run.is_some()
+            || self.config.allowed.contains(&grant)
+            || (self.may_probe && grant == Grant::Probes)
+        {
             return Ok(());
         }
         let class = grant.name();
@@ -188,8 +328,7 @@ impl HostFunctions {
         let help = format!(
             "if you trust this tree, pass `--allow {class}`, or put `allow: [{class}]` in the config"
         );
-        let problem =
-            Problem::new(format!("{} is refused: it would {reason} the machine", described(name)));
+        let problem = Problem::new(format!("{what} is refused: it would {reason} the machine"));
         Err(problem.of_kind(ProblemKind::Refused(name.into())).with_help(help))
     }
 
@@ -218,7 +357,7 @@ impl HostFunctions {
     /// Answers whether a path of the render's own root exists, which needs no grant. Gives `None`
     /// for any other call.
     fn answer_from_root(&self, function: &Function, call: &Call) -> Result<Option<bool>, Problem> {
-        let wanted = match function.tests_path {
+        let wanted = match function.tests_path.filter(|_| self.run.is_none()) {
             Some(PathKind::File) => Presence::File,
             Some(PathKind::Directory) => Presence::Directory,
             None => return Ok(None),

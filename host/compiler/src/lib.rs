@@ -5,6 +5,7 @@
 
 mod caches;
 mod compile;
+mod custom_grains;
 mod delivery;
 mod error;
 mod external;
@@ -23,14 +24,16 @@ mod stages;
 pub mod states;
 pub mod top;
 pub mod trace;
+mod workers;
 
 pub use compile::{Compile, Secrets};
 pub use delivery::Delivery;
 pub use error::SiteError;
-pub use functions::{Hook, Machine, grant_for};
+pub use functions::{Hook, Machine, RemoteMachine, grant_for};
 pub use hostctl_lowstate::Stage;
-pub use hostctl_sandbox::Grains;
+pub use hostctl_sandbox::{Callable, Described, Grains, Render, RunRequest, StateCall};
 pub use report::Report;
 pub use session::Session;
 pub use site::{Setup, Site};
 pub use stages::Snapshot;
+pub use workers::{PluginWork, Rendered, Workers};

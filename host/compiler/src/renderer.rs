@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use hostctl_config::Config;
+use hostctl_lowstate::Call;
 use hostctl_minion::matcher::Matcher;
 use hostctl_roots::{Kind, Pillar, Root, States, View};
 use hostctl_sandbox::{
-    Document, Extent, Location, Minion, Outcome, Problem, Read, Render, RenderOptions, SEPARATOR,
+    Callable, Described, Document, Extent, Location, Minion, Outcome, Problem, Read, Render,
+    RenderOptions, SEPARATOR,
 };
 use hostctl_value::{Map, Value};
 
@@ -106,19 +108,36 @@ impl<K: Kind> Renderer<'_, K> {
         Ok(Value::from(outcome.output).is_truthy())
     }
 
-    /// Gives `work` a fresh render, and keeps its warnings.
-    pub fn run(
+    /// What the plugins say of a call that is yet to be made.
+    pub fn describe(
         &self,
-        work: impl FnOnce(Render) -> Result<Outcome, Problem>,
-    ) -> Result<Outcome, Problem> {
+        environment: &str,
+        kind: Callable,
+        call: &Call,
+    ) -> Result<Described, Problem> {
+        Ok(Value::from(self.run(|render| render.describe(environment, kind, call))?.output).into())
+    }
+
+    /// Whether a plugin may have this name. None is started.
+    pub fn has_provider(
+        &self,
+        environment: &str,
+        kind: Callable,
+        name: &str,
+    ) -> Result<bool, Problem> {
+        let outcome = self.run(|render| render.has_provider(environment, kind, name))?;
+        Ok(Value::from(outcome.output).is_truthy())
+    }
+
+    /// The functions of a render of this root.
+    pub(crate) fn functions(&self) -> HostFunctions {
         let site = self.compile.site;
         // In pillar, a trusted fact must not give way to a grain that a template has set.
         let grain_changes =
             if K::SECRET { Default::default() } else { self.compile.grain_changes.clone() };
-        let minion = grain_changes.applied_to(&self.minion);
         // A job reads the state root, which a render of any other root must not be able to do.
         let is_state_root = std::ptr::eq(self.view(), site.roots.states.view());
-        let functions = HostFunctions {
+        HostFunctions {
             grain_changes,
             jobs: self.compile.jobs.clone().filter(|_| is_state_root),
             config: site.config.clone(),
@@ -128,7 +147,26 @@ impl<K: Kind> Renderer<'_, K> {
             may_probe: self.compile.is_on_target && !K::SECRET,
             machine: self.compile.machine.clone(),
             runners: self.compile.runners.clone(),
-        };
+            run: None,
+        }
+    }
+
+    /// Gives `work` a fresh render, and keeps its warnings.
+    pub fn run(
+        &self,
+        work: impl FnOnce(Render) -> Result<Outcome, Problem>,
+    ) -> Result<Outcome, Problem> {
+        self.run_with(&[], work)
+    }
+
+    /// As [`Renderer::run`], with the Python of the `synced` environments too.
+    pub(crate) fn run_with(
+        &self,
+        synced: &[String],
+        work: impl FnOnce(Render) -> Result<Outcome, Problem>,
+    ) -> Result<Outcome, Problem> {
+        let (site, functions) = (self.compile.site, self.functions());
+        let minion = functions.grain_changes.applied_to(&self.minion);
         let options = RenderOptions {
             reuse: self.compile.reuses.then(|| (&site.caches.memos, &*site.config.digest)),
             // A comparison renders each minion twice.
@@ -137,6 +175,8 @@ impl<K: Kind> Renderer<'_, K> {
             outlines: self.compile.note(|trace| trace.purpose != Purpose::Observe) == Some(true),
             has_stand_ins: self.compile.secrets == Secrets::StandIns,
             supervisor: self.compile.supervisor.as_ref(),
+            synced,
+            run: None,
         };
         let sandbox = if K::SECRET { &site.caches.sandbox } else { &site.caches.for_states };
         let ungranted =

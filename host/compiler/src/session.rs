@@ -1,19 +1,19 @@
 //! A minion's side of a run: it compiles the lowstate, and then answers the executor.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use hostctl_lowstate::{Failure, Fault, Lowstate, Request, Returned, Selection, Stage, Step};
+use hostctl_lowstate::{Call, Failure, Fault, Lowstate, Request, Selection, Stage};
 use hostctl_minion::matcher::follow;
 use hostctl_roots::{Layout, Roots, Stream};
-use hostctl_sandbox::{Grains, Location, Minion, Problem};
+use hostctl_sandbox::{Callable, Described, Grains, Location, Minion, Outcome, Problem};
 use hostctl_value::{Map, Value, map};
 
 use crate::compile::Secrets;
 use crate::renderer::{Renderer, StateRenderer};
 use crate::states::{self, Chunk, Content};
-use crate::{Compile, Machine, Report, Site};
+use crate::{Compile, Machine, PluginWork, Report, Site};
 
 /// How much of a source travels at once.
 const PIECE: u64 = 2 << 20;
@@ -26,6 +26,8 @@ pub struct Session<'a> {
     minion: Minion,
     detect_grains: Detector<'a>,
     chunks: Vec<Chunk>,
+    /// The environments of the chunks, whose Python every state of the run sees.
+    synced: Vec<String>,
     /// The sources that have pieces left, by chunk and URL. One that is replaced meanwhile stays whole.
     streams: RefCell<HashMap<(Option<usize>, String), Stream>>,
 }
@@ -39,6 +41,7 @@ impl<'a> Session<'a> {
             compile,
             detect_grains,
             chunks: vec![],
+            synced: vec![],
             streams: RefCell::default(),
         }
     }
@@ -89,6 +92,9 @@ impl<'a> Session<'a> {
             self.compile.states_of(self.minion.clone(), names, |renderer, tops| {
                 states::for_run(renderer, names, tops, excluded)
             })?;
+        let environments: BTreeSet<_> =
+            self.chunks.iter().map(|chunk| chunk.field("__env__")).collect();
+        self.synced = environments.into_iter().collect();
         if let Some(id) = id {
             lowstate.keep_only(id);
             if lowstate.steps.is_empty() {
@@ -105,37 +111,87 @@ impl<'a> Session<'a> {
     }
 
     fn single(&mut self, function: &str, arguments: &Map) -> Lowstate {
+        Lowstate::of_one(self.add_chunk(function, arguments, None).1)
+    }
+
+    /// Keeps a chunk that no SLS has, and gives its index and its data. If a state has called for it,
+    /// it is of that one's SLS and environment.
+    pub fn add_chunk(
+        &mut self,
+        function: &str,
+        arguments: &Map,
+        caller: Option<usize>,
+    ) -> (usize, Map) {
         let (module, function) = function.split_once('.').unwrap_or((function, ""));
+        let caller = caller.map(|index| &self.chunks[index]);
+        let of_caller = |key| caller?.data.get(key).filter(|value| value.is_truthy()).cloned();
+        let environment = of_caller("saltenv").or(of_caller("__env__"));
         let mut data = arguments.clone();
         data.extend(map! {
             "state" => module,
             "fun" => function,
             "__id__" => arguments.get("name").cloned(),
-            "__env__" => self.environment(),
+            "__env__" => environment.unwrap_or(self.environment().into()),
         });
-        let place = Location::file(self.environment(), "");
-        self.chunks = vec![Chunk {
+        data.extend(of_caller("__sls__").map(|sls| ("__sls__", sls)));
+        let place = caller.map_or(Location::file(self.environment(), ""), |own| own.place.clone());
+        self.chunks.push(Chunk {
             data: data.clone(),
             sls_file: place.clone().into(),
             place,
             aliases: Default::default(),
             name_number: 0,
-        }];
-        Lowstate {
-            chunks: vec![data],
-            steps: vec![Step { chunk: 0, is_preview: false, waits_for: vec![] }],
-            listeners: vec![],
-        }
+        });
+        (self.chunks.len() - 1, data)
     }
 
-    /// Whether the state root's own `_modules` define this function.
-    pub fn tree_defines(&self, function: &str) -> Result<bool, Report> {
+    /// Whether a plugin may have this name. None is started.
+    pub fn has_provider(&self, kind: Callable, name: &str) -> Result<bool, Report> {
         let renderer = self.renderer();
-        let outcome = renderer.run(|render| render.tree_defines(self.environment(), function));
+        let outcome = renderer
+            .run_with(&self.synced, |render| render.has_provider(self.environment(), kind, name));
         Ok(Value::from(outcome.map_err(|problem| renderer.report(problem))?.output).is_truthy())
     }
 
-    fn environment(&self) -> &str {
+    /// Why nothing has a name for which there is no provider, and how to get it.
+    pub fn advice(&self, kind: Callable, name: &str) -> Option<String> {
+        match self.renderer().describe(self.environment(), kind, &Call::of(name)) {
+            Ok(Described::Absent(advice)) => advice,
+            _ => None,
+        }
+    }
+
+    /// Prepares a call of a module that has the whole target, and nothing of the controller's.
+    pub fn plugin_work(&mut self) -> PluginWork {
+        self.adopt_grain_changes();
+        let (site, mut minion) = (self.compile.site, self.minion.clone());
+        let mut sandbox = site.caches.for_states.clone();
+        if matches!(self.compile.machine, Machine::Here) {
+            let all = site.config.all_settings().into_iter().chain(Map::clone(&minion.opts));
+            minion.opts = Arc::new(all.collect());
+        } else {
+            sandbox = sandbox.with_grants([]);
+        }
+        let functions = Renderer { minion: minion.clone(), ..self.renderer() }.functions();
+        PluginWork {
+            sandbox,
+            root: site.roots.states.clone(),
+            minion,
+            functions,
+            synced: self.synced.clone(),
+        }
+    }
+
+    /// The value of such a call. Its warnings are kept.
+    pub fn conclude(&self, outcome: Result<Outcome, Problem>) -> Result<Value, Report> {
+        let renderer = self.renderer();
+        let Outcome { output, warnings, .. } =
+            outcome.map_err(|problem| renderer.report(problem))?;
+        warnings.into_iter().for_each(|warning| renderer.warn(warning));
+        Ok(output.into())
+    }
+
+    pub fn environment(&self) -> &str {
         self.compile.site.config.name("saltenv").unwrap_or("base")
     }
 
@@ -172,9 +228,7 @@ impl<'a> Session<'a> {
                 self.adopt_grain_changes();
                 Ok(Value::Null)
             }
-            Request::Defines { function } => {
-                self.tree_defines(&function).map(Value::from).map_err(Failure::new)
-            }
+
             Request::Reload { grains, pillar } => self.reload(grains, pillar).map(|()| Value::Null),
             other => {
                 let renderer = self.renderer();
@@ -198,7 +252,8 @@ impl<'a> Session<'a> {
             let id = self.compile.minion.grains.get("id").map(|id| ("id", id.clone()));
             let detected = Arc::new((self.detect_grains)()?);
             self.compile.minion.grains = detected.overlaid(&[], id.into_iter().collect()).into();
-            self.minion.grains = self.compile.minion.grains.clone();
+            self.compile.custom_grains.take();
+            self.minion.grains = self.compile.grains().map_err(Failure::new)?;
         }
         if pillar {
             let roots = &self.compile.site.roots;
@@ -236,7 +291,7 @@ impl<'a> Session<'a> {
 
             Request::Call { call } => {
                 let outcome = renderer.run(|render| render.call(self.environment(), call))?;
-                Ok(Returned::from(Value::from(outcome.output)).into_answer())
+                Ok(outcome.output.into())
             }
             Request::File { url, offset } => {
                 let Location { environment, path, .. } = locate(&url)?;
@@ -277,14 +332,15 @@ impl<'a> Session<'a> {
                     .render_source(&url, Some(&text), &name)
                     .map_err(|problem| problem.with_help(help.to_owned()))
             }
-            Request::RemoteStep { .. } => {
-                Err(Problem::new("nothing here can reach another machine"))
-            }
+            Request::RemoteStep { .. }
+            | Request::PluginState { .. }
+            | Request::Defines { .. }
+            | Request::DefinesRunner { .. } => Err(Problem::new("only a run can answer that")),
             Request::Template { url, text, name, accumulated } => {
                 Content { renderer, chunk: chunk()?, accumulated: accumulated.as_ref() }
                     .render_source(&url, text.as_deref(), &name)
             }
-            Request::SetGrain { .. } | Request::Reload { .. } | Request::Defines { .. } => {
+            Request::SetGrain { .. } | Request::Reload { .. } => {
                 unreachable!("`answer` deals with these")
             }
         }

@@ -1,12 +1,12 @@
 //! A configuration with its trees open.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hostctl_capabilities::{Capabilities, Keyring};
 use hostctl_config::{Config, Source};
 use hostctl_roots::{Commit, Repository, Roots, View};
-use hostctl_sandbox::{Memos, Sandbox};
+use hostctl_sandbox::{Memos, Problem, Sandbox};
 use hostctl_value::Map;
 
 use crate::caches::{SiteCaches, granted};
@@ -29,6 +29,8 @@ pub struct Site {
     /// The capabilities of each of [`Config::sources`], in the order of the granted roots.
     pub(crate) capabilities: Vec<Arc<Capabilities>>,
     pub(crate) caches: Arc<SiteCaches>,
+    /// The site's own Python for each of [`Config::sources`], once it has been looked for.
+    pub(crate) pillar_code: Vec<OnceLock<Result<Map, Problem>>>,
     revision: Option<String>,
 }
 
@@ -40,14 +42,14 @@ impl Setup {
         threads: usize,
         delivery: Option<Delivery>,
     ) -> Result<Setup, SiteError> {
-        let caches = SiteCaches::new(&config, &Sandbox::new(config.limits, threads)?);
-        Ok(Setup::of(config, SiteCaches { delivery, ..caches }.into()))
+        let caches = SiteCaches::new(&config, &Sandbox::new(config.limits, threads)?, delivery);
+        Ok(Setup::of(config, caches.into()))
     }
 
     /// Sets up one of a server's tenants, which keeps at most `reuse` bytes of results for each
     /// kind of root.
     pub fn of_tenant(config: Config, shared: &Sandbox, reuse: usize) -> Setup {
-        let mut caches = SiteCaches::new(&config, shared);
+        let mut caches = SiteCaches::new(&config, shared, None);
         // Any minion can ask for any SLS, which would give it every secret in the state root.
         caches.for_states = granted(&caches.sandbox, &config, &Keyring::withheld().into());
         caches.memos = Memos::new(reuse.min(config.limits.reuse));
@@ -85,7 +87,8 @@ impl Setup {
         let commit =
             revision.as_ref().map(|revision| commit_named(&config, revision)).transpose()?;
         let roots = Roots::open(&Planner::new(&config, &caches, commit).layout()?)?;
-        Ok(Site { roots, capabilities, config, caches, revision })
+        let pillar_code = capabilities.iter().map(|_| OnceLock::new()).collect();
+        Ok(Site { roots, capabilities, config, caches, pillar_code, revision })
     }
 
     /// Fetches each remote again. Sites that are open keep their commits.

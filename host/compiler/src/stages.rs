@@ -61,6 +61,7 @@ impl Compile<'_> {
                 Sight::Grains if self.site.config.sources().any(|each| each.trust.is_some()) => {
                     continue;
                 }
+                Sight::Grains => minion.grains = self.grains()?,
                 Sight::Everything => minion = self.with_pillar()?,
                 _ => {}
             }
@@ -131,8 +132,9 @@ impl Compile<'_> {
     /// The minion, with its pillar and its trusted facts.
     pub fn with_pillar(&self) -> Result<Minion, Report> {
         if let Some(delivery) = &self.site.caches.delivery {
-            let MinionData { pillar, grains, .. } = (delivery.fetch)(self.minion.grains.all())
+            let MinionData { pillar, grains, tops } = (delivery.fetch)(self.grains()?.all())
                 .map_err(|cause| Report::new(Problem::new(cause), &self.site.roots.pillar))?;
+            *delivery.tops.lock() = tops;
             return Ok(Minion {
                 grains: Arc::new(grains.into()),
                 pillar: pillar.into(),

@@ -6,6 +6,7 @@ mod images;
 mod link;
 mod machines;
 mod nested;
+mod plugins;
 mod reply;
 mod runners;
 mod steps;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hostctl_compiler::{Hook, Session};
+use hostctl_compiler::{Callable, Described, Hook, Session, Workers};
 use hostctl_lowstate::{
     Call, Failure, Fault, Lowstate, Progress, Request, Returned, RunResult, Settings, Tree,
 };
@@ -18,12 +18,13 @@ use crate::reply::{Finished, JobError, Reply, Result};
 
 /// The [`Tree`] of one run, which may be on this machine or on a target.
 pub struct Link<'a, 'b> {
-    conductor: &'a Conductor,
+    pub(crate) conductor: &'a Conductor,
     /// The minion's session, at which parallel states take turns.
     session: Mutex<&'a mut Session<'b>>,
     remote: Option<&'a Remote<'a>>,
-    lowstate: &'a Lowstate,
-    settings: Settings,
+    pub(crate) lowstate: Lowstate,
+    pub(crate) settings: Settings,
+    pub(crate) workers: Workers,
 }
 
 impl<'a, 'b> Link<'a, 'b> {
@@ -31,7 +32,7 @@ impl<'a, 'b> Link<'a, 'b> {
         conductor: &'a Conductor,
         session: &'a mut Session<'b>,
         remote: Option<&'a Remote<'a>>,
-        lowstate: &'a Lowstate,
+        lowstate: Lowstate,
     ) -> Link<'a, 'b> {
         let opts = session.opts();
         let own_opts =
@@ -44,10 +45,17 @@ impl<'a, 'b> Link<'a, 'b> {
             command_limits: None,
             opts: remote.map_or_else(own_opts, |remote| remote.opts(opts, &FOR_MODULES)),
         };
-        Link { conductor, session: Mutex::new(session), remote, lowstate, settings }
+        Link {
+            conductor,
+            session: Mutex::new(session),
+            remote,
+            lowstate,
+            settings,
+            workers: Workers::default(),
+        }
     }
 
-    fn session(&self) -> MutexGuard<'_, &'a mut Session<'b>> {
+    pub(crate) fn session(&self) -> MutexGuard<'_, &'a mut Session<'b>> {
         self.session.lock()
     }
 
@@ -55,24 +63,31 @@ impl<'a, 'b> Link<'a, 'b> {
         self.remote.map(|remote| &*remote.host.name)
     }
 
-    fn run(&self) -> Result<RunResult> {
-        let Link { lowstate, settings, .. } = self;
+    /// Runs a lowstate on this link's machine.
+    pub(crate) fn run(
+        &self,
+        lowstate: &Lowstate,
+        answers: &(impl Tree + Progress),
+        settings: &Settings,
+    ) -> Result<RunResult> {
         if let Some(remote) = self.remote {
-            return Ok(remote.connection.apply(lowstate, self, settings, self)?);
+            return Ok(remote.connection.apply(lowstate, answers, settings, answers)?);
         }
         let system = self.conductor.locked.clone().unwrap_or_else(|| System::local(None));
-        hostctl_executor::apply(system, lowstate, self, settings, self).map_err(JobError::other)
+        hostctl_executor::apply(system, lowstate, answers, settings, answers)
+            .map_err(JobError::other)
     }
 
     /// Runs the states. `holds_lock` is set while the run has the machine's lock.
-    pub fn apply(self, holds_lock: &AtomicBool) -> Result<Finished> {
+    pub fn apply(mut self, holds_lock: &AtomicBool) -> Result<Finished> {
+        self.lowstate.handovers = self.handovers(&self.lowstate);
         let observer = &self.conductor.observer;
         if observer.is_interrupted() {
             return Err(JobError::NotStarted);
         }
         observer.defer_interrupts();
         holds_lock.store(!self.settings.test && !self.settings.is_orchestration, Ordering::Relaxed);
-        let applied = self.run();
+        let applied = self.run(&self.lowstate, &self, &self.settings);
         observer.progress(self.host(), None);
         let (states, not_started) = match applied? {
             RunResult::Ran { states, not_started } => (states, not_started),
@@ -103,15 +118,19 @@ impl<'a, 'b> Link<'a, 'b> {
     /// Calls one function for the operator.
     pub fn call(self, call: Call) -> Result<Reply> {
         let name = call.function.clone();
-        let is_defined_by_tree = self.session().tree_defines(&name)?;
-        if !is_defined_by_tree && !table::function_names().any(|known| known == name) {
-            let help = hostctl_data::suggestion(&name, table::function_names());
-            let help = help.map(|help| format!("; {help}")).unwrap_or_default();
+        let described = self.describe(Callable::Function, &call)?;
+        if let Described::Absent(advice) = &described
+            && !table::function_names().any(|known| known == name)
+        {
+            let help = hostctl_data::suggestion(&name, table::function_names())
+                .into_iter()
+                .chain(advice.clone());
+            let help: String = help.map(|help| format!("; {help}")).collect();
             return Err(JobError::NoSuchFunction(format!(
                 "the function '{name}' is not supported{help}"
             )));
         }
-        let returned = if is_defined_by_tree || !dispatch::runs_on_target(&name) {
+        let returned = if described.is_present() || !dispatch::runs_on_target(&name) {
             self.answer(None, Request::Call { call }).map(Returned::from_answer)
         } else {
             let call = dispatch::as_typed_by_operator(call);
@@ -129,13 +148,70 @@ impl<'a, 'b> Link<'a, 'b> {
     /// needs no grant for such a function, so its call bypasses the sandbox.
     fn nested_job(&self, call: &Call) -> Option<Hook> {
         let is_job = matches!(table::function(&call.function)?.body, Body::Conductor(_));
-        let session = self.session();
-        session
-            .compile()
-            .jobs
-            .clone()
-            .filter(|_| is_job && session.tree_defines(&call.function) == Ok(false))
+        self.session().compile().jobs.clone().filter(|_| is_job)
     }
+
+    /// Answers a request. `state` is the one that asks, with the index that the session knows it by.
+    pub(crate) fn answer_for(
+        &self,
+        state: Option<Asker>,
+        request: Request,
+    ) -> std::result::Result<Value, Failure> {
+        let index = state.map(|state| state.index);
+        match (request, state) {
+            (Request::Defines { function }, _) => {
+                self.defines(Callable::Function, &function).map(Value::from)
+            }
+            (Request::DefinesRunner { function }, _) => {
+                self.defines(Callable::Runner, &function).map(Value::from)
+            }
+            (Request::Call { call }, _)
+                if self.has_provider(Callable::Function, &call.function)? =>
+            {
+                self.call_plugin(index, call)
+            }
+            (Request::Call { call }, _) if let Some(run_job) = self.nested_job(&call) => {
+                run_job(call).map(Returned::into_answer)
+            }
+            (Request::PluginState { is_preview, changed }, Some(state)) => {
+                self.run_plugin_state(state, is_preview, changed)
+            }
+            (Request::RemoteStep { is_preview }, Some(state)) => {
+                self.remote_step(state.chunk, is_preview)
+            }
+            (other, _) => self.session().answer(index, other),
+        }
+    }
+
+    fn remote_step(&self, chunk: &Map, is_preview: bool) -> std::result::Result<Value, Failure> {
+        let (conductor, fails_hard) = (self.conductor, self.settings.opts.flag("failhard"));
+        let outcome = match RemoteStep::of(chunk)? {
+            RemoteStep::ImagePresent(image) => {
+                conductor.image_present(self.remote, image, is_preview)
+            }
+            RemoteStep::ImageAbsent(image) => {
+                conductor.image_absent(self.remote, image, is_preview)
+            }
+            _ if !self.settings.is_orchestration => {
+                Err(JobError::other("this is no orchestration"))
+            }
+            RemoteStep::States(step) => conductor.run_states(step, is_preview, fails_hard),
+            RemoteStep::Function(step) => conductor.run_function(step, is_preview, fails_hard),
+            RemoteStep::Runner(step) => {
+                conductor.run_runner(step, is_preview, |call| self.own_runner(call))
+            }
+        };
+        outcome.map(Value::from).map_err(Failure::new)
+    }
+}
+
+/// The state on whose behalf a request is made.
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    /// Its index among the session's chunks.
+    pub index: usize,
+    pub chunk: &'a Map,
+    pub handover: Option<&'a hostctl_lowstate::Handover>,
 }
 
 impl Tree for Link<'_, '_> {
@@ -148,31 +224,13 @@ impl Tree for Link<'_, '_> {
         chunk: Option<usize>,
         request: Request,
     ) -> std::result::Result<Value, Failure> {
-        if let Request::Call { call } = &request
-            && let Some(run_job) = self.nested_job(call)
-        {
-            return run_job(call.clone()).map(Returned::into_answer);
-        }
-        let (Some(index), Request::RemoteStep { is_preview }) = (chunk, &request) else {
-            return self.session().answer(chunk, request);
-        };
-        let (conductor, is_preview) = (self.conductor, *is_preview);
-        let fails_hard = self.settings.opts.flag("failhard");
-        let outcome = match RemoteStep::of(&self.lowstate.chunks[index])? {
-            RemoteStep::ImagePresent(image) => {
-                conductor.image_present(self.remote, image, is_preview)
-            }
-            RemoteStep::ImageAbsent(image) => {
-                conductor.image_absent(self.remote, image, is_preview)
-            }
-            _ if !self.settings.is_orchestration => {
-                Err(JobError::other("this is no orchestration"))
-            }
-            RemoteStep::States(step) => conductor.run_states(step, is_preview, fails_hard),
-            RemoteStep::Function(step) => conductor.run_function(step, is_preview, fails_hard),
-            RemoteStep::Runner(step) => conductor.run_runner(step, is_preview),
-        };
-        outcome.map(Value::from).map_err(Failure::new)
+        let Lowstate { chunks, handovers, .. } = &self.lowstate;
+        let state = chunk.map(|index| Asker {
+            index,
+            chunk: &chunks[index],
+            handover: handovers.get(&index),
+        });
+        self.answer_for(state, request)
     }
 }
 

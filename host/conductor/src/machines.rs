@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use hostctl_compiler::{Compile, Grains, Machine, Session, Site, Stage};
-use hostctl_lowstate::{Failure, Job, JobRequest, Settings};
+use hostctl_compiler::{Callable, Compile, Grains, Machine, RemoteMachine, Session, Site, Stage};
+use hostctl_lowstate::operation::{Operation, OperationError};
+use hostctl_lowstate::{Call, CommandLimits, Failure, Job, JobRequest, Returned, Settings, Tree};
 use hostctl_modules::table;
 use hostctl_system::{SLOW_GRAINS, System};
 use hostctl_targets::{Connection, Host, Timeouts};
@@ -43,19 +44,47 @@ impl Remote<'_> {
             if is_replaced {
                 return Ok((id.unwrap_or_default().into(), given.clone().into()));
             }
-            let mut known = connection.grains(id, &opts, false)?;
-            known.extend(given.clone());
-            let id = id.or(known.text("id")).unwrap_or_default().to_owned();
-            known.insert("id", &id);
+            let (detected, mut fixed) = connection.grains(id, &opts, false)?;
+            fixed.extend(given.clone());
+            let id = id.or(fixed.text("id")).or(detected.text("id")).unwrap_or_default().to_owned();
+            fixed.insert("id", &id);
             // A failure here is kept by the connection, and fails the job.
             let (connection, opts) = (connection.clone(), opts.clone());
-            let slow = move || connection.grains(None, &opts, true).unwrap_or_default();
-            Ok::<_, JobError>((id, Grains::new(known, &SLOW_GRAINS, slow)))
+            let slow = move || connection.grains(None, &opts, true).unwrap_or_default().0;
+            Ok::<_, JobError>((
+                id,
+                Arc::new(Grains::new(detected, &SLOW_GRAINS, slow)).overlaid(&[], fixed),
+            ))
         };
         let (id, grains) = detect(self.host.id.as_deref())?;
         let fixed = id.clone();
         let again = move || detect(Some(&fixed)).map(|(_, grains)| grains).map_err(Failure::new);
         Ok((Local { id, detect_grains: Arc::new(again) }, grains))
+    }
+}
+
+/// A connection, with the settings that a target is told for each call.
+struct Reached(Arc<Connection>, Settings);
+
+impl RemoteMachine for Reached {
+    fn call(
+        &self,
+        call: Call,
+        tree: &dyn Tree,
+        command_limits: Option<CommandLimits>,
+    ) -> std::result::Result<Returned, Failure> {
+        let settings = Settings { command_limits, ..self.1.clone() };
+        self.0.call(call, tree, &settings, None).map_err(Failure::new)?
+    }
+
+    fn perform(
+        &self,
+        operation: Operation,
+        command_limits: Option<CommandLimits>,
+    ) -> std::result::Result<std::result::Result<Value, OperationError>, Failure> {
+        self.0
+            .perform(operation, Settings { command_limits, ..self.1.clone() })
+            .map_err(Failure::new)
     }
 }
 
@@ -126,18 +155,11 @@ impl Conductor {
         let (minion, grains) = remote.as_minion(site)?;
         let mut compile = site.compile_for(&minion.id, grains, pillar);
         compile.add_opts(&remote.host.minion_opts);
-        let connection = remote.connection.clone();
         let (opts, test) =
             (remote.opts(&site.config().opts, &FOR_MODULES), site.config().opts.flag("test"));
-        compile.machine = Machine::Elsewhere(Arc::new(move |call, tree, limits| {
-            let settings = Settings {
-                opts: opts.clone(),
-                test,
-                command_limits: Some(limits),
-                ..Settings::default()
-            };
-            connection.call(call, tree, &settings, None).map_err(Failure::new)?
-        }));
+        let settings = Settings { opts, test, ..Settings::default() };
+        compile.machine =
+            Machine::Elsewhere(Arc::new(Reached(remote.connection.clone(), settings)));
         let result = work(compile, &minion);
         remote.connection.check()?;
         result
@@ -190,7 +212,7 @@ impl Conductor {
         let needs_pillar = match &request.job {
             Job::Function(call) => {
                 table::function(&call.function).is_none_or(|function| function.needs_pillar)
-                    || session.tree_defines(&call.function)?
+                    || session.has_provider(Callable::Function, &call.function)?
             }
             Job::InContainer { .. } | Job::BuildImage { .. } => false,
             _ => true,
@@ -208,9 +230,9 @@ impl Conductor {
                         None => report,
                     })?;
                 self.pass_on_warnings(remote.map(|remote| &*remote.host.name), session.compile());
-                Link::new(self, session, remote, &lowstate).apply(holds_lock).map(Reply::Run)
+                Link::new(self, session, remote, lowstate).apply(holds_lock).map(Reply::Run)
             }
-            Job::Function(call) => Link::new(self, session, remote, &Default::default()).call(call),
+            Job::Function(call) => Link::new(self, session, remote, Default::default()).call(call),
             _ => self.with_containers(remote, request),
         }
     }

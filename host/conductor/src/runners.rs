@@ -27,7 +27,13 @@ impl Conductor {
         }))
     }
 
-    pub(crate) fn run_runner(&self, step: RunRunner, is_preview: bool) -> Result<Outcome> {
+    /// `own` gives the value of one of the tree's own runners, if it has this one.
+    pub(crate) fn run_runner(
+        &self,
+        step: RunRunner,
+        is_preview: bool,
+        own: impl FnOnce(&Call) -> Result<Option<Value>>,
+    ) -> Result<Outcome> {
         let RunRunner { name, arg, mut kwarg, exclude, minion, mods, test, inputs } = step;
         if is_preview {
             return Ok(Outcome {
@@ -43,7 +49,10 @@ impl Conductor {
         };
         kwarg.extend(named.into_iter().filter(|(_, value)| !value.is_null()));
         let call = Call { function: name.clone(), positional: arg, keywords: kwarg };
-        let (value, has_succeeded) = self.runner(call, false)?;
+        let (value, has_succeeded) = match own(&call)? {
+            Some(value) => (value, true),
+            None => self.runner(call, false)?,
+        };
         let comment = format!("{name} {}", if has_succeeded { "was called" } else { "failed" });
         Ok(Outcome { changes: map! { "return" => value }, ..Outcome::new(has_succeeded, comment) })
     }

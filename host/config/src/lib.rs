@@ -161,6 +161,12 @@ impl Config {
         let grant = |name: &String| {
             Grant::named(name).ok_or_else(|| invalid("allow", "may list only probes and commands"))
         };
+        if texts(&settings, "prefer_salt")
+            .iter()
+            .any(|entry| entry.trim_end_matches(".*").contains(['*', '?', '[']))
+        {
+            return Err(invalid("prefer_salt", "may list only whole names, and `MODULE.*`"));
+        }
         let mut grants = BTreeMap::new();
         for (plugin, setting) in &section(&settings, "grants")? {
             grants.insert(plugin.to_string(), Grants::read(&plugin.to_string(), setting)?);
@@ -221,11 +227,43 @@ impl Config {
             .is_some_and(|roots| roots.is_truthy() && !written::is_usual_pillar(roots))
     }
 
+    /// Every setting, credentials included, for code that has the whole machine anyway.
+    pub fn all_settings(&self) -> Map {
+        let mut all = self.settings.clone();
+        all.retain(|key, _| !matches!(key.as_str(), Some("grains" | "pillar")));
+        all.extend(self.opts.clone());
+        all
+    }
+
+    /// The settings that bear a module's name, as `cmdb`, `cmdb.token` and `cmdb_url` do.
+    pub fn settings_of(&self, module: &str) -> Map {
+        let is_own = |key: &str| {
+            key.strip_prefix(module)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '_']))
+        };
+        let mut own = self.settings.clone();
+        own.retain(|key, _| key.as_str().is_some_and(is_own));
+        own
+    }
+
+    /// The directory of the operator's own Python, if the config names one. The default is where
+    /// Salt keeps its copies of the tree's.
+    pub fn extension_modules(&self) -> Option<PathBuf> {
+        let named =
+            self.settings.get("extension_modules") != opts::defaults().get("extension_modules");
+        self.name("extension_modules").filter(|_| named).map(PathBuf::from)
+    }
+
     /// The settings of the proxy, with the password that templates do not see.
     pub fn proxy_settings(&self) -> Map {
         let mut own = self.settings.clone();
         own.retain(|key, _| key.as_str().is_some_and(|key| key.starts_with("proxy_")));
         own
+    }
+
+    /// Whether `prefer_salt` names this state function, function, renderer or external pillar.
+    pub fn prefers_salt(&self, name: &str) -> bool {
+        prefers_salt(&self.opts, name)
     }
 
     /// A setting that is a name or a list of names.
@@ -237,6 +275,14 @@ impl Config {
     pub fn name(&self, key: &str) -> Option<&str> {
         self.opts.text(key).filter(|name| !name.is_empty())
     }
+}
+
+/// An entry of `prefer_salt` is a whole name, or `MODULE.*`.
+fn prefers_salt(settings: &Map, name: &str) -> bool {
+    let entries = settings.get("prefer_salt").map_or(&[][..], Value::one_or_many);
+    entries.iter().filter_map(Value::as_str).any(|entry| {
+        entry == name || entry.strip_suffix('*').is_some_and(|start| name.starts_with(start))
+    })
 }
 
 fn shown(path: &Path) -> String {

@@ -121,8 +121,16 @@ impl Reader<'_> {
             Some(Trusted::Flag(true)) => Some(Trust::Given),
             _ => None,
         };
-        let (config, implied) =
-            (declared.split)(config, self.settings).map_err(|problem| wrong(&problem))?;
+        let (config, implied) = match (declared.split)(config, self.settings) {
+            // Salt's own code, or the site's, takes its config as it was written.
+            split
+                if declared.kind == SourceKind::Plugin
+                    && crate::prefers_salt(self.settings, &name) =>
+            {
+                (config.clone(), split.map(|(_, implied)| implied).unwrap_or_default())
+            }
+            split => split.map_err(|problem| wrong(&problem))?,
+        };
         let mut grants = self.grants.get(&name).cloned().unwrap_or_default();
         grants.include(implied);
         Ok(Source {

@@ -7,7 +7,8 @@ use crate::{Config, ConfigError, invalid, opts, section};
 /// The only tenant of a config that names none.
 pub const DEFAULT_TENANT: &str = "default";
 /// Templates may see these, but they say where one site's data is, or are about one machine.
-const NOT_INHERITED: [&str; 5] = ["allow", "file_roots", "fixtures", "id", "pillar_roots"];
+const NOT_INHERITED: [&str; 7] =
+    ["allow", "extension_modules", "file_roots", "fixtures", "id", "pillar_dirs", "pillar_roots"];
 /// Outside `tenants`, these have no effect, and whoever wrote them would expect one.
 const MISPLACED: [&str; 5] = ["ext_pillar", "gitfs_remotes", "grants", "master_tops", "plugin_dir"];
 
@@ -58,6 +59,9 @@ impl Config {
         }
         let mut settings = opts::visible(&self.settings);
         NOT_INHERITED.iter().for_each(|key| _ = settings.remove(key));
+        settings.extend(
+            opts::defaults().remove("extension_modules").map(|usual| ("extension_modules", usual)),
+        );
         let plugins = self.directory().join("plugins").join(name);
         settings.insert("plugin_dir", &*plugins.to_string_lossy());
         settings.extend(own.clone().into_iter().filter(|(_, value)| !value.is_null()));

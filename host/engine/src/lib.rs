@@ -22,6 +22,8 @@ pub fn config(layout: Layout) -> Config {
     // CPython's shared libraries are placed with arithmetic in constant expressions.
     config.wasm_features(WasmFeatures::COMPONENT_MODEL | WasmFeatures::EXTENDED_CONST, true);
     config.epoch_interruption(true);
+    // The snapshot of Python with Salt is mapped into an instance, and not copied.
+    config.memory_guaranteed_dense_image_size(192 << 20);
     config.max_wasm_stack(GUEST_STACK).async_stack_size(2 * GUEST_STACK);
     // No backtrace is ever shown, and these tables would only slow loading.
     config.wasm_backtrace_max_frames(None).native_unwind_info(false).generate_address_map(false);

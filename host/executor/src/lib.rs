@@ -2,6 +2,7 @@
 //! conditions, retries, and what a target may request. What a state does is up to its module.
 
 mod conditions;
+pub mod handover;
 mod permit;
 mod record;
 mod requisites;
@@ -11,3 +12,4 @@ mod turns;
 
 pub use permit::Permit;
 pub use run::{apply, inspect};
+pub use task::own_arguments;

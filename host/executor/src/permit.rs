@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use hostctl_lowstate::{Call, Request, Settings, function_of};
+use hostctl_lowstate::{Call, Lowstate, Request, Settings, function_of};
 use hostctl_modules::{Ask, table};
 use hostctl_value::{Map, Value};
 
@@ -18,6 +18,8 @@ const REQUESTS_PER_FILE: usize = 16;
 /// What a target may request for one state, or for one function that is called alone.
 pub struct Permit<'a> {
     chunk: &'a Map,
+    /// Whether a plugin runs the state.
+    is_handed_over: bool,
     /// What the table declares for the state, and for each function that it calls.
     asks: Vec<Ask>,
     /// The calls that the state names.
@@ -40,9 +42,12 @@ fn holds(value: &Value, text: &str) -> bool {
 }
 
 impl<'a> Permit<'a> {
-    pub fn for_state(chunk: &'a Map) -> Permit<'a> {
+    pub fn for_state(lowstate: &'a Lowstate, index: usize) -> Permit<'a> {
+        let (chunk, is_handed_over) =
+            (&lowstate.chunks[index], lowstate.handovers.contains_key(&index));
         let calls = calls_of(chunk);
-        let own = table::state(&function_of(chunk)).map_or(&[][..], |state| state.asks);
+        let native = table::state(&function_of(chunk)).filter(|_| !is_handed_over);
+        let own = native.map_or(&[][..], |state| state.asks);
         let mut asks: Vec<_> = own
             .iter()
             .chain(calls.iter().flat_map(|call| asks_of(&call.function)))
@@ -51,12 +56,19 @@ impl<'a> Permit<'a> {
         asks.extend(
             (chunk.flag("reload_grains") || chunk.flag("reload_pillar")).then_some(Ask::Reload),
         );
-        Permit { chunk, asks, calls, listed: HashSet::new(), used: 0 }
+        Permit { chunk, is_handed_over, asks, calls, listed: HashSet::new(), used: 0 }
     }
 
     pub fn for_call(call: &'a Call) -> Permit<'a> {
         let asks = asks_of(&call.function).into();
-        Permit { chunk: &call.keywords, asks, calls: vec![], listed: HashSet::new(), used: 0 }
+        Permit {
+            chunk: &call.keywords,
+            is_handed_over: false,
+            asks,
+            calls: vec![],
+            listed: HashSet::new(),
+            used: 0,
+        }
     }
 
     /// Counts a request, and refuses it unless it is permitted. The error says what kind of request
@@ -104,6 +116,11 @@ impl<'a> Permit<'a> {
             Request::RemoteStep { is_preview } => (
                 may(&|ask| matches!(ask, Ask::RemoteStep)) && (*is_preview || !settings.test),
                 "work that its states do not name",
+            ),
+            Request::DefinesRunner { .. } => (false, "a runner"),
+            Request::PluginState { is_preview, .. } => (
+                self.is_handed_over && (*is_preview || !settings.test),
+                "a plugin that its states do not name",
             ),
         };
         is_named.then_some(()).ok_or(what)

@@ -39,7 +39,7 @@ fn prepare<'a>(
     let mut faults = Vec::new();
     let last_steps: IndexMap<_, _> = lowstate.steps.iter().map(|step| (step.chunk, step)).collect();
     for step in last_steps.into_values() {
-        match Task::prepare(shared, step, progress) {
+        match Task::prepare(shared, step, lowstate.handovers.get(&step.chunk), progress) {
             Ok(task) => tasks[step.chunk] = Some(task),
             Err(fault) => faults.push(fault),
         }
@@ -187,7 +187,8 @@ impl Run<'_> {
             }
             Verdict::Run(changed) => {
                 let record = task.run(Action::Check, &self.turns, self.progress);
-                if changed.is_empty() || record.has_changed || record.is_skipped_by_condition {
+                let reacts = task.reacts_to_watch && !changed.is_empty();
+                if !reacts || record.has_changed || record.is_skipped_by_condition {
                     record
                 } else {
                     task.run(Action::React(changed), &self.turns, self.progress)

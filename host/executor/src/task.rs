@@ -4,11 +4,13 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use hostctl_lowstate::{
-    Call, Failure, Fault, FaultKind, Outcome, Progress, Request, Requisite, Result, Step,
+    Call, Failure, Fault, FaultKind, Handover, Outcome, Progress, Request, Requisite, Result, Step,
     function_of,
 };
 use hostctl_modules::arguments::{Argument, Arguments, arguments, take};
-use hostctl_modules::{AnyState, Ask, Context, Plan, RunContext, Shell, catalog, table};
+use hostctl_modules::{
+    AnyState, Ask, Context, Plan, PluginState, RunContext, Shell, catalog, table,
+};
 use hostctl_system::files::Mode;
 use hostctl_value::{Map, Value};
 
@@ -84,6 +86,8 @@ pub struct Task<'a> {
     /// Whether the cached accounts and packages stay valid after the state's changes.
     keeps_caches: bool,
     is_concurrent: bool,
+    /// Whether the state's module has `mod_watch`. If not, `watch` means `require`.
+    pub reacts_to_watch: bool,
 }
 
 impl<'a> Task<'a> {
@@ -91,6 +95,7 @@ impl<'a> Task<'a> {
     pub fn prepare(
         shared: &'a RunContext,
         step: &Step,
+        handover: Option<&Handover>,
         progress: &dyn Progress,
     ) -> std::result::Result<Task<'a>, Fault> {
         let chunk = &shared.chunks[step.chunk];
@@ -101,22 +106,26 @@ impl<'a> Task<'a> {
             kind: FaultKind::WrongArguments(cause.kind.clone()),
             ..fault(format!("calls {function} wrongly: {cause}"), None)
         };
-        let Some(definition) = table::state(&function) else {
-            let help = hostctl_data::suggestion(&function, table::states().map(|state| state.name));
-            return Err(Fault {
-                kind: FaultKind::UnknownFunction,
-                ..fault(format!("calls {function}, which is not supported"), help)
-            });
+        let definition = table::state(&function).filter(|_| handover.is_none());
+        let (own, reacts_to_watch): (Vec<&str>, _) = match (handover, definition) {
+            (Some(Handover::Refused(fault)), _) => return Err(fault.clone()),
+            (Some(Handover::Plugin { parameters, reacts_to_watch }), _) => {
+                (parameters.iter().map(String::as_str).collect(), *reacts_to_watch)
+            }
+            (None, Some(definition)) => {
+                ((definition.parameters)(), table::reacts_to_watch(table::module_of(&function)))
+            }
+            (None, None) => return Err(crate::handover::unknown_function(step.chunk, chunk, None)),
         };
         if chunk.values().any(has_slot) {
             return Err(fault("uses a __slot__, which is not supported".into(), None));
         }
         let (mut common, conditions) =
             (Common::read(chunk).map_err(wrong)?, Conditions::read(chunk).map_err(wrong)?);
-        let state = (definition.read)(chunk);
-        let own = (definition.parameters)();
+        let state = definition.map_or(Ok(Box::new(PluginState) as _), |own| (own.read)(chunk));
         let mut context = shared.context(Some(step.chunk));
         for (key, value) in chunk {
+            let Some(definition) = definition else { break };
             let key = key.to_string();
             let is_known = key.starts_with("__") || own.contains(&&*key) || COMMON.contains(&&*key);
             if is_known || (definition.ignored)().contains(&&*key) || conditions.takes(&key) {
@@ -159,7 +168,7 @@ impl<'a> Task<'a> {
         }
         let state = state.map_err(wrong)?;
         state.validate(&context).and_then(|()| conditions.validate(&context)).map_err(wrong)?;
-        let keeps_caches = definition.only_writes_files
+        let keeps_caches = definition.is_some_and(|definition| definition.only_writes_files)
             && !ACCOUNT_FILES.contains(&chunk.text("name").unwrap_or_default());
         Ok(Task {
             state,
@@ -167,7 +176,8 @@ impl<'a> Task<'a> {
             common,
             conditions,
             keeps_caches,
-            is_concurrent: definition.is_concurrent,
+            is_concurrent: definition.is_some_and(|definition| definition.is_concurrent),
+            reacts_to_watch,
         })
     }
 
@@ -256,6 +266,20 @@ impl<'a> Task<'a> {
         (outcome.result, outcome.comment) = (Some(true), "Its check_cmd succeeded".into());
         Ok(())
     }
+}
+
+/// A chunk's arguments for its function, without those that the executor deals with, unless they
+/// are among the function's own `parameters`.
+pub fn own_arguments(chunk: &Map, parameters: &[&str]) -> Map {
+    let is_common = |key: &str| {
+        COMMON.contains(&key) || ["onlyif", "unless", "creates", "cmd_opts_exclude"].contains(&key)
+    };
+    let mut own = chunk.clone();
+    own.retain(|key, _| {
+        let key = &*key.to_string();
+        key == "name" || parameters.contains(&key) || !(key.starts_with("__") || is_common(key))
+    });
+    own
 }
 
 /// The functions that a chunk calls by name: those of its conditions, and those of `module.run`.

@@ -1,11 +1,12 @@
 //! The messages between hostctl and its helper.
 
+use hostctl_lowstate::operation::{Operation, OperationError};
 use hostctl_lowstate::{Call, Failure, Fault, Lowstate, Request, Returned, RunResult, Settings};
 use hostctl_value::{Map, Value};
 use minicbor::{Decode, Encode};
 
 /// The helper's first line. It changes with the protocol.
-pub const GREETING: &str = concat!("hostctl-helper ", env!("CARGO_PKG_VERSION"), " protocol 2");
+pub const GREETING: &str = concat!("hostctl-helper ", env!("CARGO_PKG_VERSION"), " protocol 3");
 
 /// What hostctl sends.
 #[derive(Debug, Encode, Decode)]
@@ -44,6 +45,9 @@ pub enum ToHelper {
     /// Wait for the machine's lock, and hold it for the run that is about to be compiled.
     #[n(5)]
     Lock(#[n(0)] Settings),
+    /// Do what a plugin asks of the machine.
+    #[n(6)]
+    Perform(#[n(0)] Operation, #[n(1)] Settings),
 }
 
 /// What the helper sends. None of it is trusted.
@@ -69,11 +73,19 @@ pub enum FromHelper {
 #[derive(Debug, Encode, Decode)]
 pub enum Completed {
     #[n(0)]
-    Grains(#[n(0)] Map),
+    Grains {
+        #[n(0)]
+        detected: Map,
+        /// Those of the grains file.
+        #[n(1)]
+        stored: Map,
+    },
     #[n(1)]
     Run(#[n(0)] RunResult),
     #[n(2)]
     Call(#[n(0)] Returned),
     #[n(3)]
     Locked,
+    #[n(4)]
+    Performed(#[n(0)] Result<Value, OperationError>),
 }

@@ -14,6 +14,13 @@ pub struct Call {
     pub keywords: Map,
 }
 
+impl Call {
+    /// A call with no arguments.
+    pub fn of(function: &str) -> Call {
+        Call { function: function.into(), positional: vec![], keywords: Map::new() }
+    }
+}
+
 /// What an execution function gave.
 #[derive(Debug, Encode, Decode)]
 pub struct Returned {

@@ -1,9 +1,11 @@
 //! What the compiler hands over: calls of state functions, and the order in which to make them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use hostctl_value::{Map, Value};
 use minicbor::{Decode, Encode};
+
+use crate::run::Fault;
 
 /// The states of one run.
 #[derive(Clone, Debug, Default, Encode, Decode)]
@@ -18,6 +20,25 @@ pub struct Lowstate {
     /// Pairs of a chunk that reacts at the end of the run, and one whose change it listens for.
     #[n(2)]
     pub listeners: Vec<(usize, usize)>,
+    /// The chunks that are not for a native state function.
+    #[n(3)]
+    pub handovers: BTreeMap<usize, Handover>,
+}
+
+/// What becomes of a chunk that no native state function is to run.
+#[derive(Clone, Debug, Encode, Decode)]
+pub enum Handover {
+    /// A plugin runs it, from the controller.
+    #[n(0)]
+    Plugin {
+        #[n(0)]
+        parameters: Vec<String>,
+        #[n(1)]
+        reacts_to_watch: bool,
+    },
+    /// Nothing can run it, for this reason.
+    #[n(1)]
+    Refused(#[n(0)] Fault),
 }
 
 /// One turn of a chunk in the run order.
@@ -59,6 +80,12 @@ pub enum Requisite {
 }
 
 impl Lowstate {
+    /// A run of one chunk.
+    pub fn of_one(chunk: Map) -> Lowstate {
+        let step = Step { chunk: 0, is_preview: false, waits_for: vec![] };
+        Lowstate { chunks: vec![chunk], steps: vec![step], ..Lowstate::default() }
+    }
+
     /// Keeps the steps of the chunks with this ID, and all that they wait for.
     pub fn keep_only(&mut self, id: &str) {
         let mut needed = HashSet::new();

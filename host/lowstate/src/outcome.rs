@@ -45,7 +45,8 @@ impl From<Value> for Outcome {
             result: value.get("result").filter(|result| !result.is_null()).map(Value::is_truthy),
             comment: field("comment").to_string(),
             changes: field("changes").as_map().cloned().unwrap_or_default(),
-            ..Outcome::default()
+            warnings: field("warnings").one_or_many().iter().map(Value::to_string).collect(),
+            is_cosmetic: field("skip_req").is_truthy(),
         }
     }
 }

@@ -81,7 +81,7 @@ pub enum Request {
         #[n(1)]
         pillar: bool,
     },
-    /// Whether the tree's own `_modules` define this function.
+    /// Whether a plugin is to run this function: the tree's own, an installed one, or Salt's.
     #[n(8)]
     Defines {
         #[n(0)]
@@ -98,5 +98,20 @@ pub enum Request {
     RemoteStep {
         #[n(0)]
         is_preview: bool,
+    },
+    /// The [`Outcome`](crate::Outcome) of the chunk, which a plugin runs. With the chunks that have
+    /// `changed`, that of its `mod_watch`.
+    #[n(11)]
+    PluginState {
+        #[n(0)]
+        is_preview: bool,
+        #[n(1)]
+        changed: Option<Vec<usize>>,
+    },
+    /// Whether the tree's own `_runners` have this function.
+    #[n(12)]
+    DefinesRunner {
+        #[n(0)]
+        function: String,
     },
 }

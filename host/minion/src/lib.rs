@@ -17,6 +17,8 @@ pub struct Minion {
 /// Some grains take a program or a name server to find. Those are found once one is asked for.
 pub struct Grains {
     known: Arc<Map>,
+    /// The names that were given or set, and not detected. No custom grain replaces one.
+    fixed: Vec<Value>,
     deferred: &'static [&'static str],
     all: LazyLock<Map, Box<dyn FnOnce() -> Map + Send>>,
 }
@@ -31,11 +33,13 @@ impl Grains {
         let known = Arc::new(known);
         let upper = known.clone();
         let all = move || find().into_iter().chain(Map::clone(&upper)).collect();
-        Grains { known, deferred, all: LazyLock::new(Box::new(all)) }
+        Grains { known, fixed: vec![], deferred, all: LazyLock::new(Box::new(all)) }
     }
 
     /// These grains without those named in `removed`, and with `facts` over them.
     pub fn overlaid(self: &Arc<Grains>, removed: &[String], facts: Map) -> Grains {
+        let named = removed.iter().map(Value::from).chain(facts.keys().cloned());
+        let fixed = self.fixed.iter().cloned().chain(named).collect();
         let removed = removed.to_vec();
         let without = move |grains: &Map| {
             let mut kept = grains.clone();
@@ -44,7 +48,18 @@ impl Grains {
         };
         let (mut known, lower) = (without(&self.known), self.clone());
         known.extend(facts);
-        Grains::new(known, self.deferred, move || without(lower.all()))
+        Grains { fixed, ..Grains::new(known, self.deferred, move || without(lower.all())) }
+    }
+
+    /// These grains with those of the tree and of plugins, which go over the detected ones only.
+    pub fn with_custom(self: &Arc<Grains>, mut custom: Map) -> Grains {
+        custom.retain(|name, _| name.as_str() != Some("id") && !self.fixed.contains(name));
+        Grains { fixed: self.fixed.clone(), ..self.overlaid(&[], custom) }
+    }
+
+    /// Whether all the grains were given, as in a file, and none was detected.
+    pub fn are_given(&self) -> bool {
+        self.deferred.is_empty()
     }
 
     pub fn all(&self) -> &Map {
@@ -65,7 +80,7 @@ impl Grains {
 
 impl From<Map> for Grains {
     fn from(known: Map) -> Grains {
-        Grains::new(known, &[], Map::new)
+        Grains { fixed: known.keys().cloned().collect(), ..Grains::new(known, &[], Map::new) }
     }
 }
 
@@ -101,7 +116,7 @@ impl Minion {
 }
 
 /// What a server compiles for a minion that renders its own states.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct MinionData {
     pub pillar: Map,
     /// The minion's grains, with the trusted facts over them.

@@ -1,7 +1,7 @@
 //! Calls a function by its name, for the operator, for a state, or for a render.
 //!
-//! A name is looked up in the tree's own `_modules` and then in the table. Functions that run on
-//! the target are called here. Any other goes to the [`Tree`], whose sandbox has the same order.
+//! The table's functions that run on the target are called here, unless a plugin takes their place.
+//! Any other goes to the [`Tree`], whose sandbox looks it up.
 
 use hostctl_lowstate::{
     Call, Job, JobRequest, Request, Result, Returned, RunnerJob, Settings, Tree, unsupported,
@@ -23,13 +23,13 @@ pub fn runs_on_target(name: &str) -> bool {
     on_target(name).is_some()
 }
 
-fn tree_defines(context: &Context, name: &str) -> Result<bool> {
+fn plugin_defines(context: &Context, name: &str) -> Result<bool> {
     Ok(context.ask(Request::Defines { function: name.into() })?.is_truthy())
 }
 
 /// Fails unless a state can call this function.
 pub fn require(context: &Context, name: &str) -> Result {
-    if !table::function_names().any(|known| known == name) && !tree_defines(context, name)? {
+    if !table::function_names().any(|known| known == name) && !plugin_defines(context, name)? {
         unsupported!("the function '{name}' is not supported");
     }
     Ok(())
@@ -39,7 +39,7 @@ pub fn require(context: &Context, name: &str) -> Result {
 pub fn call(context: &Context, call: Call) -> Result<Returned> {
     let name = call.function.clone();
     let returned = match on_target(&name) {
-        Some((function, run)) if !tree_defines(context, &name)? => {
+        Some((function, run)) if !plugin_defines(context, &name)? => {
             function.call(call, |bound| run(context, bound))
         }
         _ => context.ask(Request::Call { call }).map(Returned::from_answer),
@@ -89,8 +89,16 @@ pub fn as_typed_by_operator(mut call: Call) -> Call {
     call
 }
 
+/// Fails unless an orchestration can call this runner.
+pub fn require_runner(context: &Context, name: &str) -> Result {
+    if context.ask(Request::DefinesRunner { function: name.into() })?.is_truthy() {
+        return Ok(());
+    }
+    runner(name).map(drop)
+}
+
 /// The runner of this name. The error lists those that there are.
-pub fn runner(name: &str) -> Result<&'static Runner> {
+fn runner(name: &str) -> Result<&'static Runner> {
     match table::runners().find(|runner| runner.name == name) {
         Some(runner) => Ok(runner),
         None => {

@@ -149,10 +149,39 @@ impl<S: State> State for Wait<S> {
     }
 }
 
-/// The plan of a state that declares [`Ask::RemoteStep`], and leaves its work to the controller.
+/// A state that a plugin runs. It has checked its own arguments.
+pub struct PluginState;
+
+impl AnyState for PluginState {
+    fn validate(&self, _: &Context) -> Result {
+        Ok(())
+    }
+
+    fn takes(&self, _: &str) -> bool {
+        true
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        on_controller(
+            context,
+            Request::PluginState { is_preview: context.is_preview, changed: None },
+        )
+    }
+
+    fn react<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        let changed = Some(context.changed.clone());
+        on_controller(context, Request::PluginState { is_preview: context.is_preview, changed })
+    }
+}
+
+/// The plan of a state that declares [`Ask::RemoteStep`].
 pub fn plan_remote_step<'a>(context: &'a Context) -> Result<Plan<'a>> {
-    let run =
-        || context.ask(Request::RemoteStep { is_preview: context.is_preview }).map(Outcome::from);
+    on_controller(context, Request::RemoteStep { is_preview: context.is_preview })
+}
+
+/// The plan of a state that leaves its work to the controller.
+fn on_controller<'a>(context: &'a Context, request: Request) -> Result<Plan<'a>> {
+    let run = move || context.ask(request).map(Outcome::from);
     if context.is_preview {
         return run().map(Plan::from);
     }

@@ -22,7 +22,7 @@ pub struct Declaration {
     pub is_template_engine: bool,
     /// The plugin gets a state's `context` and `defaults` as one variable, `context`.
     pub takes_context_whole: bool,
-    /// Which execution functions the plugin runs, when it is given the argument `--call`.
+    /// Which execution functions the plugin runs. See [`GuestFunctions`].
     pub runs: Option<GuestFunctions>,
     /// Each warning from the plugin is about two list items that were folded into one.
     pub warns_of_folding: bool,
@@ -31,9 +31,10 @@ pub struct Declaration {
 /// The execution functions that are run by a plugin.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum GuestFunctions {
-    /// The functions that the table places in a guest.
+    /// The functions that the table places in a guest. The plugin is given the argument `--call`.
     OfTable,
-    /// The functions of a root's `_modules`.
+    /// The functions of a root's own Python, and of Salt's. The plugin is a module too, or else it is
+    /// of contract 1.1.0, and takes `--call`.
     OfTree,
 }
 
@@ -106,6 +107,16 @@ pub(crate) static BUILT_IN: [BuiltIn; 16] = [
     source(&["vault"], embedded!("vault")),
 ];
 
+/// The renderers that come with Salt, and so with the Python plugin.
+static OF_SALT: [(&str, Declaration); 6] = [
+    ("mako", Declaration { is_template_engine: true, ..NOTHING }),
+    ("msgpack", PARSER),
+    ("pydsl", PARSER),
+    ("pyobjects", PARSER),
+    ("stateconf", PARSER),
+    ("yamlex", PARSER),
+];
+
 pub(crate) fn find(kind: Kind, name: &str) -> Option<&'static BuiltIn> {
     BUILT_IN.iter().find(|each| each.kind == kind && each.names.contains(&name))
 }
@@ -120,6 +131,8 @@ impl Declaration {
     /// What the renderer of this name declares.
     pub fn of_renderer(name: &str) -> &'static Declaration {
         static THIRD_PARTY: Declaration = NOTHING;
-        find(Kind::Renderer, name).map_or(&THIRD_PARTY, |built_in| &built_in.declaration)
+        let of_salt = || OF_SALT.iter().find(|(known, _)| *known == name).map(|(_, each)| each);
+        let own = find(Kind::Renderer, name).map(|built_in| &built_in.declaration);
+        own.or_else(of_salt).unwrap_or(&THIRD_PARTY)
     }
 }

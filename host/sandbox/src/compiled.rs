@@ -1,5 +1,6 @@
 //! The native code of plugins that are compiled on demand, kept by the digest of their content.
 
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use hostctl_engine::Layout;
 use hostctl_store::Cache;
+use hostctl_store::PluginDirectory;
 use hostctl_system::processes::Child;
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -51,8 +53,13 @@ impl Compiler {
     }
 }
 
-/// Limits this process's memory for good, and compiles a component to native code.
-pub fn precompile(wasm: &[u8], is_guarded: bool) -> Result<Vec<u8>, SandboxError> {
+/// Limits this process's memory for good, and compiles a component to native code. Code that
+/// `is_portable` runs on any CPU of this kind, as a package's must.
+pub fn precompile(
+    wasm: &[u8],
+    is_guarded: bool,
+    is_portable: bool,
+) -> Result<Vec<u8>, SandboxError> {
     // This fails only where the limit is lower already.
     _ = setrlimit(
         Resource::As,
@@ -60,17 +67,27 @@ pub fn precompile(wasm: &[u8], is_guarded: bool) -> Result<Vec<u8>, SandboxError
     );
     _ = rustix::process::nice(10);
     let layout = if is_guarded { Layout::Guarded } else { Layout::Checked };
-    let compiled = Engine::new(&hostctl_engine::config(layout))
-        .and_then(|engine| engine.precompile_component(wasm));
+    let compile = || {
+        let mut config = hostctl_engine::config(layout);
+        if is_portable {
+            config.target(env!("TARGET"))?;
+        }
+        Engine::new(&config)?.precompile_component(wasm)
+    };
+    let compiled = compile();
     compiled.map_err(|cause| SandboxError::Compile(format!("{cause:#}")))
 }
 
 fn cached(engine: &Engine, cache: Option<&Cache>, name: &str) -> Option<Component> {
-    let file = cache?.get(name)?;
+    from_file(engine, &cache?.get(name)?)
+}
+
+/// Loads native code from the user's cache, or from a package.
+fn from_file(engine: &Engine, file: &File) -> Option<Component> {
     // By way of the descriptor, so that what is loaded is the file that was checked.
     let path = format!("/dev/fd/{}", file.as_raw_fd());
     #[expect(unsafe_code, reason = "wasmtime cannot check precompiled code")]
-    // SAFETY: only this user can write the file, and it is only ever replaced whole.
+    // SAFETY: only this user or root can write the file, and it is only ever replaced whole.
     unsafe {
         // A file on a `noexec` mount cannot be mapped as code, but a copy of it can.
         let copied = || Component::deserialize(engine, std::fs::read(&path).ok()?).ok();
@@ -88,6 +105,11 @@ impl Sandbox {
     ) -> Result<Component> {
         let engine = &self.engine;
         let Some(sha256) = sha256 else { return Component::from_binary(engine, wasm()?.as_ref()) };
+        let packaged =
+            PluginDirectory::of_package().and_then(|package| package.native_code(sha256));
+        if let Some(component) = packaged.and_then(|file| from_file(engine, &file)) {
+            return Ok(component);
+        }
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
         let (name, cache) =

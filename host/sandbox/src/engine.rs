@@ -1,14 +1,14 @@
 //! What is done once for a process: the engine and its clock.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
 use hostctl_capabilities::Capabilities;
 use hostctl_config::Limits;
 use hostctl_engine::{GUEST_STACK, Layout};
-use hostctl_store::PluginDirectory;
+use hostctl_store::{PluginDirectory, PluginSource};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine, PoolingAllocationConfig};
 
@@ -18,6 +18,7 @@ use crate::embedded::CodeInPlace;
 use crate::instance::Guest;
 use crate::memory::{MAX_INSTANCES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 use crate::plugins::Loaded;
+use crate::problem::Problem;
 
 /// How often a running guest's time is checked.
 const TICK: Duration = Duration::from_millis(20);
@@ -25,6 +26,9 @@ const TICK: Duration = Duration::from_millis(20);
 /// Up to this much of what an instance wrote is cleared in place, which is cheaper than faulting it
 /// in again. That needs Linux 6.7, which can say which pages those are.
 const KEPT_RESIDENT: usize = 8 << 20;
+
+/// How many instances of modules one thread may keep, beside those of its nested renders.
+const KEPT_MODULES: usize = 8;
 
 /// Why the sandbox cannot start, or cannot load or compile a plugin.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -50,6 +54,10 @@ pub struct Sandbox {
     /// The installed plugins that this site has loaded, which no other site shares.
     pub(crate) loaded: Arc<Loaded>,
     pub(crate) installed: Option<PluginDirectory>,
+    /// A minion's server, whose plugins come after those that are installed.
+    pub(crate) server: Option<Arc<dyn PluginSource>>,
+    /// The names of the site's modules, which are listed once.
+    pub(crate) modules: Arc<OnceLock<Result<Vec<String>, Problem>>>,
     /// What each renderer may do. An external pillar's capabilities come with its entry.
     pub(crate) granted: Arc<HashMap<String, Arc<Capabilities>>>,
 }
@@ -73,7 +81,19 @@ impl Sandbox {
         clock.map_err(|cause| SandboxError::Start(cause.to_string()))?;
 
         let (compiler, built_in, loaded, installed, granted) = Default::default();
-        Ok(Sandbox { engine, limits, layout, compiler, built_in, loaded, installed, granted })
+        let (server, modules) = Default::default();
+        Ok(Sandbox {
+            engine,
+            limits,
+            layout,
+            compiler,
+            built_in,
+            loaded,
+            installed,
+            server,
+            modules,
+            granted,
+        })
     }
 
     /// Has plugins compiled by `compiler`, outside this process.
@@ -84,8 +104,13 @@ impl Sandbox {
     /// A sandbox for one site, which shares only the engine and the built-in code. `limits` must
     /// not need a larger stack, nor allow deeper nesting, than this one's.
     pub fn for_site(&self, limits: Limits, installed: PluginDirectory) -> Sandbox {
-        let (loaded, granted) = Default::default();
-        Sandbox { limits, loaded, installed: Some(installed), granted, ..self.clone() }
+        let (loaded, modules, granted) = Default::default();
+        Sandbox { limits, loaded, installed: Some(installed), modules, granted, ..self.clone() }
+    }
+
+    /// Also offers the plugins of a minion's server.
+    pub fn with_server(self, server: Option<Arc<dyn PluginSource>>) -> Sandbox {
+        Sandbox { server, ..self }
     }
 
     /// A copy in which the renderers have these capabilities, and no others.
@@ -114,7 +139,7 @@ fn config(layout: Layout) -> Config {
 }
 
 fn pooled_engine(limits: &Limits, threads: usize) -> wasmtime::Result<Engine> {
-    let slots = u32::try_from(threads * (limits.nesting + 1))?;
+    let slots = u32::try_from(threads * (limits.nesting + 1 + KEPT_MODULES))?;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
         .total_memories(slots)

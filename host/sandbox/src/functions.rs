@@ -7,7 +7,9 @@ use wasmtime::Result;
 use crate::bindings::hostctl::plugin::{functions, types as wit};
 use crate::dispatch::{Caller, Returned};
 use crate::instance::Guest;
+use crate::modules::module_of;
 use crate::problem::{Failure, Problem};
+use crate::{Callable, tree_modules};
 
 /// The pipeline through which the Python SDK of contract 1.1.0 calls a function.
 pub const LEGACY_PIPELINE: &str = "jinja --call";
@@ -18,8 +20,20 @@ impl From<Problem> for functions::Failure {
     }
 }
 
+impl From<Returned> for functions::Returned {
+    fn from((returned, arguments): Returned) -> functions::Returned {
+        let encoded = |value: Value| wit::Data::Cbor(cbor::encode(&value));
+        let status = returned.status.try_into().unwrap_or(1);
+        functions::Returned {
+            value: encoded(returned.value),
+            arguments: arguments.map(encoded),
+            status,
+        }
+    }
+}
+
 impl Guest {
-    fn caller(&self) -> Caller<'_> {
+    pub fn caller(&self) -> Caller<'_> {
         Caller {
             render: &self.render,
             environment: &self.sources.environment,
@@ -59,8 +73,8 @@ impl Guest {
                 let keywords =
                     call.get("keywords").and_then(Value::as_map).cloned().unwrap_or_default();
                 let call = Call { function, positional: arguments.one_or_many().into(), keywords };
-                let (value, changed) = caller.call(call, context)?;
-                map! { "result" => value, "arguments" => changed.unwrap_or_else(|| arguments.clone()) }
+                let (returned, changed) = caller.call(call, context)?;
+                map! { "result" => returned.value, "arguments" => changed.unwrap_or_else(|| arguments.clone()) }
             }
         };
         Ok(answer.into())
@@ -69,20 +83,27 @@ impl Guest {
 
 impl functions::Host for Guest {
     fn tree_modules(&mut self) -> Result<Result<Vec<functions::TreeModule>, wit::Diagnostic>> {
-        let modules = self.serve(|| self.render.tree_modules(&self.sources.environment))?;
-        let file = |(environment, path): &(Option<&str>, String)| functions::ModuleFile {
-            environment: environment.map(String::from),
-            path: path.clone(),
-        };
-        let module = |(name, files): (&String, &Vec<_>)| functions::TreeModule {
-            name: name.clone(),
-            files: files.iter().map(file).collect(),
-        };
-        Ok(modules.map(|modules| modules.iter().map(module).collect()).map_err(Into::into))
+        let modules = self.serve(|| {
+            let folder = tree_modules::folder_of(Callable::Function);
+            let own = self.render.tree_modules(folder, &self.sources.environment)?;
+            let file = |(environment, path)| functions::ModuleFile { environment, path };
+            let module = |name: &str, files: &[_]| functions::TreeModule {
+                name: name.into(),
+                files: files.iter().cloned().map(file).collect(),
+            };
+            let preferred =
+                self.render.minion.borrow().opts.get("prefer_salt").cloned().unwrap_or_default();
+            let preferred = preferred.one_or_many().iter().filter_map(Value::as_str).map(module_of);
+            let others = self.render.sandbox.modules()?.iter().map(String::as_str).chain(preferred);
+            let others =
+                others.filter(|name| !own.contains_key(*name)).map(|name| module(name, &[]));
+            Ok(own.iter().map(|(name, files)| module(name, files)).chain(others).collect())
+        })?;
+        Ok(modules.map_err(Into::into))
     }
 
     fn tree_defines(&mut self, name: String) -> Result<Result<bool, wit::Diagnostic>> {
-        Ok(self.serve(|| self.caller().tree_defines(&name))?.map_err(Into::into))
+        Ok(self.serve(|| self.caller().plugin_defines(&name))?.map_err(Into::into))
     }
 
     fn exists(&mut self, name: String) -> Result<Result<bool, functions::Failure>> {
@@ -98,11 +119,6 @@ impl functions::Host for Guest {
     ) -> Result<Result<functions::Returned, functions::Failure>> {
         let returned =
             self.serve(|| self.call_function(name, &arguments, &keywords, self.map(&context)?))?;
-        let encoded = |value: Value| wit::Data::Cbor(cbor::encode(&value));
-        let returned = returned.map(|(value, arguments)| functions::Returned {
-            value: encoded(value),
-            arguments: arguments.map(encoded),
-        });
-        Ok(returned.map_err(Into::into))
+        Ok(returned.map(Into::into).map_err(Into::into))
     }
 }

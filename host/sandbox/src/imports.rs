@@ -122,6 +122,16 @@ impl minion::Host for Guest {
         self.render.record(Read::Lookup { table, path }, size)?;
         Ok(found.map(wit::Data::Cbor))
     }
+
+    fn settings(&mut self) -> Result<wit::Data> {
+        self.render.budget.count_host_call()?;
+        let opts = self.render.minion.borrow().opts.clone();
+        // The other settings are the same for all the minions of a config.
+        for key in ["id", "minion_id"] {
+            self.render.record(Read::Lookup { table: Table::Opts, path: vec![key.into()] }, 0)?;
+        }
+        Ok(wit::Data::Cbor(cbor::encode_map(&opts)))
+    }
 }
 
 impl services::Host for Guest {
@@ -133,7 +143,9 @@ impl services::Host for Guest {
     ) -> Result<Result<wit::Data, wit::Diagnostic>> {
         let returned =
             self.serve(|| self.call_function(name, &arguments, &keywords, Map::new()))?;
-        Ok(returned.map(|(value, _)| wit::Data::Cbor(cbor::encode(&value))).map_err(Into::into))
+        Ok(returned
+            .map(|(returned, _)| wit::Data::Cbor(cbor::encode(&returned.value)))
+            .map_err(Into::into))
     }
 
     fn render(

@@ -1,6 +1,9 @@
-//! One fresh instance of a plugin: its limits, its life, and what its end means.
+//! One instance of a plugin: its limits, its life, and what its end means.
 
+use std::collections::HashSet;
 use std::rc::Rc;
+
+use hostctl_lowstate::operation::Handle;
 
 use wasmtime::{Store, Trap, UpdateDeadline};
 
@@ -21,6 +24,8 @@ pub struct Guest {
     /// Whether the plugin runs the root's `_modules` itself, and asks the host only for other
     /// functions.
     pub loads_tree_modules: bool,
+    /// What the instance has open on the machine. It may use no other handle.
+    pub handles: HashSet<Handle>,
     limiter: Limiter,
 }
 
@@ -37,6 +42,7 @@ impl Guest {
             nesting,
             authority,
             loads_tree_modules: false,
+            handles: HashSet::new(),
             limiter: Limiter::new(&render.budget.memory),
         }
     }
@@ -48,23 +54,34 @@ impl Guest {
         plugin: &str,
         call: impl FnOnce(&mut Store<Guest>) -> wasmtime::Result<Result<wit::Rendered, wit::Diagnostic>>,
     ) -> Result<wit::Rendered, Failure> {
+        let mut store = self.into_store();
+        let rendered = enter(&mut store, plugin, call)?;
+        let Guest { render, sources, .. } = store.data();
+        rendered.map_err(|diagnostic| render.problem(diagnostic, sources).into())
+    }
+
+    pub fn into_store(self) -> Store<Guest> {
         let render = self.render.clone();
-        render.budget.start_clock();
         let mut store = Store::new(&render.sandbox.engine, self);
         store.limiter(|guest| &mut guest.limiter);
         store.set_hostcall_fuel(render.sandbox.limits.memory);
-        store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
             Ok(store.data().render.budget.check_time().map(|()| UpdateDeadline::Continue(1))?)
         });
-        match call(&mut store) {
-            Ok(Ok(rendered)) => Ok(rendered),
-            Ok(Err(diagnostic)) => Err(render.problem(diagnostic, &store.data().sources).into()),
-            Err(error) => {
-                Err(error.downcast().unwrap_or_else(|trap| explain_trap(plugin, &trap).into()))
-            }
-        }
+        store
     }
+}
+
+/// Makes a call into an instance, within its render's limits. After an error it cannot be used again.
+pub fn enter<T>(
+    store: &mut Store<Guest>,
+    plugin: &str,
+    call: impl FnOnce(&mut Store<Guest>) -> wasmtime::Result<T>,
+) -> Result<T, Failure> {
+    store.data().render.budget.start_clock();
+    store.set_epoch_deadline(1);
+    call(store)
+        .map_err(|error| error.downcast().unwrap_or_else(|trap| explain_trap(plugin, &trap).into()))
 }
 
 fn explain_trap(plugin: &str, error: &wasmtime::Error) -> Problem {

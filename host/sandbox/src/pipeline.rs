@@ -2,21 +2,23 @@
 
 use std::rc::Rc;
 
+use hostctl_lowstate::Call;
 use hostctl_sdk::{Document, Source};
 use hostctl_store::Kind;
-use hostctl_value::{Map, Value, cbor};
+use hostctl_value::{Map, Value, cbor, map};
 
 use crate::bindings::RendererPluginPre;
 use crate::bindings::exports::hostctl::plugin::renderer::Request;
 use crate::bindings::hostctl::plugin::types as wit;
 use crate::built_in::{Declaration, GuestFunctions};
+use crate::dispatch::{Caller, Standing};
 use crate::instance::Guest;
 use crate::plugins::{Authority, Plugin};
 use crate::problem::{Failure, Location, Problem, ProblemKind};
 use crate::render::Extent;
 use crate::shared::Shared;
 use crate::source_map::SourceMap;
-use crate::{memo, outline};
+use crate::{Callable, PYTHON, memo, outline, tree_modules};
 
 /// One run of a pipeline of renderers over a file or a text.
 pub struct Job<'a> {
@@ -117,7 +119,7 @@ impl Job<'_> {
         input: wit::Document,
         mut sources: Rc<SourceMap>,
     ) -> Result<Product, Failure> {
-        let plugins = stages.iter().map(|(name, _)| render.plugin(Kind::Renderer, name));
+        let plugins = stages.iter().map(|(name, _)| self.plugin_for(render, name));
         let plugins = plugins.collect::<Result<Vec<_>, _>>()?;
         let mut request = Request {
             input,
@@ -126,10 +128,17 @@ impl Job<'_> {
             settings: render.settings(Map::new()),
         };
         let (mut product, mut landmarks) = (None, vec![]);
-        for (index, ((name, arguments), plugin)) in stages.iter().zip(plugins).enumerate() {
+        for (index, ((name, arguments), (plugin_name, plugin))) in
+            stages.iter().zip(plugins).enumerate()
+        {
             let declared = Declaration::of_renderer(name);
             request.arguments.clone_from(arguments);
-            let mut rendered = self.stage(render, name, plugin, &request, &sources)?;
+            // The embedded plugins need none of this, and are in nearly every render.
+            if !crate::Sandbox::is_embedded(Kind::Renderer, plugin_name) {
+                request.settings =
+                    render.module_settings(self.environment, map! { "renderer" => name });
+            }
+            let mut rendered = self.stage(render, plugin_name, plugin, &request, &sources)?;
             if render.outlines
                 && declared.has_outline
                 && let wit::Document::Text(text) = &request.input
@@ -164,6 +173,48 @@ impl Job<'_> {
             request.input = to_guest(result.output);
         }
         product.map_or_else(|| render.document(request.input).map(Product::from), Ok)
+    }
+
+    /// The plugin that is to run a renderer, with its name. That is the Python plugin for one of the
+    /// root's `_renderers`, and for one of Salt's.
+    fn plugin_for<'n>(
+        &self,
+        render: &Rc<Shared>,
+        name: &'n str,
+    ) -> Result<(&'n str, Plugin), Failure> {
+        let caller = Caller {
+            render,
+            environment: self.environment,
+            file: None,
+            nesting: self.nesting,
+            authority: self.caller,
+            searches_tree: true,
+        };
+        let own = || Ok((name, render.plugin(Kind::Renderer, name)?));
+        let is_known = name == PYTHON || render.sandbox.has(Kind::Renderer, name);
+        let is_preferred =
+            render.functions.standing(Callable::Renderer, name) == Standing::PrefersSalt;
+        let folder = tree_modules::folder_of(Callable::Renderer);
+        // An installed renderer may have been built from the very file in the tree, and has grants.
+        let may_give_way = crate::Sandbox::is_embedded(Kind::Renderer, name)
+            && (is_preferred || tree_modules::is_in_use(&render.view, folder, self.environment));
+        // A function of the table that is run as a render is not a use of the renderer.
+        if (is_known && !may_give_way) || self.pipeline.ends_with(" --call") {
+            return own();
+        }
+        match caller.describe(Callable::Renderer, &Call::of(name), false)? {
+            crate::Described::Present { .. } => {
+                Ok((PYTHON, render.plugin(Kind::Renderer, PYTHON)?))
+            }
+            crate::Described::Absent(_) if is_known => own(),
+            crate::Described::Absent(advice) => {
+                let unknown = render.sandbox.unknown(Kind::Renderer, name);
+                let is_of_salt = Declaration::of_renderer(name).parses_text
+                    || Declaration::of_renderer(name).is_template_engine;
+                let help = advice.filter(|_| is_of_salt || render.has_salt() == Ok(true));
+                Err(Problem { help: help.or(unknown.help.clone()), ..unknown }.into())
+            }
+        }
     }
 
     /// Runs one stage. Templates that read different data often give the same text, which is then
@@ -209,6 +260,9 @@ impl Job<'_> {
         let pipeline = match shebang.unwrap_or(self.pipeline).trim() {
             "yaml_jinja" => "jinja|yaml",
             "json_jinja" => "jinja|json",
+            "yaml_mako" => "mako|yaml",
+            "json_mako" => "mako|json",
+            "yamlex_jinja" => "jinja|yamlex",
             other => other,
         };
         let listed = |setting, name: &str| {

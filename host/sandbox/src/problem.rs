@@ -71,7 +71,7 @@ impl ProblemKind {
     }
 
     /// Whether Salt might have gone on, so that a guest must not catch the error and go on itself.
-    pub(crate) fn is_refusal(&self) -> bool {
+    pub fn is_refusal(&self) -> bool {
         self.name().is_some() || matches!(self, Self::PluginNotBuilt | Self::Unsupported)
     }
 }
@@ -83,6 +83,12 @@ impl Problem {
 
     pub fn with_help(self, help: impl Into<Option<String>>) -> Problem {
         Problem { help: help.into(), ..self }
+    }
+
+    /// Adds to the help that the problem has.
+    pub fn advise(&mut self, advice: Option<String>) {
+        let all: Vec<_> = self.help.take().into_iter().chain(advice).collect();
+        self.help = (!all.is_empty()).then(|| all.join("; "));
     }
 
     pub fn of_kind(self, kind: ProblemKind) -> Problem {

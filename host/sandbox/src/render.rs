@@ -17,12 +17,14 @@ use crate::bindings::pillar::exports::hostctl::plugin::external_pillar::Request;
 use crate::budget::Budget;
 use crate::dispatch::Caller;
 use crate::instance::Guest;
+use crate::kept::Instances;
 use crate::memo::{self, Memos};
 use crate::pipeline::{Job, Product};
+use crate::plugins::Authority;
 use crate::problem::{Failure, Location, Problem, ProblemKind};
 use crate::shared::Shared;
 use crate::source_map::SourceMap;
-use crate::{Functions, Minion, ReadSet, Sandbox, Supervisor};
+use crate::{Callable, Functions, Minion, PYTHON, ReadSet, Sandbox, Supervisor, tree_modules};
 
 /// How far a file is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +58,18 @@ pub struct PillarCall<'a> {
     pub config: &'a Value,
     /// Whether the source is asked for `master_tops`, and not for pillar.
     pub wants_tops: bool,
+    /// For a source that the Python plugin runs: the `code` that may define it, and its own `opts`.
+    pub python: Option<&'a Map>,
+}
+
+/// One call of a plugin's state function.
+pub struct StateCall {
+    /// The state's function, and the arguments that are its own.
+    pub call: Call,
+    pub chunk: Map,
+    pub is_preview: bool,
+    /// The chunks that have changed, if the state is to react to them.
+    pub changed: Option<Vec<Map>>,
 }
 
 /// What a render does beyond giving its result.
@@ -71,12 +85,17 @@ pub struct RenderOptions<'a> {
     /// Give a [`stand_in`](crate::stand_in) for whatever is decrypted.
     pub has_stand_ins: bool,
     pub supervisor: Option<&'a Arc<dyn Supervisor>>,
+    /// The environments whose Python is loaded, beside `base` and the render's own.
+    pub synced: &'a [String],
+    /// The instances of a run of states. A render that is given them has the whole target.
+    pub run: Option<&'a Rc<Instances>>,
 }
 
 /// One use of the sandbox, with one root, one minion, one budget and one read set.
 pub struct Render<'a> {
     shared: Rc<Shared>,
     config_digest: &'a str,
+    _instances: Rc<Instances>,
 }
 
 impl<'a> Render<'a> {
@@ -85,14 +104,26 @@ impl<'a> Render<'a> {
         root: &Root<K>,
         minion: Minion,
         functions: Box<dyn Functions>,
-        RenderOptions { reuse, expects_repeat, outlines, has_stand_ins, supervisor }: RenderOptions<
-            'a,
-        >,
+        options: RenderOptions<'a>,
     ) -> Render<'a> {
+        let RenderOptions {
+            reuse,
+            expects_repeat,
+            outlines,
+            has_stand_ins,
+            supervisor,
+            synced,
+            run,
+        } = options;
+        let instances = run.cloned().unwrap_or_default();
         let (reads, secrets, is_volatile, warnings, kinds, tree_modules) = Default::default();
         let shared = Shared {
             sandbox: sandbox.clone(),
             view: root.view().clone(),
+            root: K::NAME,
+            synced: synced.into(),
+            is_run: run.is_some(),
+            instances: Rc::downgrade(&instances),
             minion: minion.into(),
             functions,
             budget: Budget::new(sandbox.limits, supervisor.cloned()),
@@ -107,7 +138,8 @@ impl<'a> Render<'a> {
             kinds,
             tree_modules,
         };
-        Render { shared: shared.into(), config_digest: reuse.map_or("", |(_, digest)| digest) }
+        let config_digest = reuse.map_or("", |(_, digest)| digest);
+        Render { shared: shared.into(), config_digest, _instances: instances }
     }
 
     /// Renders a file with `pipeline`, unless the file's `#!` line names another.
@@ -147,9 +179,12 @@ impl<'a> Render<'a> {
         };
         let [kind, text, named, stages] = [kind, text, environment, pipeline].map(str::as_bytes);
         let job = Job { pipeline, environment, source, context, extent, nesting: 0, caller: None };
-        self.reusing(&[kind, text, named, stages, context, &[extent as u8]], |shared| {
-            job.run(shared)
-        })
+        let folder = tree_modules::folder_of(Callable::Renderer);
+        let has_renderers = tree_modules::is_in_use(&self.shared.view, folder, environment);
+        self.reusing(
+            &[kind, text, named, stages, context, &[extent as u8, has_renderers.into()]],
+            |shared| job.run(shared),
+        )
     }
 
     /// Takes data through a pipeline such as `gpg`.
@@ -170,9 +205,10 @@ impl<'a> Render<'a> {
         })
     }
 
-    /// Calls an execution function for a state or for the operator.
+    /// Calls an execution function for a state or for the operator, and gives it as
+    /// [`Returned::into_answer`](hostctl_lowstate::Returned::into_answer) does.
     pub fn call(self, environment: &str, call: Call) -> Result<Outcome, Problem> {
-        self.with_caller(environment, |caller| Ok(caller.call(call, Map::new())?.0))
+        self.with_caller(environment, |caller| Ok(caller.call(call, Map::new())?.0.into_answer()))
     }
 
     /// Gives whether a template could call a function of this name.
@@ -180,9 +216,80 @@ impl<'a> Render<'a> {
         self.with_caller(environment, |caller| Ok(caller.exists(name)?.into()))
     }
 
-    /// Gives whether the root's own `_modules` define a function.
-    pub fn tree_defines(self, environment: &str, name: &str) -> Result<Outcome, Problem> {
-        self.with_caller(environment, |caller| Ok(caller.tree_defines(name)?.into()))
+    /// Gives whether a plugin may have this name. None is started.
+    pub fn has_provider(
+        self,
+        environment: &str,
+        kind: Callable,
+        name: &str,
+    ) -> Result<Outcome, Problem> {
+        self.with_caller(environment, |caller| {
+            Ok((!caller.providers(kind, name)?.is_empty()).into())
+        })
+    }
+
+    /// Gives what the plugins say of a call that is yet to be made, as a [`Described`](crate::Described).
+    pub fn describe(
+        self,
+        environment: &str,
+        kind: Callable,
+        call: &Call,
+    ) -> Result<Outcome, Problem> {
+        let (keywords, synced) = (cbor::encode_map(&call.keywords), self.shared.synced.join("\0"));
+        let request = [
+            b"describe",
+            &[kind as u8][..],
+            environment.as_bytes(),
+            synced.as_bytes(),
+            call.function.as_bytes(),
+            &keywords,
+        ];
+        self.reusing(&request, |shared| {
+            Ok(Document::Data(caller_of(shared, environment).describe(kind, call, true)?.into())
+                .into())
+        })
+    }
+
+    /// Gives the result of a plugin's state function.
+    pub fn state(self, environment: &str, state: StateCall) -> Result<Outcome, Problem> {
+        let StateCall { mut call, chunk, is_preview, changed } = state;
+        let (name, mut settings) =
+            (call.function.clone(), map! { "test" => is_preview, "low" => chunk });
+        if let Some(changed) = changed {
+            let (module, function) = name.split_once('.').unwrap_or_default();
+            call.keywords.insert("sfun", function);
+            call.function = format!("{module}.mod_watch");
+            settings.insert("changed", changed);
+        }
+        self.through_plugin(environment, Callable::State, &name, &call, &settings)
+    }
+
+    /// Gives the value of a runner from the root's `_runners`.
+    pub fn runner(self, environment: &str, call: &Call) -> Result<Outcome, Problem> {
+        self.through_plugin(environment, Callable::Runner, &call.function, call, &Map::new())
+    }
+
+    fn through_plugin(
+        self,
+        environment: &str,
+        kind: Callable,
+        name: &str,
+        call: &Call,
+        settings: &Map,
+    ) -> Result<Outcome, Problem> {
+        self.with_caller(environment, |caller| {
+            match caller.ask_providers(kind, name, call, settings)? {
+                Ok(returned) => Ok(returned.value),
+                Err(advice) => Err(Problem::new(format!("{} is not available", call.function))
+                    .with_help(advice)
+                    .into()),
+            }
+        })
+    }
+
+    /// Gives the grains of the installed modules and of the root's `_grains`.
+    pub fn custom_grains(self, environment: &str) -> Result<Outcome, Problem> {
+        self.with_caller(environment, |caller| Ok(caller.custom_grains()?.into()))
     }
 
     fn with_caller(
@@ -190,15 +297,7 @@ impl<'a> Render<'a> {
         environment: &str,
         work: impl FnOnce(Caller) -> Result<Value, Failure>,
     ) -> Result<Outcome, Problem> {
-        let caller = Caller {
-            render: &self.shared,
-            environment,
-            file: None,
-            nesting: 0,
-            authority: None,
-            searches_tree: true,
-        };
-        let value = work(caller).map_err(Failure::into_problem)?;
+        let value = work(caller_of(&self.shared, environment)).map_err(Failure::into_problem)?;
         Ok(self.outcome(Document::Data(value).into()))
     }
 
@@ -207,18 +306,31 @@ impl<'a> Render<'a> {
         let (name, config) = (call.capabilities.plugin(), cbor::encode(call.config));
         let directories: Vec<_> = self.shared.view.environments().collect();
         let (directories, index) = (directories.join("\0"), call.index.to_le_bytes());
-        let request = [b"source", &index[..], directories.as_bytes(), call.minion_id.as_bytes()];
+        let code = call.python.map(cbor::encode_map).unwrap_or_default();
+        let request =
+            [b"source", &index[..], directories.as_bytes(), call.minion_id.as_bytes(), &code];
         self.reusing(&request, |shared| {
-            let plugin = shared.plugin(hostctl_store::Kind::ExtPillar, name)?;
-            let authority = plugin.authority(&shared.sandbox, call.capabilities.clone(), None);
-            let request = Request {
-                minion_id: call.minion_id.into(),
-                config: wit::Data::Cbor(config),
-                settings: shared.settings(map! { "tops" => call.wants_tops }),
+            let (plugin, settings) = match call.python {
+                None => (
+                    shared.plugin(hostctl_store::Kind::ExtPillar, name)?,
+                    shared.module_settings("base", map! { "tops" => call.wants_tops, "directories" => Value::from_iter(shared.view.environments()) }),
+                ),
+                Some(more) => {
+                    shared.offers_salt()?;
+                    let mut more = more.clone();
+                    more.extend(map! { "name" => name, "directories" => Value::from_iter(shared.view.environments()) });
+                    (shared.plugin(hostctl_store::Kind::Renderer, PYTHON)?, shared.module_settings("base", more))
+                }
             };
+            let authority = plugin.authority(&shared.sandbox, call.capabilities.clone(), None);
+            // What the site or Salt wrote has the grants of the source, as any third party's plugin does.
+            let authority = Authority { is_foreign: authority.is_foreign || call.python.is_some(), ..authority };
+            let request = Request { minion_id: call.minion_id.into(), config: wit::Data::Cbor(config), settings };
             let sources =
                 SourceMap::new(shared.view.environments().next().unwrap_or("base"), None, "");
-            let rendered = Guest::new(shared, &sources, 0, authority).run(name, |store| {
+            let mut guest = Guest::new(shared, &sources, 0, authority);
+guest.loads_tree_modules = call.python.is_some();
+let rendered = guest.run(name, |store| {
                 let instance = PillarPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
                 instance.hostctl_plugin_external_pillar().call_compile(store, &request)
             });
@@ -256,4 +368,9 @@ impl<'a> Render<'a> {
         let (landmarks, aliases) = (Arc::new(landmarks.into_iter().collect()), aliases.into());
         Outcome { output, landmarks, aliases, warnings: shared.warnings.take(), reads }
     }
+}
+
+/// The host itself, as a caller.
+fn caller_of<'a>(render: &'a Rc<Shared>, environment: &'a str) -> Caller<'a> {
+    Caller { render, environment, file: None, nesting: 0, authority: None, searches_tree: true }
 }

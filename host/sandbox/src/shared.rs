@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use hostctl_roots::{File, View};
@@ -12,6 +12,7 @@ use indexmap::IndexSet;
 
 use crate::bindings::hostctl::plugin::types as wit;
 use crate::budget::{Budget, exceeded};
+use crate::kept::Instances;
 use crate::memo::Memo;
 use crate::pipeline::Product;
 use crate::plugins::Plugin;
@@ -24,6 +25,14 @@ use crate::{Functions, Minion, Read, Sandbox};
 pub struct Shared {
     pub sandbox: Sandbox,
     pub view: View,
+    /// The kind of root, as [`hostctl_roots::Kind::NAME`] has it.
+    pub root: &'static str,
+    /// The environments whose Python is loaded, beside `base` and the render's own.
+    pub synced: Vec<String>,
+    /// Whether this is a call for a state or for the operator, which has the whole target.
+    pub is_run: bool,
+    /// The instances of modules. They hold this render, so their owner is the one that holds them.
+    pub instances: Weak<Instances>,
     /// The minion, whose grains change if a function sets one.
     pub minion: RefCell<Minion>,
     pub functions: Box<dyn Functions>,
@@ -38,8 +47,8 @@ pub struct Shared {
     pub warnings: RefCell<Vec<Problem>>,
     /// The messages of the errors that guests were given, with their kinds.
     pub kinds: RefCell<Vec<(String, ProblemKind)>>,
-    /// What is in `_modules`, by the environment of the guest that asked.
-    pub tree_modules: RefCell<HashMap<String, Rc<TreeModules>>>,
+    /// What is in a folder such as `_modules`, by that and the environment of the guest that asked.
+    pub tree_modules: RefCell<HashMap<(&'static str, String), Rc<TreeModules>>>,
 }
 
 impl Shared {
@@ -91,13 +100,51 @@ impl Shared {
         Ok(entries.map_err(Problem::new)?)
     }
 
-    pub fn tree_modules(&self, environment: &str) -> Result<Rc<TreeModules>, Failure> {
-        if let Some(known) = self.tree_modules.borrow().get(environment) {
+    pub fn tree_modules(
+        &self,
+        folder: &'static str,
+        environment: &str,
+    ) -> Result<Rc<TreeModules>, Failure> {
+        let key = (folder, environment.to_owned());
+        if let Some(known) = self.tree_modules.borrow().get(&key) {
             return Ok(known.clone());
         }
-        let found = Rc::new(tree_modules::find(self, environment)?);
-        self.tree_modules.borrow_mut().insert(environment.into(), found.clone());
+        let found = Rc::new(tree_modules::find(self, folder, environment)?);
+        self.tree_modules.borrow_mut().insert(key, found.clone());
         Ok(found)
+    }
+
+    /// The environments whose Python a guest in `own` sees. A later one's goes over an earlier one's.
+    pub fn code_environments<'a>(&'a self, own: &'a str) -> Vec<&'a str> {
+        let mut all = vec!["base"];
+        for environment in self.synced.iter().map(String::as_str).chain([own]) {
+            all.extend((!all.contains(&environment)).then_some(environment));
+        }
+        all
+    }
+
+    /// What a module or the Python plugin is told of this render, with `more`.
+    pub fn module_settings(&self, environment: &str, mut more: Map) -> wit::Data {
+        more.extend(hostctl_value::map! {
+            "saltenv" => environment,
+            "is_run" => self.is_run,
+            "root" => self.root,
+            "environments" => self.code_environments(environment),
+        });
+        self.settings(more)
+    }
+
+    /// Whether the Python plugin is there, with Salt in it. The error says why not.
+    pub fn offers_salt(&self) -> Result<(), Problem> {
+        self.budget.off_the_clock(|| self.sandbox.offers_salt())
+    }
+
+    /// As [`Shared::offers_salt`], but only a plugin that is there and does not load is an error.
+    pub fn has_salt(&self) -> Result<bool, Problem> {
+        match self.offers_salt() {
+            Err(problem) if problem.kind == ProblemKind::PluginNotBuilt => Ok(false),
+            other => other.map(|()| true),
+        }
     }
 
     /// Keeps the kind of an error that a guest is given, to restore it if the guest fails with the

@@ -1,12 +1,15 @@
 //! The work that a request does on a worker.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::http::StatusCode;
 use hostctl_api::{Bundle, FILE_PIECE, Question, SHARED_SETTINGS};
 use hostctl_compiler::{Compile, Machine, Report, Site, Stage};
+use hostctl_config::Config;
 use hostctl_roots::{ReadError, View, is_history};
+use hostctl_store::{Installed, Kind, PluginDirectory, PluginSource};
 use hostctl_tenants::Job;
 use hostctl_value::{Value, json};
 use serde::Deserialize;
@@ -65,7 +68,8 @@ pub async fn compiled(request: ForMinion, wanted: Wanted) -> Result<Bytes, Refus
 
 fn compile(request: &ForMinion, wanted: Wanted, job: &Arc<Job>) -> Result<Vec<u8>, Refused> {
     let ForMinion { caller, minion, .. } = request;
-    let Question { mut grains, pillar, saltenv, pillarenv, sls, stage: named } = request.parse()?;
+    let Question { mut grains, pillar, saltenv, pillarenv, sls, stage: named, only_files } =
+        request.parse()?;
     for (key, chosen) in [("saltenv", &saltenv), ("pillarenv", &pillarenv)] {
         let fixed =
             caller.tenant.setup().config().name(key).filter(|_| caller.identity.minion.is_some());
@@ -91,15 +95,20 @@ fn compile(request: &ForMinion, wanted: Wanted, job: &Arc<Job>) -> Result<Vec<u8
             text.map(String::into_bytes).map_err(unwritable)
         }
         Wanted::States => as_json(compile.states(&sls, stage(named)).map_err(failed)?),
-        Wanted::Bundle => bundle(caller, &site, &compile),
+        Wanted::Bundle => bundle(caller, &site, &compile, only_files),
     };
     caller.notes.edit().warnings = compile.take_warnings().len();
     answer
 }
 
-fn bundle(caller: &Caller, site: &Site, compile: &Compile) -> Result<Vec<u8>, Refused> {
-    let data =
-        compile.minion_data().map_err(|report| Refused::of_compile(&report, site.config()))?;
+fn bundle(
+    caller: &Caller,
+    site: &Site,
+    compile: &Compile,
+    only_files: bool,
+) -> Result<Vec<u8>, Refused> {
+    let data = if only_files { Ok(Default::default()) } else { compile.minion_data() };
+    let data = data.map_err(|report| Refused::of_compile(&report, site.config()))?;
     let view = site.state_root();
     let listed = |name: &str| Ok((name.into(), view.summary(name, &caller.tenant.digests)?));
     let files = view.environments().map(listed).collect::<Result<_, ReadError>>();
@@ -107,8 +116,43 @@ fn bundle(caller: &Caller, site: &Site, compile: &Compile) -> Result<Vec<u8>, Re
         files.map_err(|cause| Refused::of_tree("the state root cannot be listed", cause))?;
     let set =
         |key| Some((key, site.config().opts.get(key).filter(|value| !value.is_null())?.clone()));
-    Ok(Bundle { data, settings: SHARED_SETTINGS.into_iter().filter_map(set).collect(), files }
-        .encode())
+    let plugins =
+        plugins_of(site.config()).into_iter().map(|(name, (_, pin))| (name, pin)).collect();
+    Ok(Bundle {
+        data,
+        plugins,
+        settings: SHARED_SETTINGS.into_iter().filter_map(set).collect(),
+        files,
+    }
+    .encode())
+}
+
+/// The plugins that a tenant's minions may have. An external pillar stays on the server.
+fn plugins_of(config: &Config) -> BTreeMap<String, (PluginDirectory, Installed)> {
+    let mut all = BTreeMap::new();
+    for directory in PluginDirectory::of_package().into_iter().chain([config.plugins.clone()]) {
+        for name in directory.names().unwrap_or_default() {
+            let pin =
+                directory.find(&name).ok().flatten().filter(|pin| pin.kind != Kind::ExtPillar);
+            all.extend(pin.map(|pin| (name, (directory.clone(), pin))));
+        }
+    }
+    all
+}
+
+/// A piece of one of those plugins.
+pub async fn plugin(caller: Caller, name: String, offset: u64) -> Result<Bytes, Refused> {
+    caller.notes.edit().subject = Some(name.clone());
+    let tenant = caller.tenant.clone();
+    let piece = move |_: &Arc<Job>| {
+        let missing = || {
+            Refused::new(StatusCode::NOT_FOUND, "the tenant has no such plugin, or it has changed")
+        };
+        let (directory, pin) =
+            plugins_of(tenant.setup().config()).remove(&name).ok_or_else(missing)?;
+        directory.piece(&name, &pin, offset, FILE_PIECE).map_err(|_| missing())
+    };
+    caller.in_turn(piece).await
 }
 
 /// The content of one file of the tenant's state root.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -82,6 +82,13 @@ struct Page {
     after: Option<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Piece {
+    /// The answer is up to 16 MiB from this byte on.
+    offset: Option<u64>,
+}
+
 fn typed(kind: &'static str, body: impl IntoResponse) -> Response {
     ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "no-store")], body).into_response()
 }
@@ -111,7 +118,7 @@ async fn states(request: ForMinion) -> Answer {
 /// Get what a minion needs to render its own states
 #[utoipa::path(post, path = "/v1/minions/{id}/bundle", params(MinionId), request_body = Question, responses(
     (status = 200, content_type = "application/cbor",
-        description = "A map of `pillar`, `grains`, `tops`, `settings`, and `files` by environment and path"),
+        description = "A map of `pillar`, `grains`, `tops`, `settings`, `plugins`, and `files` by environment and path"),
     Refusals,
 ))]
 async fn bundle(request: ForMinion) -> Answer {
@@ -127,6 +134,21 @@ async fn bundle(request: ForMinion) -> Answer {
 async fn file(caller: Caller, name: Result<Query<FileName>, QueryRejection>) -> Answer {
     let Query(name) = name.map_err(Refused::malformed)?;
     Ok(typed("application/octet-stream", answers::file(caller, name).await?))
+}
+
+/// Get a piece of one of the renderers and modules that a bundle lists
+#[utoipa::path(get, path = "/v1/plugins/{name}", params(("name" = String, Path, example = "py"), Piece), responses(
+    (status = 200, description = "That part of the component", content_type = "application/octet-stream"),
+    Refusals,
+))]
+async fn plugin(
+    caller: Caller,
+    name: Result<Path<String>, PathRejection>,
+    piece: Result<Query<Piece>, QueryRejection>,
+) -> Answer {
+    let (Path(name), Query(Piece { offset })) =
+        (name.map_err(Refused::malformed)?, piece.map_err(Refused::malformed)?);
+    Ok(typed("application/octet-stream", answers::plugin(caller, name, offset.unwrap_or(0)).await?))
 }
 
 /// Report a minion's run
@@ -251,6 +273,7 @@ pub fn public(app: &Arc<App>) -> Router {
         .routes(routes!(states))
         .routes(routes!(bundle))
         .routes(routes!(file))
+        .routes(routes!(plugin))
         .routes(routes!(report, last_run))
         .routes(routes!(runs))
         .routes(routes!(fetch))

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub use cache::Cache;
-pub use plugins::{Installed, Kind, PluginDirectory, StoreError};
+pub use plugins::{Installed, Kind, PluginDirectory, PluginSource, StoreError};
 use sha2::{Digest, Sha256};
 
 /// Where the user keeps things of one kind.

@@ -34,6 +34,11 @@ impl AccountEntry {
         self.field(index).parse().ok()
     }
 
+    /// The entry as `getent` prints it.
+    pub fn line(&self) -> String {
+        self.0.join(":")
+    }
+
     /// The members that a `group` entry lists.
     pub fn members(&self) -> impl Iterator<Item = &str> {
         self.field(3).split(',').filter(|member| !member.is_empty())

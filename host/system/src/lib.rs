@@ -9,6 +9,7 @@ pub mod files;
 mod grains;
 pub mod init;
 pub mod network;
+pub mod operations;
 pub mod packages;
 pub mod processes;
 

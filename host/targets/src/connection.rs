@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use hostctl_config::Limits;
 use hostctl_executor::Permit;
 use hostctl_helper::{Bounds, Completed, FrameError, FromHelper, ToHelper};
+use hostctl_lowstate::operation::{Operation, OperationError};
 use hostctl_lowstate::{
     Call, Failure, Lowstate, Progress, Request, Returned, RunResult, Settings, Tree,
 };
@@ -92,12 +93,12 @@ impl Connection {
         self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// Asks the target for its grains, or for its `slow` ones. With no `id`, its own name is its
-    /// id.
-    pub fn grains(&self, id: Option<&str>, opts: &Map, slow: bool) -> Result<Map> {
+    /// Asks the target for the grains that it detects and those that it has stored, or for its
+    /// `slow` ones. With no `id`, its own name is its id.
+    pub fn grains(&self, id: Option<&str>, opts: &Map, slow: bool) -> Result<(Map, Map)> {
         let order = ToHelper::Grains { id: id.map(String::from), opts: opts.clone(), slow };
         match self.converse(order, Some(self.timeouts.limits.target_time), None)?.map_err(failed)? {
-            Completed::Grains(grains) => Ok(grains),
+            Completed::Grains { detected, stored } => Ok((detected, stored)),
             _ => Err(self.break_off(garbage(WRONG_SHAPE))),
         }
     }
@@ -150,14 +151,31 @@ impl Connection {
         let nothing = Lowstate::default();
         let mut handler = RequestHandler::new(&nothing, settings, tree, progress);
         handler.permits.insert(None, Permit::for_call(&call));
-        let limit =
-            settings.command_limits.map(|limits| limits.time + self.timeouts.limits.target_time);
+        let limit = self.patience(settings);
         let order = ToHelper::Call { call: call.clone(), settings: settings.clone() };
         match self.converse(order, limit, Some(&mut handler))? {
             Ok(Completed::Call(returned)) => Ok(Ok(returned)),
             Ok(_) => Err(self.break_off(garbage(WRONG_SHAPE))),
             Err(failure) => Ok(Err(failure)),
         }
+    }
+
+    /// Does what a plugin asks of the target. The inner error is the operation's own.
+    pub fn perform(
+        &self,
+        operation: Operation,
+        settings: Settings,
+    ) -> Result<std::result::Result<Value, OperationError>> {
+        let limit = self.patience(&settings);
+        match self.converse(ToHelper::Perform(operation, settings), limit, None)?.map_err(failed)? {
+            Completed::Performed(answer) => Ok(answer),
+            _ => Err(self.break_off(garbage(WRONG_SHAPE))),
+        }
+    }
+
+    /// How long the target may be silent over what a render asks. A run has no such limit.
+    fn patience(&self, settings: &Settings) -> Option<Duration> {
+        settings.command_limits.map(|limits| limits.time + self.timeouts.limits.target_time)
     }
 
     /// Sends an order, and serves the helper until it is done. `limit` bounds each of its silences.
@@ -245,7 +263,7 @@ impl<'a> RequestHandler<'a> {
         progress: Option<&'a dyn Progress>,
     ) -> RequestHandler<'a> {
         let chunks = lowstate.steps.iter().map(|step| step.chunk);
-        let permits = chunks.map(|chunk| (Some(chunk), Permit::for_state(&lowstate.chunks[chunk])));
+        let permits = chunks.map(|chunk| (Some(chunk), Permit::for_state(lowstate, chunk)));
         let permits = permits.collect();
         RequestHandler { lowstate, settings, tree, progress, permits, next_step: 0, warnings: 0 }
     }

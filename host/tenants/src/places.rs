@@ -70,6 +70,9 @@ fn places_of(tenant: &str, config: &Config) -> Vec<Place> {
     all.extend(
         config.list("follow_links_into").iter().map(|path| on_disk(Holds::States, Path::new(path))),
     );
+    let code =
+        config.list("pillar_dirs").into_iter().map(PathBuf::from).chain(config.extension_modules());
+    all.extend(code.map(|path| on_disk(Holds::States, &path)));
     for source in config.sources() {
         all.extend(source.git.iter().map(|each| in_git(tenant, Holds::Pillar, &each.revision)));
         all.extend(source.grants.files.iter().map(|path| on_disk(Holds::Pillar, path)));

@@ -3,7 +3,8 @@
 use hostctl_value::cbor;
 
 use super::bindings::hostctl::plugin as wit;
-use crate::{Result, Value, http, sql};
+pub use super::system::{read, remove, write};
+use crate::{Map, Result, Value, http, sql};
 
 pub fn send(http::Request { method, url, headers, body }: http::Request) -> Result<http::Response> {
     let wit::http::Response { status, headers, body } =
@@ -29,4 +30,10 @@ pub fn secret(name: &str) -> Result<String> {
 
 pub fn decrypt(message: &[u8]) -> Result<Vec<u8>> {
     Ok(wit::decryption::decrypt(message)?)
+}
+
+pub fn call_state(function: &str, arguments: Map, is_preview: bool) -> Result<Option<Value>> {
+    let arguments = wit::types::Data::Cbor(cbor::encode_map(&arguments));
+    let result = wit::builtins::call_state(function, &arguments, is_preview);
+    Ok(result.map_err(|failure| failure.diagnostic)?.map(Value::from))
 }

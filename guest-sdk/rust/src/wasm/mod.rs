@@ -3,6 +3,8 @@
 pub mod bindings;
 pub(crate) mod capabilities;
 mod convert;
+pub mod module;
+pub(crate) mod system;
 
 use bindings::hostctl::plugin::{files, functions, minion, services, types as wit};
 use bindings::pillar::exports::hostctl::plugin::external_pillar;

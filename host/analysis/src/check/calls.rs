@@ -4,9 +4,10 @@
 use hostctl_compiler::renderer::StateRenderer;
 use hostctl_compiler::states::{Chunk, Graph};
 use hostctl_lowstate::{
-    Failure, FailureKind, Fault, FaultKind, Lowstate, Progress, Request, Settings, Tree,
-    function_of,
+    Call, Failure, FailureKind, Fault, FaultKind, Handover, Lowstate, Progress, Request, Settings,
+    Tree, function_of,
 };
+use hostctl_sandbox::{Callable, Described};
 use hostctl_value::{Map, Value};
 use parking_lot::Mutex;
 
@@ -54,7 +55,14 @@ pub fn check(checker: &Checker, renderer: &StateRenderer, graph: &Graph) {
         chunks: graph.chunks.iter().map(|chunk| chunk.data.clone()).collect(),
         steps: (0..graph.chunks.len()).map(|node| graph.step(node)).collect(),
         listeners: vec![],
+        handovers: graph
+            .chunks
+            .iter()
+            .enumerate()
+            .filter_map(|(index, chunk)| Some((index, handover(renderer, index, chunk)?)))
+            .collect(),
     };
+    let is_handed_over = |chunk| lowstate.handovers.contains_key(&chunk);
     let tree = DryRunTree::default();
     let faults = hostctl_executor::inspect(&lowstate, &tree, &Settings::default(), &tree);
     let warnings = tree.warnings.into_inner().into_iter();
@@ -65,7 +73,7 @@ pub fn check(checker: &Checker, renderer: &StateRenderer, graph: &Graph) {
         judged.chain(warnings.map(|fault| (Rule::DOUBTFUL, fault)))
     {
         let (what, help) = match rule {
-            Rule::UNSUPPORTED => (what, None),
+            Rule::UNSUPPORTED => (what, help.filter(|_| is_handed_over(chunk))),
             Rule::UNKNOWN_FUNCTION => (
                 format!("calls {}, which does not exist", function_of(&graph.chunks[chunk].data)),
                 help,
@@ -75,11 +83,55 @@ pub fn check(checker: &Checker, renderer: &StateRenderer, graph: &Graph) {
         checker.find(renderer, rule, graph.chunks[chunk].fault(what).with_help(help));
     }
     for (chunk, name) in tree.functions.into_inner() {
-        if renderer.has_function(&name) != Ok(true) {
+        let described =
+            || renderer.describe(renderer.environment(), Callable::Function, &Call::of(&name));
+        if hostctl_modules::table::function(&name).is_none()
+            && !described().is_ok_and(|found| found.is_present())
+        {
             let what = format!("calls the function '{name}', which is not supported");
             checker.find(renderer, Rule::UNSUPPORTED, graph.chunks[chunk].fault(what));
         }
     }
+}
+
+/// What a run would make of a chunk that is not for a native state function.
+fn handover(renderer: &StateRenderer, index: usize, chunk: &Chunk) -> Option<Handover> {
+    use hostctl_executor::handover::{refused, unknown_function};
+    let (function, environment) = (function_of(&chunk.data), chunk.field("__env__"));
+    let is_native = hostctl_modules::table::state(&function).is_some();
+    if is_native && renderer.has_provider(&environment, Callable::State, &function) == Ok(false) {
+        return None;
+    }
+    let call =
+        Call { keywords: hostctl_executor::own_arguments(&chunk.data, &[]), ..Call::of(&function) };
+    Some(match renderer.describe(&environment, Callable::State, &call) {
+        Ok(Described::Present { parameters, reacts_to_watch }) => {
+            Handover::Plugin { parameters, reacts_to_watch }
+        }
+        Ok(Described::Absent(_)) if is_native => return None,
+        Ok(Described::Absent(advice)) => {
+            // For a slip, the nearest name is all the help there is.
+            let is_in_salt = salt_names::state_has(&chunk.field("state"), &chunk.field("fun"));
+            let mut fault = unknown_function(index, &chunk.data, None);
+            fault.help = if is_in_salt { advice } else { fault.help };
+            Handover::Refused(fault)
+        }
+        // Without the plugin, the text of the tree still tells a slip from one of its states.
+        Err(problem)
+            if problem.kind == hostctl_sandbox::ProblemKind::PluginNotBuilt
+                && !tree_defines(renderer, chunk) =>
+        {
+            return None;
+        }
+        Err(problem) => {
+            let kind = if problem.kind.is_refusal() {
+                FailureKind::Unsupported
+            } else {
+                FailureKind::Other
+            };
+            refused(index, &chunk.data, &problem.message, problem.help, kind)
+        }
+    })
 }
 
 fn rule_of(renderer: &StateRenderer, chunk: &Chunk, fault: &Fault) -> Rule {
@@ -111,7 +163,13 @@ fn rule_of(renderer: &StateRenderer, chunk: &Chunk, fault: &Fault) -> Rule {
         ),
         FaultKind::Other => (true, Rule::UNSUPPORTED),
     };
-    if is_supported_elsewhere || tree_defines(renderer, chunk) { Rule::UNSUPPORTED } else { rule }
+    let is_judged_by_plugin = matches!(fault.kind, FaultKind::WrongArguments(_))
+        && renderer.compile.site.sandbox().offers_salt().is_ok();
+    if is_supported_elsewhere || (!is_judged_by_plugin && tree_defines(renderer, chunk)) {
+        Rule::UNSUPPORTED
+    } else {
+        rule
+    }
 }
 
 fn is_known_to_salt(argument: &str, value: &Value) -> bool {

@@ -46,7 +46,7 @@ rules! {
     UNUSED_SLS: Warning "unused-sls" "Nothing uses the SLS file",
     UNCHECKED: Warning "unchecked" "A template needs a machine, or something that only Salt has",
     DOUBTFUL: Warning "doubtful" "Any other warning of a compile",
-    UNSUPPORTED: Note "unsupported" "Salt or the tree's _states can run the state, and hostctl cannot",
+    UNSUPPORTED: Note "unsupported" "Salt or the tree's _states can run the state, and hostctl as it is set up cannot",
 }
 
 /// One fault, as one minion's compile met it.

@@ -9,11 +9,19 @@ use indexmap::IndexMap;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
     Works,
+    /// It is not native, and works through the Python plugin or an installed module.
+    WorksInPlugin,
     /// It works after one step by the operator, such as a grant.
     NeedsGrant,
     Unsupported,
     /// Salt would refuse it too.
     Fails,
+}
+
+impl Verdict {
+    pub fn works(self) -> bool {
+        self <= Verdict::WorksInPlugin
+    }
 }
 
 /// One thing that a site uses.
@@ -46,6 +54,24 @@ impl Diagnosis {
     ) {
         let places = self.0.entry(Usage { verdict, kind, name: name.into(), help }).or_default();
         places.extend(place.filter(|place| places.last() != Some(place)));
+    }
+}
+
+/// Whether the Python plugin is there with Salt in it, with advice if it is not.
+pub fn judge_python(site: &Site) -> Judgement {
+    site.sandbox().offers_salt().map_or_else(judge_problem, |()| (Verdict::WorksInPlugin, None))
+}
+
+/// The judgement on something that fails with this problem.
+pub fn judge_problem(Problem { kind, message, help, .. }: Problem) -> Judgement {
+    match kind {
+        ProblemKind::PluginNotBuilt | ProblemKind::Refused(_) => (Verdict::NeedsGrant, help),
+        // Whether it loads depends on a machine, which a run has.
+        ProblemKind::NoMachine(_) => (Verdict::WorksInPlugin, None),
+        _ => (
+            Verdict::Unsupported,
+            Some(help.map_or(message.clone(), |help| format!("{message}; {help}"))),
+        ),
     }
 }
 

@@ -7,14 +7,18 @@ mod settings;
 mod trees;
 
 pub use diagnosis::{Diagnosis, Usage, Verdict};
-use hostctl_compiler::Site;
+use hostctl_compiler::renderer::Renderer;
+use hostctl_compiler::{Machine, Site};
 use hostctl_config::Survey;
 
 /// Examines a site's config and trees. `survey` must be of this site's config.
 pub fn diagnose(site: &Site, survey: &Survey) -> Diagnosis {
     let (mut diagnosis, roots) = (Diagnosis::default(), site.roots());
-    settings::examine(site, survey, &mut diagnosis);
-    let compile = site.compile_for("", Default::default(), Default::default());
+    let mut compile = site.compile_for("", Default::default(), Default::default());
+    compile.machine = Machine::Absent;
+    let renderer =
+        Renderer { compile: &compile, root: &roots.states, minion: compile.minion.clone() };
+    settings::examine(&renderer, survey, &mut diagnosis);
     trees::examine(&compile, &roots.states, &mut diagnosis);
     for root in roots.git_pillars.iter().flatten().chain([&roots.pillar]) {
         trees::examine(&compile, root, &mut diagnosis);

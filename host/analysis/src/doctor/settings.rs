@@ -1,10 +1,11 @@
 //! Judges the settings, external sources and renderers that a config asks for.
 
 use hostctl_compiler::Site;
+use hostctl_compiler::renderer::StateRenderer;
 use hostctl_config::{SourceKind, Survey};
 use hostctl_store::Kind;
 
-use super::diagnosis::{Diagnosis, Verdict, WORKS, judge_plugin};
+use super::diagnosis::{Diagnosis, Verdict, WORKS, judge_plugin, judge_python};
 
 const UNDERSTOOD: [&str; 9] = [
     "decrypt_pillar",
@@ -30,12 +31,19 @@ const PASSED_OVER: [(&str, &str); 4] = [
     (
         "grains_dirs module_dirs providers render_dirs returner_dirs runner_dirs states_dirs \
          utils_dirs",
-        "hostctl loads only plugins, and the _modules of a root",
+        "put this code in the state root's own folders, such as _modules",
     ),
     ("state_aggregate", "each state runs by itself"),
 ];
 
-pub fn examine(site: &Site, survey: &Survey, diagnosis: &mut Diagnosis) {
+/// Whether the external pillar at `index` is the site's own Python, or Salt's by the operator's choice.
+fn is_python(site: &Site, index: usize, name: &str) -> bool {
+    let has_code = || site.pillar_code(index).is_ok_and(|code| !code.is_empty());
+    site.config().prefers_salt(name) || (!site.sandbox().has(Kind::ExtPillar, name) && has_code())
+}
+
+pub fn examine(renderer: &StateRenderer, survey: &Survey, diagnosis: &mut Diagnosis) {
+    let site = renderer.compile.site;
     let place =
         |key: &str| survey.place_of(key).map(|(file, line)| (file.display().to_string(), line));
     for (key, problem) in &survey.refused {
@@ -55,11 +63,14 @@ pub fn examine(site: &Site, survey: &Survey, diagnosis: &mut Diagnosis) {
     for (key, sources) in
         [("ext_pillar", &config.external_pillars), ("master_tops", &config.master_tops)]
     {
-        for source in sources {
+        for (index, source) in sources.iter().enumerate() {
             let name = &source.name;
             let judgement = match source.kind {
                 SourceKind::GitTrees => WORKS,
                 SourceKind::Renderer => judge_plugin(site, Kind::Renderer, name),
+                SourceKind::Plugin if key == "ext_pillar" && is_python(site, index, name) => {
+                    judge_python(site)
+                }
                 SourceKind::Plugin => judge_plugin(site, Kind::ExtPillar, name),
             };
             diagnosis.add(key, name, judgement, place(&format!("{key}:{name}")));
@@ -67,7 +78,7 @@ pub fn examine(site: &Site, survey: &Survey, diagnosis: &mut Diagnosis) {
     }
     if let Some(place) = place("renderer") {
         for name in super::mentions::stages(config.name("renderer").unwrap_or_default()) {
-            let judgement = judge_plugin(site, Kind::Renderer, name);
+            let judgement = super::trees::judge_renderer(renderer, name);
             diagnosis.add("renderer", name, judgement, Some(place.clone()));
         }
     }

@@ -5,21 +5,27 @@ use std::collections::HashMap;
 use hostctl_compiler::renderer::Renderer;
 use hostctl_compiler::{Compile, grant_for};
 use hostctl_config::Grant;
-use hostctl_modules::table;
+use hostctl_lowstate::Call;
+use hostctl_modules::{catalog, table};
 use hostctl_roots::{Kind, Root};
-use hostctl_sandbox::{Location, PYTHON, Problem, ProblemKind};
+use hostctl_sandbox::{Callable, Described, Location, PYTHON, Problem};
 use hostctl_store::Kind::Renderer as RendererPlugin;
 
-use super::diagnosis::{Diagnosis, Judgement, Verdict, WORKS, judge_plugin};
+use super::diagnosis::{
+    Diagnosis, Judgement, Verdict, WORKS, judge_plugin, judge_problem, judge_python,
+};
 use super::mentions::{self, Mention};
 use crate::salt_names;
 
 const NETWORK_FILTERS: [&str; 2] = ["dns_check", "http_query"];
 const PROSE: [&str; 3] = [".md", ".rst", ".adoc"];
-/// Salt loads Python from each of these folders of the state root.
-const EXTENSIONS: &str = "\
-    _beacons _clouds _engines _executors _grains _matchers _output _pillar _proxy _renderers \
-    _returners _roster _runners _sdb _serializers _states _thorium _tops _utils";
+/// The folders of the state root whose Python the plugin loads.
+const LOADED: [&str; 7] =
+    ["_grains", "_modules", "_pillar", "_renderers", "_runners", "_states", "_utils"];
+/// Only Salt loads Python from these.
+const LEFT_TO_SALT: &str = "\
+    _beacons _clouds _engines _executors _matchers _output _proxy _returners _roster _sdb \
+    _serializers _thorium _tops";
 
 pub fn examine<K: Kind>(compile: &Compile, root: &Root<K>, diagnosis: &mut Diagnosis) {
     let renderer = Renderer { compile, root, minion: compile.minion.clone() };
@@ -63,14 +69,45 @@ fn is_passed_over(path: &str) -> bool {
 }
 
 fn judge_folder<K: Kind>(renderer: &Renderer<K>, folder: &str) -> Option<Judgement> {
-    let help = match folder {
-        "_modules" => return Some(judge_plugin(renderer.compile.site, RendererPlugin, PYTHON)),
-        "_pillar" | "_renderers" => "`hostctl plugin build` makes a plugin of such a module",
-        "_grains" => "set these grains in the config, or take them from a trusted source",
-        _ if EXTENSIONS.split(' ').any(|known| known == folder) => "only Salt loads these",
-        _ => return None,
-    };
-    Some((Verdict::Unsupported, Some(help.into())))
+    if LOADED.contains(&folder) {
+        return Some(judge_python(renderer.compile.site));
+    }
+    let is_known = LEFT_TO_SALT.split(' ').any(|known| known == folder);
+    is_known.then(|| (Verdict::Unsupported, Some("only Salt loads these".into())))
+}
+
+/// The judgement on a name that a plugin has or may have, or else advice on getting it.
+fn judge_provider<K: Kind>(
+    renderer: &Renderer<K>,
+    kind: Callable,
+    name: &str,
+) -> Result<Judgement, Option<String>> {
+    match renderer.describe(renderer.environment(), kind, &Call::of(name)) {
+        Ok(Described::Present { .. }) => Ok((Verdict::WorksInPlugin, None)),
+        Ok(Described::Absent(advice)) => Err(advice),
+        Err(problem) => Ok(judge_problem(problem)),
+    }
+}
+
+/// The judgement on a name that Salt has, and that nothing here does.
+fn judge_absent<K: Kind>(renderer: &Renderer<K>, name: &str, advice: Option<String>) -> Judgement {
+    let is_one_step = catalog::may_come_from_salt(name)
+        && (catalog::how_to_get(name).is_some() || !judge_python(renderer.compile.site).0.works());
+    (if is_one_step { Verdict::NeedsGrant } else { Verdict::Unsupported }, advice)
+}
+
+pub fn judge_renderer<K: Kind>(renderer: &Renderer<K>, name: &str) -> Judgement {
+    let site = renderer.compile.site;
+    if name == PYTHON || site.sandbox().has(RendererPlugin, name) {
+        return judge_plugin(site, RendererPlugin, name);
+    }
+    judge_provider(renderer, Callable::Renderer, name).unwrap_or_else(|advice| {
+        if salt_names::RENDERERS.contains(&name) {
+            judge_absent(renderer, name, advice)
+        } else {
+            judge_plugin(site, RendererPlugin, name)
+        }
+    })
 }
 
 /// A mention's kind and judgement, or `None` if the name only looks like one of its kind, or is not
@@ -82,27 +119,33 @@ fn judge<K: Kind>(
 ) -> Option<(&'static str, Judgement)> {
     let unsupported = (Verdict::Unsupported, None);
     Some(match kind {
-        Mention::Renderer => {
-            ("renderer", judge_plugin(renderer.compile.site, RendererPlugin, name))
-        }
+        Mention::Renderer => ("renderer", judge_renderer(renderer, name)),
         Mention::Filter if NETWORK_FILTERS.contains(&name) => ("filter", unsupported),
         Mention::Filter => ("filter", judge_grant(renderer, &format!("|{name}"))?),
         Mention::Function => {
-            let judged = judge_grant(renderer, name);
-            let offered = || match renderer.has_function(name) {
-                Ok(true) => WORKS,
-                Err(Problem { kind: ProblemKind::PluginNotBuilt, help, .. }) => {
-                    (Verdict::NeedsGrant, help)
+            let own = |advice| match table::function(name) {
+                Some(_) => judge_grant(renderer, name).unwrap_or(WORKS),
+                None if salt_names::may_have_function(name)
+                    || catalog::how_to_get(name).is_some() =>
+                {
+                    judge_absent(renderer, name, advice)
                 }
-                _ => unsupported,
+                None => unsupported,
             };
-            ("function", judged.unwrap_or_else(offered))
+            ("function", judge_provider(renderer, Callable::Function, name).unwrap_or_else(own))
         }
         Mention::State if K::SECRET => return None,
-        Mention::State if table::state(name).is_some() => ("state", WORKS),
         Mention::State => {
             let (module, function) = name.split_once('.')?;
-            ("state", salt_names::state_has(module, function).then_some(unsupported)?)
+            let judgement = match judge_provider(renderer, Callable::State, name) {
+                Ok(judgement) => judgement,
+                Err(_) if table::state(name).is_some() => WORKS,
+                Err(advice) if salt_names::state_has(module, function) => {
+                    judge_absent(renderer, name, advice)
+                }
+                Err(_) => return None,
+            };
+            ("state", judgement)
         }
     })
 }

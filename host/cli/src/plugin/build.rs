@@ -16,15 +16,24 @@ static PYTHON_RENDERER: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../renderers/
 /// Gives the path of the component.
 pub fn plugin(folder: &Path) -> Result<PathBuf> {
     ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-    let wasm = if folder.join("Cargo.toml").exists() { rust(folder)? } else { python(folder)? };
+    let is_python =
+        |entry: fs::DirEntry| entry.path().extension().is_some_and(|found| found == "py");
+    let is_rust = folder.join("Cargo.toml").exists();
+    ensure!(
+        is_rust || fs::read_dir(folder)?.flatten().any(is_python),
+        "{} has neither a Cargo.toml nor a .py file",
+        folder.display()
+    );
+    let wasm = if is_rust { rust(folder)? } else { python(folder, &[])? };
     let file = super::built_file(folder)?;
     put(&file, wasm).map(|()| file)
 }
 
-pub fn python_renderer() -> Result<Vec<u8>> {
+/// `packages` are pip's requirements, beside Salt or in its place.
+pub fn python_renderer(packages: &[String]) -> Result<Vec<u8>> {
     let source = tempfile::tempdir()?;
     unpack(&PYTHON_RENDERER, source.path())?;
-    python(source.path())
+    python(source.path(), packages)
 }
 
 /// Gives its output. Its errors go straight to the user.
@@ -69,21 +78,15 @@ fn rust(folder: &Path) -> Result<Vec<u8>> {
     wit_component::ComponentEncoder::default().module(&module)?.validate(true).encode()
 }
 
-fn python(folder: &Path) -> Result<Vec<u8>> {
-    let is_python =
-        |entry: fs::DirEntry| entry.path().extension().is_some_and(|found| found == "py");
-    ensure!(
-        fs::read_dir(folder)?.flatten().any(is_python),
-        "{} has neither a Cargo.toml nor a .py file",
-        folder.display()
-    );
+fn python(folder: &Path, packages: &[String]) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;
     let (sdk, output) = (scratch.path().join("python"), scratch.path().join("plugin.wasm"));
     unpack(&SDK, scratch.path())?;
     let interpreter = python_tools(&sdk.join("requirements.txt"))?;
     run(Command::new(interpreter)
-        .arg("-I")
+        .args(["-E", "-s", "-B"])
         .arg(sdk.join("build.py"))
+        .args(packages.iter().map(|package| format!("--with={package}")))
         .arg("--")
         .arg(folder)
         .arg(&output))?;

@@ -39,13 +39,16 @@ impl Component {
         let world = &resolve.worlds[world];
         let [imports, exports] = [&world.imports, &world.exports]
             .map(|items| items.keys().map(|key| resolve.name_world_key(key)).collect::<Vec<_>>());
-        let export = exports.iter().find_map(|name| match in_contract(name)? {
+        // The Python plugin is of all three kinds, and counts as a renderer.
+        let kinds = exports.iter().filter_map(|name| match in_contract(name)? {
             ("renderer", version) => Some((Kind::Renderer, version.into())),
             ("external-pillar", version) => Some((Kind::ExtPillar, version.into())),
+            ("module", version) => Some((Kind::Module, version.into())),
             _ => None,
         });
+        let export = kinds.min_by_key(|(kind, _): &(Kind, String)| *kind != Kind::Renderer);
         let (kind, version) =
-            export.context("it exports neither a renderer nor an external pillar")?;
+            export.context("it exports neither a renderer nor an external pillar nor a module")?;
         let is_imported = |wanted: &&str| {
             imports.iter().filter_map(|name| in_contract(name)).any(|(name, _)| name == *wanted)
         };

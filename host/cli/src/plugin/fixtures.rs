@@ -24,7 +24,9 @@ pub fn run_all(folder: &Path, component: &Component) -> Result<String> {
     files.sort();
     ensure!(!files.is_empty(), "{} has no .yaml fixtures", folder.join("tests").display());
     let installed = tempfile::tempdir()?;
-    PluginDirectory(installed.path().into()).install(NAME, component.kind, &component.wasm)?;
+    // A module's name is the first part of its functions' names.
+    let name = if component.kind == Kind::Module { super::name_of(folder)? } else { NAME.into() };
+    PluginDirectory(installed.path().into()).install(&name, component.kind, &component.wasm)?;
     let (mut report, mut failures) = (String::new(), 0);
     for file in &files {
         report += &match check(file, component.kind, installed.path()) {
@@ -40,6 +42,9 @@ pub fn run_all(folder: &Path, component: &Component) -> Result<String> {
 }
 
 fn check(file: &Path, kind: Kind, plugins: &Path) -> Result<()> {
+    if kind == Kind::Module {
+        return super::module_fixtures::check(file, plugins);
+    }
     let fixture = read_map(file)?;
     if let Some(key) = fixture.keys().find(|key| !KEYS.contains(&key.to_string().as_str())) {
         bail!("'{key}' is not one of {}", KEYS.join(", "));

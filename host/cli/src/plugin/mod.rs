@@ -3,6 +3,7 @@
 mod build;
 mod component;
 mod fixtures;
+mod module_fixtures;
 mod scaffold;
 
 use std::fs;
@@ -13,7 +14,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use component::Component;
 use hostctl_config::{Config, Limits, Role, sources};
 use hostctl_sandbox::{PYTHON, Sandbox};
-use hostctl_store::{Kind, PluginDirectory};
+use hostctl_store::{Kind, PluginDirectory, PluginSource};
 use hostctl_value::{Map, Value, map};
 
 use crate::output::Format;
@@ -33,9 +34,13 @@ pub enum Command {
     Build {
         #[arg(default_value = ".")]
         dir: PathBuf,
-        /// Build and install hostctl's own Python plugin, for `#!py` files and _modules
+        /// Build and install hostctl's own Python plugin, for a tree's Python and for Salt's
         #[arg(long, conflicts_with = "dir")]
         python: bool,
+        /// Add a Salt extension or a pure-Python library to it, or pick another Salt, as in
+        /// salt==3006.30; repeat it for several
+        #[arg(long = "with", value_name = "PACKAGE", requires = "python")]
+        packages: Vec<String>,
         #[command(flatten)]
         place: Place,
     },
@@ -86,6 +91,9 @@ pub enum Language {
 pub enum KindName {
     ExtPillar,
     Renderer,
+    /// A module with state functions, execution functions and grains
+    #[value(alias = "module")]
+    State,
 }
 
 #[derive(Args)]
@@ -118,13 +126,17 @@ impl Place {
 pub fn run(command: Command) -> Result<String> {
     match command {
         Command::New { lang, kind, dir } => {
-            let kind = if let KindName::Renderer = kind { Kind::Renderer } else { Kind::ExtPillar };
+            let kind = match kind {
+                KindName::ExtPillar => Kind::ExtPillar,
+                KindName::Renderer => Kind::Renderer,
+                KindName::State => Kind::Module,
+            };
             scaffold::write(&dir, lang, kind)?;
             Ok(format!("made {0}; next, run `hostctl plugin test {0}`\n", dir.display()))
         }
-        Command::Build { python: true, place, .. } => {
+        Command::Build { python: true, packages, place, .. } => {
             let directory = place.directory()?;
-            install(&directory, PYTHON, &Component::parse(build::python_renderer()?)?)
+            install(&directory, PYTHON, &Component::parse(build::python_renderer(&packages)?)?)
         }
         Command::Build { dir, .. } => Ok(format!("{}\n", build::plugin(&dir)?.display())),
         Command::Test { dir } => fixtures::run_all(&dir, &Component::read(&build::plugin(&dir)?)?),
@@ -181,6 +193,7 @@ fn install(directory: &PluginDirectory, name: &str, component: &Component) -> Re
     directory.install(name, *kind, wasm)?;
     let asks = match &component.capabilities[..] {
         [] => String::new(),
+        _ if name == PYTHON => String::new(),
         names => {
             format!("it asks for {}, which `grants: {{{name}: ...}}` gives\n", names.join(", "))
         }
@@ -198,15 +211,21 @@ fn list(directory: &PluginDirectory, out: Option<Format>) -> Result<String> {
     let mut rows: Map =
         Sandbox::built_in().map(|(name, kind)| (name, row(kind, "built-in", None))).collect();
     rows.insert(PYTHON, row(Kind::Renderer, "not-built", None));
-    for name in directory.names()? {
-        let described = match directory.find(&name) {
-            Ok(Some(pin)) if directory.read(&name, &pin).is_ok() => {
-                row(pin.kind, "installed", Some(&pin.sha256))
-            }
-            Ok(Some(pin)) => row(pin.kind, "changed", Some(&pin.sha256)),
-            _ => map! { "kind" => Value::Null, "status" => "damaged", "sha256" => Value::Null },
-        };
-        rows.insert(name, described);
+    for (directory, status) in PluginDirectory::of_package()
+        .iter()
+        .map(|package| (package, "packaged"))
+        .chain([(directory, "installed")])
+    {
+        for name in directory.names()? {
+            let described = match directory.find(&name) {
+                Ok(Some(pin)) if directory.read(&name, &pin).is_ok() => {
+                    row(pin.kind, status, Some(&pin.sha256))
+                }
+                Ok(Some(pin)) => row(pin.kind, "changed", Some(&pin.sha256)),
+                _ => map! { "kind" => Value::Null, "status" => "damaged", "sha256" => Value::Null },
+            };
+            rows.insert(name, described);
+        }
     }
     if let Some(format) = out {
         return format.write(rows.into());

@@ -29,10 +29,17 @@ pub fn write(folder: &Path, language: Language, kind: Kind) -> Result<()> {
             .and_then(|file| file.contents_utf8())
             .expect("it is in the scaffold")
     };
-    put(&folder.join("tests/example.yaml"), text(&format!("tests/{kind}.yaml")))?;
+    put(
+        &folder.join("tests/example.yaml"),
+        text(&format!("tests/{kind}.yaml")).replace("PLUGIN_NAME", &name),
+    )?;
     put(&folder.join(".gitignore"), "/*.wasm\n/target\n")?;
     if language == Language::Python {
-        return put(&folder.join("plugin.py"), text(&format!("python/{kind}/plugin.py")));
+        let files =
+            if kind == Kind::Module { &["functions.py", "states.py"][..] } else { &["plugin.py"] };
+        return files
+            .iter()
+            .try_for_each(|file| put(&folder.join(file), text(&format!("python/{kind}/{file}"))));
     }
     put(&folder.join("src/lib.rs"), text(&format!("rust/{kind}/lib.rs")))?;
     let package = format!("plugin-{name}");

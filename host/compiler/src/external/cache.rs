@@ -94,9 +94,14 @@ impl<'a> Entry<'a> {
             ),
             (_, None) => Map::clone(&minion.pillar).into(),
         };
-        let plugin =
-            config.plugins.find(&self.run.source.name).ok().flatten().map(|pin| pin.sha256);
-        let fixed = [(&config.digest).into(), plugin.into(), env!("CARGO_PKG_VERSION").into()];
+        let site = self.run.renderer.compile.site;
+        let installed =
+            site.sandbox().digest_of(hostctl_store::Kind::ExtPillar, &self.run.source.name);
+        let code = || {
+            site.pillar_code(self.run.index).ok().filter(|code| !code.is_empty()).cloned().into()
+        };
+        let plugin = installed.map_or_else(code, Value::from);
+        let fixed = [(&config.digest).into(), plugin, env!("CARGO_PKG_VERSION").into()];
         sha256(&cbor::encode(&inputs.iter().map(value).chain(fixed).collect()))
     }
 }

@@ -1,12 +1,14 @@
 //! Runs one entry of `ext_pillar` or `master_tops`.
 
 mod cache;
+mod code;
 
 use hostctl_config::{Source, SourceKind};
 use hostctl_data::merge::merge;
 use hostctl_roots::Granted;
-use hostctl_sandbox::{Minion, PillarCall, Problem, ReadSet};
-use hostctl_value::{Map, Value};
+use hostctl_sandbox::{Minion, PillarCall, Problem, ReadSet, Sandbox};
+use hostctl_store::Kind;
+use hostctl_value::{Map, Value, map};
 
 use crate::compile::Secrets;
 use crate::renderer::Renderer;
@@ -71,7 +73,7 @@ pub fn master_tops(compile: &Compile, minion: &Minion) -> Result<Matches, Report
             let names = names.one_or_many().iter().map(|name| (name.to_string(), None));
             (environment.to_string(), names.collect())
         };
-        return Ok(delivery.tops.iter().map(listed).collect());
+        return Ok(delivery.tops.lock().iter().map(listed).collect());
     }
     let config = &compile.site.config;
     let minion = Minion { pillar: Default::default(), ..minion.clone() };
@@ -140,6 +142,7 @@ impl<'a> Run<'a> {
 
     fn call(&self, wants_tops: bool) -> Result<(Map, ReadSet), Problem> {
         self.check_directories()?;
+        let python = if wants_tops { None } else { self.python()? };
         let outcome = self.renderer.run(|render| {
             render.external_pillar(PillarCall {
                 index: self.index,
@@ -147,12 +150,38 @@ impl<'a> Run<'a> {
                 minion_id: self.renderer.matcher().id,
                 config: &self.source.config,
                 wants_tops,
+                python: python.as_ref(),
             })
         })?;
         match Value::from(outcome.output) {
             Value::Map(data) => Ok((data, outcome.reads)),
             other => Err(Problem::new(format!("it gave {}, not a map", other.kind()))),
         }
+    }
+
+    /// What the Python plugin needs in order to run this source, or `None` if another plugin runs it.
+    fn python(&self) -> Result<Option<Map>, Problem> {
+        let (site, name) = (self.renderer.compile.site, &self.source.name);
+        let is_preferred = site.config.prefers_salt(name);
+        if !is_preferred && site.sandbox().has(Kind::ExtPillar, name) {
+            // A built-in source has grants that the operator never meant for the tree's code.
+            if Sandbox::is_embedded(Kind::ExtPillar, name)
+                && site.pillar_code(self.index).is_ok_and(|code| !code.is_empty())
+            {
+                let problem = Problem::new(format!(
+                    "the site's own Python for ext_pillar '{name}' is not used, since hostctl has a source of that name"
+                ));
+                self.renderer
+                    .warn(problem.with_help(format!(
+                        "to use it, put `prefer_salt: [{name}]` in the config"
+                    )));
+            }
+            return Ok(None);
+        }
+        let code = site.pillar_code(self.index)?;
+        let is_python = is_preferred || !code.is_empty() || site.sandbox().offers_salt().is_ok();
+        Ok(is_python
+            .then(|| map! { "code" => code.clone(), "opts" => site.config.settings_of(name) }))
     }
 
     /// Fails if a source needs a directory and none exists, which would look like an empty answer.

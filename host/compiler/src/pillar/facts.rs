@@ -37,7 +37,7 @@ impl Facts {
         let mut facts = Facts {
             data: Map::new(),
             setters: vec![],
-            grains: compile.minion.grains.clone(),
+            grains: compile.grains()?,
             overrides: compile.overrides.clone(),
         };
         if !listed.is_empty() {

@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use hostctl_data::glob;
-use hostctl_modules::table;
 use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, Value};
 use indexmap::IndexSet;
@@ -62,10 +61,12 @@ pub fn text_of(value: &Value) -> Cow<'_, str> {
 }
 
 /// Splits a highstate into chunks, leaving out those whose function matches a glob in `disabled`.
+/// `reacts` says whether a chunk's module has `mod_watch`.
 pub fn split(
     high: &High,
     disabled: &[Value],
     budget: &LowstateBudget,
+    mut reacts: impl FnMut(&Map) -> bool,
 ) -> Result<Vec<Chunk>, Problem> {
     let mut chunks = Vec::new();
     for (id, state) in &high.states {
@@ -78,7 +79,7 @@ pub fn split(
             !glob::matches(&pattern.to_string(), &chunk.joined(["state", "fun"], "."))
         });
     }
-    chunks.iter_mut().for_each(|chunk| require_instead_of_watch(&mut chunk.data));
+    chunks.iter_mut().for_each(|chunk| require_instead_of_watch(&mut chunk.data, &mut reacts));
     Ok(chunks)
 }
 
@@ -143,9 +144,9 @@ fn split_call(
     Ok(())
 }
 
-fn require_instead_of_watch(data: &mut Map) {
+fn require_instead_of_watch(data: &mut Map, reacts: &mut impl FnMut(&Map) -> bool) {
     let has_watch = data.contains("watch") || data.contains("watch_any");
-    if !has_watch || data.text("state").is_some_and(table::reacts_to_watch) {
+    if !has_watch || reacts(data) {
         return;
     }
     for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {

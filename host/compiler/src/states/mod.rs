@@ -13,6 +13,7 @@ mod order;
 mod reverse;
 mod top;
 mod verify;
+mod watch;
 
 pub use chunks::Chunk;
 pub use content::Content;
@@ -67,7 +68,11 @@ pub fn compile(
     }
 }
 
-fn selected(renderer: &StateRenderer, names: &[String], tops: Matches) -> Result<Matches, Problem> {
+pub(crate) fn selected(
+    renderer: &StateRenderer,
+    names: &[String],
+    tops: Matches,
+) -> Result<Matches, Problem> {
     match names {
         [] => top::matches(renderer, tops),
         _ => Ok(crate::top::named(renderer.config().name("saltenv").unwrap_or("base"), names)),
@@ -103,7 +108,7 @@ pub fn for_run(
         graph.listeners(&renderer.config().list("disabled_requisites"), order.iter().copied())?;
     let steps = order.iter().map(|node| graph.step(*node)).collect();
     let chunks = graph.chunks.iter().map(|chunk| chunk.data.clone()).collect();
-    Ok((graph.chunks, Lowstate { chunks, steps, listeners }))
+    Ok((graph.chunks, Lowstate { chunks, steps, listeners, ..Lowstate::default() }))
 }
 
 /// A lowstate that is not sorted yet.
@@ -147,7 +152,8 @@ fn lower_without(
     high.exclusions.get_or_insert_default().extend_from_slice(excluded);
     high.apply_exclusions();
     let disabled_functions = renderer.minion.grains.get("state_runs_disabled");
-    let chunks = chunks::split(&high, disabled_functions.map_or(&[], Value::one_or_many), &budget)?;
+    let disabled_functions = disabled_functions.map_or(&[][..], Value::one_or_many);
+    let chunks = chunks::split(&high, disabled_functions, &budget, watch::reacts(renderer))?;
     let graph = Graph::build(chunks, &high.empty_sls, &disabled, &budget, missing)?;
     Ok(Lowered { graph, extensions: places })
 }

@@ -93,14 +93,14 @@ impl Server {
 
     fn result_of(&self, message: ToHelper) -> Result<Completed, Failure> {
         match message {
-            ToHelper::Grains { opts, slow: true, .. } => {
-                Ok(Completed::Grains(hostctl_system::slow_grains(&opts)))
-            }
+            ToHelper::Grains { opts, slow: true, .. } => Ok(Completed::Grains {
+                detected: hostctl_system::slow_grains(&opts),
+                stored: Map::new(),
+            }),
             ToHelper::Grains { id, opts, slow: false } => {
                 let id = id.unwrap_or_else(hostctl_system::fqdn);
-                let mut grains = hostctl_system::quick_grains(&id, &opts);
-                grains.extend(hostctl_modules::stored_grains(&System::local(None).files, &opts)?);
-                Ok(Completed::Grains(grains))
+                let stored = hostctl_modules::stored_grains(&System::local(None).files, &opts)?;
+                Ok(Completed::Grains { detected: hostctl_system::quick_grains(&id, &opts), stored })
             }
             ToHelper::Apply { lowstate, settings } => {
                 let system = self.locked.lock().take().unwrap_or_else(|| System::local(None));
@@ -115,6 +115,9 @@ impl Server {
             }
             ToHelper::Call { call, settings } => {
                 hostctl_modules::dispatch::call_here(self, &settings, call).map(Completed::Call)
+            }
+            ToHelper::Perform(operation, settings) => {
+                Ok(Completed::Performed(hostctl_modules::operations::perform(operation, &settings)))
             }
             ToHelper::Answer(_) | ToHelper::Interrupt => Err(Failure::new("nothing was asked")),
         }

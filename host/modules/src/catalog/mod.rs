@@ -23,6 +23,51 @@ pub fn is_in_salt(module: &str) -> bool {
     SALT_MODULES.split(' ').any(|shipped| shipped == module)
 }
 
+/// The modules of Salt's that stand on its daemons, or on data that hostctl keeps. Salt's own code
+/// for them would give a wrong answer here, so what is not native is not supported.
+const NEED_DAEMONS: &str = "\
+    baredoc beacon beacons chroot cloud event grains highstate_doc key match mine minion pillar \
+    proxy publish ret salt salt_proxy saltcheck saltutil schedule seed state sys";
+
+/// Modules that have left Salt, each by the start of its name, with the package that has it now.
+const MOVED: [(&str, &str); 16] = [
+    ("boto", "saltext-boto3"),
+    ("consul", "saltext-consul"),
+    ("docker", "saltext-dockermod"),
+    ("elasticsearch", "saltext-elasticsearch"),
+    ("grafana", "saltext-grafana"),
+    ("haproxy", "saltext-haproxy"),
+    ("helm", "saltext-helm"),
+    ("influxdb", "saltext-influxdb"),
+    ("kubernetes", "saltext-kubernetes"),
+    ("ldap", "saltext-ldap"),
+    ("mongodb", "saltext-mongodb"),
+    ("mysql_", "saltext-mysql"),
+    ("redis", "saltext-redis"),
+    ("s3", "saltext-s3"),
+    ("vault", "saltext-vault"),
+    ("zabbix", "saltext-zabbix"),
+];
+
+/// Whether the Python plugin may take this function from Salt.
+pub fn may_come_from_salt(function: &str) -> bool {
+    let module = function.split('.').next().unwrap_or(function);
+    NEED_DAEMONS.split(' ').all(|kept| kept != module)
+}
+
+/// The command that builds the Python plugin with the extension that has this function, if one is
+/// known to.
+fn extension_for(function: &str) -> Option<String> {
+    let (_, package) = MOVED.iter().find(|(start, _)| function.starts_with(start))?;
+    Some(format!("add it with `hostctl plugin build --python --with {package}`"))
+}
+
+/// Advice on a function that hostctl lacks, if the Python plugin alone would not bring it.
+pub fn how_to_get(function: &str) -> Option<String> {
+    let needs_daemons = || "Salt's own code for it would need Salt's daemons".into();
+    (!may_come_from_salt(function)).then(needs_daemons).or_else(|| extension_for(function))
+}
+
 /// Whether Salt accepts this argument of a state function, and does nothing with it.
 /// `tests/oracle/stray_arguments.py` writes the list.
 pub fn is_ignored_by_salt(function: &str, argument: &str) -> bool {

@@ -30,6 +30,11 @@ const FAMILIES: [(Family, &str, &str, &str); 3] = [
     (Family::Apk, "Alpine", "apk", "apk"),
 ];
 
+/// Whether the `os_family` grain names a machine whose package manager hostctl drives itself.
+pub fn is_native(os_family: &str) -> bool {
+    FAMILIES.iter().any(|(_, grain, ..)| *grain == os_family)
+}
+
 impl Family {
     /// The family that the `os_family` grain names, or else the first whose installer is here.
     pub(crate) fn to_install(os_family: &str) -> Result<Family> {
@@ -37,7 +42,10 @@ impl Family {
         let found =
             || FAMILIES.iter().find(|(_, _, installer, _)| find_program(installer).is_some());
         named.or_else(found).map(|(family, ..)| *family).ok_or_else(|| {
-failure!("only apt, dnf and apk are supported, and this '{os_family}' machine has none of them")
+failure!(
+                "only apt, dnf and apk are built in, and this '{os_family}' machine has none of them; \
+                 `hostctl plugin build --python` brings Salt's other package managers"
+            )
 })
     }
 

@@ -66,7 +66,7 @@ impl Finished<Vec<u8>> {
 /// Keeps every descriptor but the standard three from the program. wasmtime opens this process's
 /// page map without close-on-exec, and whatever started hostctl may have left others open.
 #[allow(unsafe_code, reason = "std cannot close a child's other descriptors")]
-pub(super) fn pass_no_other_descriptor(command: &mut Command) {
+pub(crate) fn pass_no_other_descriptor(command: &mut Command) {
     // SAFETY: between fork and exec this only makes system calls, which close nothing before exec.
     unsafe {
         command.pre_exec(|| {
@@ -180,7 +180,7 @@ impl Child {
 
 /// The file that a program's name stands for, by this process's `PATH`.
 pub fn find_program(program: &str) -> Option<PathBuf> {
-    find_in(&env::var_os("PATH").unwrap_or_default(), program)
+    find_in(&super::environment::get("PATH").unwrap_or_default(), program)
 }
 
 pub(super) fn find_in(path: &OsStr, program: &str) -> Option<PathBuf> {

@@ -59,8 +59,10 @@ pub fn login_environment(user: &User, confinement: &Confinement) -> Vec<(String,
 pub struct Confinement {
     pub umask: u32,
     pub root: Option<CString>,
-    /// The user, the group, and the supplementary groups.
-    pub identity: Option<(u32, u32, Vec<u32>)>,
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+    /// The supplementary groups.
+    pub groups: Option<Vec<u32>>,
     pub directory: Option<CString>,
 }
 
@@ -76,11 +78,11 @@ impl Confinement {
                 if let Some(root) = &self.root {
                     checked(libc::chroot(root.as_ptr()))?;
                 }
-                if let Some((uid, gid, groups)) = &self.identity {
+                if let Some(groups) = &self.groups {
                     checked(libc::setgroups(groups.len() as _, groups.as_ptr()))?;
-                    checked(libc::setgid(*gid))?;
-                    checked(libc::setuid(*uid))?;
                 }
+                self.gid.map_or(Ok(()), |gid| checked(libc::setgid(gid)))?;
+                self.uid.map_or(Ok(()), |uid| checked(libc::setuid(uid)))?;
                 checked(libc::chdir(self.directory.as_deref().unwrap_or(c"/").as_ptr()))
             });
         }

@@ -11,7 +11,7 @@ const GRACE: Duration = Duration::from_secs(3);
 static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
 /// A process group that [`end_programs_and`] will end, until this is dropped.
-pub(super) struct Running(Pid);
+pub(crate) struct Running(Pid);
 
 impl Running {
     pub fn new(group: Pid) -> Running {

@@ -1,8 +1,9 @@
 //! The machine's programs.
 
 pub(crate) mod child;
-mod confinement;
-mod groups;
+pub(crate) mod confinement;
+pub(crate) mod environment;
+pub(crate) mod groups;
 mod program;
 mod words;
 

@@ -12,6 +12,7 @@ use hostctl_value::Map;
 
 use super::child::{Child, ChildError, Finished, find_in, find_program, pass_no_other_descriptor};
 use super::confinement::{Confinement, c_path, login_environment};
+use super::environment;
 use crate::accounts::{Accounts, own_uid};
 
 const MAX_OUTPUT: usize = 256 << 20;
@@ -74,7 +75,7 @@ impl Processes {
 
     /// A variable of the environment that programs inherit.
     pub fn variable(&self, name: &str) -> Option<String> {
-        std::env::var_os(name).map(|value| value.to_string_lossy().into())
+        environment::get(name).map(|value| value.to_string_lossy().into())
     }
 
     /// The most bytes that a function may return, if a template called it.
@@ -268,6 +269,7 @@ impl Program<'_> {
         let mut command = Command::new(
             self.locate().ok_or_else(|| failure!("this machine has no '{name}' program"))?,
         );
+        environment::pass_to(&mut command);
         if self.has_clean_environment {
             command.env_clear();
         }
@@ -277,7 +279,8 @@ impl Program<'_> {
         let mut confinement = Confinement { umask: self.umask, ..Confinement::default() };
         if let Some(user) = user.as_ref().filter(|user| user.uid != own_uid()) {
             let groups = accounts.groups_of(&user.name)?.into_iter().map(|group| group.gid);
-            confinement.identity = Some((user.uid, user.gid, groups.chain([user.gid]).collect()));
+            (confinement.uid, confinement.gid) = (Some(user.uid), Some(user.gid));
+            confinement.groups = Some(groups.chain([user.gid]).collect());
         }
         let login = user.as_ref().map(|user| login_environment(user, &confinement));
         if let Some(login) = &login {

@@ -125,7 +125,7 @@ impl State for RunFunction {
 impl State for RunRunner {
     fn validate(&self, context: &Context) -> Result {
         require_orchestration(context)?;
-        dispatch::runner(&self.name).map(drop)
+        dispatch::require_runner(context, &self.name)
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {

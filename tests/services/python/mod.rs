@@ -1,6 +1,8 @@
-//! The `py` renderer, and a tree's `_modules`.
+//! The Python plugin. Here are the `py` renderer and a tree's `_modules`.
 
-use std::sync::Once;
+mod escapes;
+mod salts_own;
+mod tree;
 
 use serde_json::json;
 
@@ -8,14 +10,14 @@ use crate::functions::callers;
 use crate::support::{Reply, Site, TOP_OF_A};
 
 fn site(files: &[(&str, &str)]) -> Site {
-    static BUILT: Once = Once::new();
-    const PLUGINS: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/python");
-    let site = Site::with(files);
-    BUILT.call_once(|| {
-        Reply::of(site.hostctl("plugin build --python --plugin-dir").arg(PLUGINS)).text();
-    });
-    site.write("conf/minion.d/python.conf", json!({"plugin_dir": PLUGINS}).to_string());
-    site
+    Site::with_python(files)
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn every_python_case_holds() {
+    let config = json!({"plugin_dir": crate::python::plugins()});
+    crate::cases::hold("tests/python/cases", config.as_object().unwrap());
 }
 
 fn run(site: &Site, body: &str) -> Reply {
@@ -124,16 +126,18 @@ fn python_has_nothing_of_the_machine() {
         argparse.ArgumentParser(); return {}";
     assert_eq!(run(&site, harmless).json(), json!({}));
     for (body, cause) in [
-        (&*site.expand("return {'a': open('@ROOT@/own').read()}"), "no files"),
+        (&*site.expand("return {'a': open('@ROOT@/own').read()}"), "--allow commands"),
         ("import subprocess; subprocess.run(['true'])", "a.sls:3"),
-        ("import socket; socket.socket()", "a.sls:3"),
+        ("import socket; socket.socket().bind(('127.0.0.1', 0))", "cannot listen"),
+        ("import threading; threading.Thread().start()", "no threads"),
         ("return __salt__['cmd.run']('true')", "--allow commands"),
         ("import os; return {'a': os.path.exists('/')}", "--allow probes"),
         ("import os; return {'a': os.getenv('HOME')}", "--allow commands"),
-        ("import os; return dict(os.environ)", "no list of environment"),
-        ("import glob; return {'a': glob.glob('/*')}", "no files"),
+        ("import os; return dict(os.environ)", "--allow commands"),
+        ("import glob; return {'a': glob.glob('/*')}", "--allow probes"),
         ("try: __salt__['mine.get']('*')\nexcept Exception: return {}", "not supported"),
-        ("import requests", "No module named 'requests'"),
+        ("import netaddr", "--with PACKAGE"),
+        ("try: import psutil\nexcept ImportError: return {}", "'psutil', which needs C"),
         ("return {'a': object()}", "cannot leave the plugin"),
         ("return {'a': int('hunter' + '2')}", "ValueError"),
         ("return (", "SyntaxError"),
@@ -172,7 +176,12 @@ fn every_function_answers_python_as_it_does_a_template() {
     let fault = |sample: &callers::Sample| {
         sample.fault_of("Python", &sample.by_python(&site), &sample.by_template(&site))
     };
-    let faults: Vec<_> = callers::samples(&site).iter().filter_map(fault).collect();
+    // Where a native function lacks an argument, Python gets Salt's version.
+    let is_native = |sample: &&callers::Sample| {
+        !sample.by_template(&site).is_err_and(|error| error.contains("is not supported"))
+    };
+    let faults: Vec<_> =
+        callers::samples(&site).iter().filter(is_native).filter_map(fault).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
@@ -209,6 +218,6 @@ fn python_sees_a_grain_that_it_sets_and_cannot_catch_a_missing_feature() {
     site.configure("allow: [commands]");
     let body = "__salt__['grains.setval']('os', 'Other')\nreturn {'a': __grains__['os']}";
     assert_eq!(run(&site, body).json(), json!({"a": "Other"}));
-    run(&site, "try: __salt__['slsutil.serialize']('plist', 1)\nexcept Exception: return {}")
-        .fails_with(&["'plist' is not supported"]);
+    run(&site, "try: __salt__['event.send']('tag')\nexcept BaseException: return {}")
+        .fails_with(&["'event.send' is not supported", "Salt's daemons"]);
 }

@@ -1,0 +1,1 @@
+"""Stand-ins for the standard modules that are written in C, and that WASI lacks."""
