@@ -26,7 +26,7 @@ class _Missing(list[str]):
     """The last finder of imports. It notes each library that is not there."""
 
     def find_spec(self, name: str, path: object, *_: object) -> None:
-        if path is None and not name.startswith(_loader.OF_WINDOWS):
+        if path is None and not _loader.NEVER_THERE.fullmatch(name):
             self.append(name)
 
 

@@ -1,6 +1,7 @@
 """The contract's three kinds of plugin. A subclass says where its code is."""
 
 import contextlib
+import copy
 import io
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -58,6 +59,16 @@ class Renderer:
         return result
 
 
+def with_changes(before: dict[Any, Any], after: dict[Any, Any], output: Any) -> Any:
+    """Salt keeps what a source does to the pillar that it is given. Here that joins its output."""
+    if after == before:
+        return output
+    if _tables.merged(before, after) != after or _tables.options.get("pillar_merge_lists"):
+        _call.refuse("cannot take keys out of the pillar, or change it under pillar_merge_lists")
+    changed = {key: value for key, value in after.items() if (key, value) not in before.items()}
+    return _tables.merged(changed, output or {})
+
+
 class ExternalPillar:
     def source(self) -> Function:
         """Salt's `ext_pillar` function."""
@@ -73,7 +84,9 @@ class ExternalPillar:
                 if directory.startswith("/"):
                     _mounts.mounts[directory.rstrip("/")] = _mounts.Environment(directory)
             pillar = _tables.pillar.value()
-            result = rendered(self.source()(request.minion_id, pillar, *arguments, **keywords))
+            before = copy.deepcopy(pillar)
+            output = self.source()(request.minion_id, pillar, *arguments, **keywords)
+            result = rendered(with_changes(before, pillar, output))
         return result
 
 

@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import inspect
 import posixpath
+import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -14,16 +15,10 @@ from . import _call, _imports, _mounts, _tables
 
 Function = Callable[..., Any]
 
-# No Linux machine has these, so Salt too would pass over a module that needs one.
-OF_WINDOWS = (
-    "_winreg",
-    "msvcrt",
-    "ntsecuritycon",
-    "pythoncom",
-    "pywintypes",
-    "win32",
-    "winreg",
-    "wmi",
+# Salt on Linux would not find these either. They are of Windows, of Python 2, or gone from Salt.
+NEVER_THERE = re.compile(
+    r"_?winreg|msvcrt|ntsecuritycon|pythoncom|pywintypes|win32.*|wmi|salt\..*"
+    r"|ConfigParser|Queue|StringIO|cPickle|cStringIO|commands|httplib|urllib2|urlparse"
 )
 
 # `__salt__` and the other variables that every module has.
@@ -49,6 +44,10 @@ def tables_for(source: str | None, names: dict[str, _tables.Table]) -> dict[str,
     if source is None or ".value()" in source:
         return dict(names)
     return {name: table.value() if name in source else table for name, table in names.items()}
+
+
+def lacks_what_salt_lacks(error: Exception) -> bool:
+    return isinstance(error, ImportError) and bool(NEVER_THERE.fullmatch(error.name or ""))
 
 
 def stem_of(file: str) -> str:
@@ -147,8 +146,7 @@ class Loader:
         try:
             self.execute(module, file)
         except Exception as error:
-            is_for_windows = (getattr(error, "name", None) or "").startswith(OF_WINDOWS)
-            if is_authors and not (isinstance(error, ImportError) and is_for_windows):
+            if is_authors and (self.tag == "grains" or not lacks_what_salt_lacks(error)):
                 raise
             loaded.reason = f"{type(error).__name__}: {error}"
             return
@@ -164,9 +162,8 @@ class Loader:
             _call.questions += 1
             loaded.names, loaded.reason = [], None
         if loaded.names:
-            named = {
-                f"{stem_of(file)}.{own}": each for own, each in self.functions_of(module).items()
-            }
+            own = self.functions_of(module)
+            named = {f"{loaded.names[0]}.{name}": each for name, each in own.items()}
             for finish in finishers:
                 finish(named, self.tag, stem_of(file))
             loaded.functions = {name.partition(".")[2]: each for name, each in named.items()}

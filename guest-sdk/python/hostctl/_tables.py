@@ -86,10 +86,6 @@ class Options(dict[str, Any]):
 options = Options()
 
 
-def whole_options() -> dict[str, Any]:
-    return options | {name: table.value() for name, table in TABLES.items()}
-
-
 # Native code, and the states between two calls, change the machine behind these caches.
 MACHINE_CACHES = ("pkg.", "user.", "group.", "systemd.", "retcode")
 
@@ -106,3 +102,10 @@ def prepare() -> None:
 
 
 _call.preparations.append(prepare)
+
+
+def merged(lower: Any, upper: Any) -> Any:
+    """Maps are merged at every level, and any other value is replaced."""
+    if not (isinstance(lower, dict) and isinstance(upper, dict)):
+        return upper
+    return lower | {key: merged(lower.get(key), value) for key, value in upper.items()}

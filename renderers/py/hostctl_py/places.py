@@ -1,6 +1,7 @@
 """Finds the files that may load under a module's name, in the site's code and in Salt's."""
 
 import functools
+import glob
 import importlib.metadata
 import os
 import re
@@ -83,7 +84,12 @@ def in_tree(folder: str) -> Callable[[str], list[str]]:
 @functools.cache
 def salt_packages() -> list[str]:
     """The folders of Salt's extensions, and then Salt's own."""
-    entry_points = importlib.metadata.entry_points(group="salt.loader")
+    installed = map(
+        importlib.metadata.Distribution.at, glob.glob(f"{_mounts.PACKAGES}/*.dist-info")
+    )
+    entry_points = [
+        each for own in installed for each in own.entry_points.select(group="salt.loader")
+    ]
     found = [f"{_mounts.PACKAGES}/{each.module.replace('.', '/')}" for each in entry_points]
     found = [each if os.path.isdir(each) else os.path.dirname(each) for each in found]
     return [*dict.fromkeys(sorted(found)), f"{_mounts.PACKAGES}/salt"]

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import types
 from typing import Any
 
 from hostctl import Error, _call, _errors, _host, _loader, _tables
@@ -86,3 +87,27 @@ def adapt_pyobjects(pyobjects: Any) -> None:
     factory = pyobjects.StateFactory
     pyobjects.StateFactory = lambda module, valid_funcs: factory(module)
     pyobjects.load_states = list_states
+
+
+class Included:
+    """What pydsl's `include` gives. In Salt it has the other file's variables."""
+
+    def __getattr__(self, name: str) -> Any:
+        _call.refuse(f"cannot read '{name}' from an included pydsl file")
+
+
+@adapts("salt/utils/pydsl")
+def adapt_pydsl(pydsl: Any) -> None:
+    # pydsl keeps its work in the running highstate, and here each file is rendered by itself.
+    active = types.SimpleNamespace(
+        building_highstate={}, _pydsl_all_decls={}, _pydsl_render_stack=[]
+    )
+    pydsl.HighState = types.SimpleNamespace(get_active=lambda: active)
+    include_later, to_highstate = pydsl.Sls.include, pydsl.Sls.to_highstate
+
+    def include(self: Any, *names: str, **keywords: Any) -> Any:
+        include_later(self, *names, **{**keywords, "delayed": True})
+        return Included() if len(names) == 1 else [Included() for _ in names]
+
+    pydsl.Sls.include = include
+    pydsl.Sls.to_highstate = lambda self, module: to_highstate(self, module.__name__)

@@ -126,3 +126,23 @@ fn saltext_mysql_leaves_mariadb_as_it_does_under_salt() {
     assert_eq!(dump_and_drop(), by_salt);
     assert!(by_salt.contains("GRANT SELECT, INSERT"));
 }
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn salt_3006_brings_its_own_modules_and_renderers() {
+    let server = crate::mock::Server::saying("hello");
+    let site = Site::with(&[
+        (
+            "states/t.sls",
+            "#!pydsl\nstate('@ROOT@/a.xml').xml.value_present(xpath='./b', value='2')",
+        ),
+        ("a.xml", "<a><b>1</b></a>"),
+    ]);
+    site.plugin("build --python --with salt==3006.30").text();
+    // pydsl adds a state of its own to each file.
+    site.apply("t").is("cs");
+    site.apply("t").is("ss");
+    assert_eq!(site.read("a.xml"), "<a><b>2</b></a>");
+    let query = format!("call -c conf --out json http.query {}", server.url);
+    assert_eq!(Reply::of(&mut site.hostctl(&query)).json(), json!({"local": {"body": "hello"}}));
+}

@@ -202,6 +202,7 @@ fn custom_grains_go_over_detected_ones_and_under_the_configs() {
 def b(): return 1 / 0\ndef c(): return {'role': __utils__['words.first']()}";
     let site = site(&[
         ("states/_grains/site.py", grains),
+        ("states/_grains/old.py", "import urllib2"),
         ("states/_utils/words.py", "def first(): return 'web'"),
         ("pillar/top.sls", "base: {'G@role:web': [a]}"),
         ("pillar/a.sls", "size: 4"),
