@@ -16,12 +16,13 @@ b{{ n }}: {file.line: [name: @ROOT@/out/f, mode: insert, location: start, conten
 }
 
 #[test]
-fn no_more_than_state_max_parallel_run_at_once() {
+fn no_more_than_state_max_parallel_run_at_once_and_they_start_in_order() {
     let site = Site::of_states(
         "{% for n in range(4) %}
-a{{ n }}: {cmd.run: [name: 'mkdir busy && sleep 0.05 && rmdir busy', cwd: @ROOT@, parallel: true]}
+a{{ n }}: {cmd.run: [name: 'mkdir busy && sleep 0.05 && printf {{ n }} >>order && rmdir busy', cwd: @ROOT@, parallel: true]}
 {% endfor %}",
     );
     site.configure("state_max_parallel: 1");
     site.apply("t").is("cccc");
+    assert_eq!(site.read("order"), "0123");
 }

@@ -165,3 +165,38 @@ fn the_table_of_salts_modules_is_current() {
     ends_with_generated("docs/salt-modules.md", &text);
     assert!(usable * 100 >= all * 85, "{usable} of {all}");
 }
+
+/// A repository of pacman's with `one` and `two`, both at 2.0-1.
+const PACMAN: &str = r#"
+    mkdir -p /repo /var/lib/pacman /var/cache/pacman/pkg; cd /repo
+    for name in one two; do
+        printf "pkgname = $name\npkgver = 2.0-1\narch = any\n" >.PKGINFO; tar -czf $name.pkg.tar.gz .PKGINFO
+        mkdir $name-2.0-1; printf "%%FILENAME%%\n$name.pkg.tar.gz\n\n%%NAME%%\n$name\n\n%%VERSION%%\n2.0-1\n" >$name-2.0-1/desc
+    done
+    tar -czf own.db ./*-2.0-1 --transform 's|^./||'
+    printf '[options]\nSigLevel = Never\n[own]\nServer = file:///repo\n' >/etc/pacman.conf"#;
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn pacman_and_zypper_come_from_salt() {
+    let zypper =
+        format!("{}; zypper --quiet addrepo --no-gpgcheck /repo own", super::packages::RPMS);
+    for (family, prepare, listing) in [
+        ("Arch", PACMAN, "pacman -Q"),
+        ("Suse", &zypper, "rpm -qa --qf '%{NAME} %{EVR}\\n' | sort"),
+    ] {
+        let machine = Machine::with_python("tools");
+        machine.sh(prepare);
+        let grains =
+            format!("os: {family}, os_family: {family}, osarch: x86_64, osmajorrelease: 15");
+        machine.site.configure(&format!("grains: {{{grains}}}"));
+        machine.apply("both: {pkg.installed: [pkgs: [one, two], refresh: true]}").is("c");
+        assert_eq!(machine.sh(listing), "one 2.0-1\ntwo 2.0-1");
+        machine.apply("one: pkg.installed\ntwo: pkg.removed").is("sc");
+        machine.apply("one: pkg.latest\ntwo: pkg.removed").is("ss");
+        assert_eq!(
+            machine.sh("hostctl call -c /site/conf --out json pkg.version one | tr -d ' \\n'"),
+            r#"{"local":"2.0-1"}"#
+        );
+    }
+}

@@ -17,7 +17,7 @@ use indexmap::IndexMap;
 use crate::record::Record;
 use crate::requisites::{self, Verdict};
 use crate::task::{Action, Task};
-use crate::turns::Turns;
+use crate::turns::{Ticket, Turns};
 
 /// The faults that would stop a run before it starts.
 pub fn inspect(
@@ -116,26 +116,31 @@ impl Run<'_> {
                     field(chunk, "__sls__").escape_debug()
                 );
                 self.progress.starting(position, steps.len(), chunk);
-                let take = move || self.take(position, step);
                 let is_parallel = !step.is_preview && self.task(step.chunk).is_parallel();
-                if !is_parallel
-                    || thread::Builder::new()
-                        .stack_size(stack_size)
-                        .spawn_scoped(scope, take)
-                        .is_err()
-                {
+                // Those that wait for nothing start in their order, whichever thread is first.
+                let is_ready =
+                    step.waits_for.is_empty() && self.records[step.chunk].get().is_none();
+                let ticket = (is_parallel && is_ready).then(|| self.turns.join_queue());
+                let take = move || self.take(position, step, ticket);
+                if !is_parallel {
                     take();
+                } else if thread::Builder::new()
+                    .stack_size(stack_size)
+                    .spawn_scoped(scope, take)
+                    .is_err()
+                {
+                    self.take(position, step, None);
                 }
             }
         });
     }
 
-    fn take(&self, position: usize, step: &Step) {
+    fn take(&self, position: usize, step: &Step, ticket: Option<Ticket>) {
         // A state that its preview found no reason to run is done.
         if self.records[step.chunk].get().is_some() {
             return;
         }
-        let record = self.decide(step).map(|record| Record { position, ..record });
+        let record = self.decide(step, ticket).map(|record| Record { position, ..record });
         if step.is_preview {
             _ = self.previews[step.chunk].set(record.clone());
             if record.as_ref().is_some_and(|record| record.ran) {
@@ -153,15 +158,16 @@ impl Run<'_> {
         }
     }
 
-    fn decide(&self, step: &Step) -> Option<Record> {
+    fn decide<'t>(&'t self, step: &Step, ticket: Option<Ticket<'t>>) -> Option<Record> {
         let mut awaited = Vec::new();
         for &(requisite, chunk) in &step.waits_for {
             let slots = if requisite == Requisite::Prereq { &self.previews } else { &self.records };
             awaited.push((requisite, chunk, slots[chunk].wait().as_ref()?));
         }
         let task = self.task(step.chunk);
-        let _permit =
-            (task.is_parallel() && !step.is_preview).then(|| self.turns.run_in_parallel());
+        let is_parallel = task.is_parallel() && !step.is_preview;
+        let ticket = ticket.or_else(|| is_parallel.then(|| self.turns.join_queue()));
+        ticket.iter().for_each(Ticket::await_turn);
         if self.has_ended() {
             return None;
         }
