@@ -10,8 +10,8 @@ use hostctl_lowstate::operation::{Handle, OperationError, Spawn};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal};
 
+use super::answer::{Performed, checked, path, within};
 use super::handles::{self, Child};
-use super::{Performed, checked, path, within};
 use crate::processes::child::pass_no_other_descriptor;
 use crate::processes::confinement::{Confinement, c_path};
 use crate::processes::environment;

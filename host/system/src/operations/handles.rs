@@ -11,7 +11,7 @@ use hostctl_lowstate::operation::Handle;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
-use super::{Performed, checked};
+use super::answer::{Performed, checked};
 use crate::processes::groups::Running;
 
 /// A program that a plugin has started.

@@ -8,7 +8,8 @@ use hostctl_lowstate::operation::Subject;
 use rustix::fs::{Access, AtFlags, CWD, Timespec, Timestamps};
 use rustix::io::Errno;
 
-use super::{Performed, bytes, checked, handles, numbers, path};
+use super::answer::{Performed, bytes, checked, numbers, path};
+use super::handles;
 
 const NANOSECONDS: i64 = 1_000_000_000;
 

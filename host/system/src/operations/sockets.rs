@@ -11,7 +11,8 @@ use hostctl_lowstate::operation::{Address, Handle};
 use hostctl_value::Value;
 use rustix::io::Errno;
 
-use super::{Performed, checked, handles, path, within};
+use super::answer::{Performed, checked, path, within};
+use super::handles;
 
 /// Tries each of a host's addresses, and gives the last error.
 fn first_of<T: Into<OwnedFd>>(

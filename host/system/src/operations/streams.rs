@@ -11,7 +11,8 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{FlockOperation, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 
-use super::{Performed, checked, handles, within};
+use super::answer::{Performed, checked, within};
+use super::handles;
 
 /// The most that one read gives, which fits in any message from a target.
 const MAX_READ: u32 = 1 << 20;
