@@ -23,7 +23,7 @@ fn each_thing_has_its_verdict_and_place_even_in_a_branch_that_is_not_taken() {
         (
             "states/a.sls",
             "{# salt['mine.update']()\n#}\n{% if salt['pillar.get']('x') %}\n{{ salt.cmd.run('id') }}\n\
-             {{ salt['mine.get']('*', 'x') }}\n{{ 'x' | dns_check(80) }}\nx:\n  iptables.append: []\n\
+             {{ salt['mine.send']('*', 'x') }}\n{{ 'x' | dns_check(80) }}\nx:\n  iptables.append: []\n\
              {% endif %}\ny:\n  test.nop:\n    - data:\n        example.com:\n",
         ),
         ("states/old.sls", "#!mako|yaml\n"),
@@ -53,7 +53,7 @@ fn each_thing_has_its_verdict_and_place_even_in_a_branch_that_is_not_taken() {
         "needs-grant state iptables.append states/a.sls:8",
         "unsupported ext_pillar mongo conf/minion.d/test.conf:4",
         "unsupported filter dns_check states/a.sls:6",
-        "unsupported function mine.get states/a.sls:5",
+        "unsupported function mine.send states/a.sls:5",
         "unsupported setting ext_pillar:reclass conf/minion.d/test.conf:5",
         "unsupported setting fileserver_backend conf/minion.d/test.conf:1",
         "unsupported setting reactor conf/minion.d/test.conf:2",

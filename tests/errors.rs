@@ -101,8 +101,8 @@ fn what_is_not_supported_fails_by_name() {
     let site = Site::with(&[]);
     for (text, name) in [
         ("#!mako\na: 1", "'mako'"),
-        ("{{ salt['mine.get']('*', 'x') }}", "'mine.get'"),
-        ("{{ 'mine.get' in salt }}", "'mine.get'"),
+        ("{{ salt['publish.publish']('*', 'x') }}", "'publish.publish'"),
+        ("{{ 'mine.send' in salt }}", "'mine.send'"),
         ("{{ 'x' | dns_check(80) }}", "'dns_check'"),
     ] {
         site.write("states/a.sls", text);

@@ -331,3 +331,65 @@ d: {salt.runner: [{name: state.orchestrate}, {mods: endless}]}",
     reply.is("sccf").says(&["web1 on Linux", "other on None", "_|-1 None_|-", "limits.nesting"]);
     run(&site, "orchestrate t --test").is("sppp");
 }
+
+#[test]
+fn a_slot_opens_to_a_target_what_its_value_names_and_no_template() {
+    let states = "
+a: {file.managed: [name: @ROOT@/a, source: '__slot__:salt:cmd.run(\"echo salt://files/plain.txt\")']}
+b: {file.managed: [name: @ROOT@/b, contents_pillar: '__slot__:salt:test.echo(shared)']}
+c: {module.run: [pillar.get: ['__slot__:salt:test.echo(shared)']]}
+d: {cmd.run: [name: 'false', unless: [{fun: pillar.get, args: ['__slot__:salt:test.echo(shared)']}]]}";
+    let honest = site(HONEST, states);
+    apply(&honest).is("cccs");
+    assert_eq!([honest.read("a"), honest.read("b")], ["plain", "plain\n"]);
+    let made =
+        "a: {file.managed: [name: /a, template: jinja, contents: '__slot__:salt:cmd.run(id)']}";
+    apply(&site(HONEST, made)).fails_with(&["renders the value of a slot", "No state was run"]);
+    let text = "__slot__:salt:pillar.get(secret)".into();
+    let nosy = scripted(vec![ask(0, Request::Slot { text })], "cat >heard");
+    apply(&nosy).fails_with(&["asked for a slot"]);
+    assert!(!heard(&nosy).contains(SECRET));
+}
+
+#[test]
+fn the_mine_and_the_runners_ask_the_rosters_hosts() {
+    let site = site(
+        &format!("case \"$*\" in *down*) exit 255;; esac; {HONEST}"),
+        "a: {test.nop: [name: \"{{ salt['mine.get']('web*', 'me') | dictsort | map('last') | join(' ') }}\"]}",
+    );
+    let web2 = ROSTER.replace("web1", "web2");
+    site.write("conf/roster", site.expand(&format!("{ROSTER}{web2}db1: {{host: down}}")));
+    site.write("pillar/a.sls", "mine_functions: {me: [mine_function: grains.get, id]}");
+    assert_eq!(apply(&site).is("s").states()[0]["name"], "web1 web2");
+    run(&site, "apply t --id web0").says(&["web0 web1 web2"]);
+    run(&site, "render t --id web0").fails_with(&["roster's hosts", "--allow probes"]);
+    site.write("states/all.sls", "{{ salt['mine.get']('*', 'me') }}");
+    run(&site, "apply all").fails_with(&["the mine needs 'db1'"]);
+    site.write(
+        "states/o.sls",
+        "up: {salt.runner: [name: manage.up]}
+some: {salt.runner: [name: manage.up, tgt: '*2']}
+mine: {salt.runner: [name: mine.get, arg: ['web*', me]]}
+fetch: {salt.runner: [name: fileserver.update]}",
+    );
+    let steps = run(&site, "orchestrate o --id web_master").is("cccc").states();
+    let returned: Vec<_> = steps.iter().map(|step| step["changes"]["return"].to_string()).collect();
+    assert_eq!(
+        returned,
+        [r#"["web1","web2"]"#, r#"["web2"]"#, r#"{"web1":"web1","web2":"web2"}"#, "true"]
+    );
+}
+
+#[test]
+fn a_template_needs_a_grant_for_salt_cmd_which_has_pillar_only_on_request() {
+    let site = site(
+        HONEST,
+        "{% for asks in [false, true] %}
+'<{{ salt.saltutil.runner('salt.cmd', arg=['pillar.get', 'shared'], with_pillar=asks) }}>': test.nop
+{% endfor %}",
+    );
+    run(&site, "orchestrate t").fails_with(&["'salt.cmd' is refused", "--allow commands"]);
+    run(&site, "orchestrate t --allow commands").is("ss").says(&["<>", "<plain>"]);
+    site.write("states/t.sls", "a: {salt.runner: [name: salt.cmd, arg: [no.such]]}\nb: {salt.runner: [name: manage.up, tg: a]}");
+    run(&site, "orchestrate t").fails_with(&["'no.such'", "'tg'", "No state was run"]);
+}

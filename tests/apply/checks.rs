@@ -44,7 +44,12 @@ fn a_wrong_state_stops_the_whole_run_and_is_named_with_its_line() {
         ("{module.run: [name: no.such]}", &["'no.such' is not supported"]),
         ("{test.nop: [unless: [fun: no.such]]}", &["'no.such' is not supported"]),
         ("{test.nop: [retry: {atempts: 3}]}", &["'retry' must be"]),
-        ("{test.nop: [name: '__slot__:salt:test.echo(a)']}", &["__slot__"]),
+        ("{test.nop: [name: '__slot__:salt:no.such(a)']}", &["'no.such' is not supported"]),
+        ("{cmd.run: [name: '__slot__:salt:test.echo(id)', binds: [/a]]}", &["'binds'"]),
+        (
+            "{file.managed: [name: @ROOT@/out/x, contents: '{{ \"{{ salt.no.such() }}\" }}', template: jinja]}",
+            &["'no.such' is not supported"],
+        ),
         ("{test.nop: [listen: [file: nothing]]}", &["listen: file: nothing", "no such state"]),
     ] {
         let site = Site::of_states(&format!("{FIRST}wrong:\n  {state}\n"));
@@ -144,4 +149,33 @@ fn a_template_is_never_rendered_over_itself() {
     site.write("out/a", "{# kept #}");
     site.apply("t").is("f").says(&["its own template"]);
     assert_eq!(site.read("out/a"), "{# kept #}");
+}
+
+#[test]
+fn a_template_is_tried_before_the_run_to_no_effect() {
+    let site = Site::of_states(&format!(
+        "{FIRST}@ROOT@/out/f: {{file.managed: [source: 'salt://f', template: jinja]}}"
+    ));
+    site.write("states/f", "{% include 'g' %}");
+    site.write("states/g", "{{ salt['publish.publish']('*', 'x') }}");
+    site.apply("t").fails_with(&["'publish.publish'", "states/g:1", "No state was run"]);
+    assert!(site.snapshot("out").is_empty());
+    let text = "{{ salt.cmd.shell('echo x >>@ROOT@/count; cat @ROOT@/out/first') }}
+        {%- if false %}{{ salt.no.such() }}{% endif %}";
+    site.write("states/g", site.expand(text));
+    site.apply("t --allow commands").is("cc");
+    assert_eq!([site.read("out/f"), site.read("count")], ["x", "x\n"]);
+}
+
+#[test]
+fn a_wrong_value_from_a_slot_fails_its_state_and_a_malformed_slot_warns() {
+    let site = Site::of_states(
+        "a: {file.managed: [name: '__slot__:salt:test.echo(hunter2)']}
+b: {test.nop: [name: '__slot__:salt:test.echo(']}
+c: {test.nop: [name: '__slot__:salt:test.echo(made)']}",
+    );
+    let reply = site.apply("t");
+    reply.is("fss").says(&["values of its slots", "absolute path"]);
+    assert!(reply.stderr.contains("'b' in SLS 't' has a malformed slot"), "{reply:?}");
+    assert_eq!(reply.states()[2]["name"], "made");
 }

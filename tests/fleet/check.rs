@@ -137,3 +137,19 @@ fn sarif_places_even_a_result_that_has_no_line() {
         "{result}"
     );
 }
+
+#[test]
+fn no_sls_is_called_unused_while_one_that_may_include_it_does_not_render() {
+    let site = Site::of_fleet(&[
+        ("states/top.sls", "base: {'*': [a], other: [b]}"),
+        ("states/a.sls", "a: test.nop"),
+        ("states/b.sls", "b: test.nop"),
+        ("states/c.sls", "c: test.nop"),
+    ]);
+    site.for_fleet("check").says(&["unused-sls"]);
+    for file in ["states/b.sls", "states/a.sls"] {
+        site.write(file, "include: [c]\n{{ salt['network.ip_addrs']() }}: test.nop");
+        site.for_fleet("check").says(&["3 minions checked"]).never_shows("unused-sls");
+        site.write(file, "{}");
+    }
+}

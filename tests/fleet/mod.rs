@@ -5,6 +5,7 @@ mod diff;
 mod explain;
 mod generated;
 mod git;
+mod mine;
 mod render;
 
 use std::process::Command;

@@ -59,3 +59,13 @@ file: {debconf.set_file: [source: 'salt://answers', template: jinja]}";
         "0 true\n0 hunter2\n0 web1 two"
     );
 }
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn a_grain_that_is_stored_without_a_config_is_read_without_one() {
+    let machine = Machine::plain();
+    let script = "mkdir -p /w/states /w/pillar; cd /w; echo 'base: {}' >pillar/top.sls
+        echo 'role: {grains.present: [value: web]}' >states/s.sls; hostctl apply s >/dev/null
+        hostctl call grains.get role --out json | tr -d ' \\n'";
+    assert_eq!(machine.sh(script), r#"{"local":"web"}"#);
+}

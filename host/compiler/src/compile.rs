@@ -9,12 +9,13 @@ use hostctl_value::Map;
 
 use crate::functions::{Hook, Machine};
 use crate::grain_changes::GrainChanges;
+use crate::mine::population::Mine;
 use crate::report::Report;
 use crate::site::Site;
 use crate::trace::{Purpose, Trace};
 
 /// What a compile's renders are given of the site's secrets.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Secrets {
     Real,
     /// Made-up words take the place of decrypted text and of what masked sources give. Nothing that
@@ -41,6 +42,7 @@ pub struct Compile<'a> {
     pub(crate) reuses: bool,
     pub(crate) secrets: Secrets,
     pub machine: Machine,
+    pub mine: Mine,
     /// The hook that answers `saltutil.runner` in an orchestration's states.
     pub runners: Option<Hook>,
     /// The hook for functions that compile or run states of their own, such as `state.show_sls`.
@@ -67,6 +69,7 @@ impl Site {
             reuses: false,
             secrets: Secrets::Real,
             machine: Machine::Here,
+            mine: Mine::Unknown,
             runners: None,
             jobs: None,
             grain_changes: GrainChanges::default(),
@@ -92,6 +95,7 @@ impl Compile<'_> {
             reuses,
             secrets: self.secrets,
             machine,
+            mine: self.mine.clone(),
             runners,
             jobs: self.jobs.clone(),
             grain_changes: self.grain_changes.clone(),

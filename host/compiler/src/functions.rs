@@ -10,7 +10,9 @@ use hostctl_lowstate::{
     Call, CommandLimits, Failure, FailureKind, Request, Returned, Settings, Tree, fail, failure,
 };
 use hostctl_minion::matcher::follow;
-use hostctl_modules::{Body, Class, Function, PathKind, catalog, dispatch, operations, table};
+use hostctl_modules::{
+    Body, Class, Function, MineQuery, MineRequest, PathKind, catalog, dispatch, operations, table,
+};
 use hostctl_roots::{Presence, View};
 use hostctl_sandbox::{
     Answer, Callable, Functions, Minion, Problem, ProblemKind, RunRequest, Standing,
@@ -41,6 +43,15 @@ pub trait RemoteMachine: Send + Sync {
         operation: Operation,
         limits: Option<CommandLimits>,
     ) -> Result<Result<Value, OperationError>, Failure>;
+}
+
+/// The mine, as a render reaches it.
+pub trait MineAccess: Send {
+    /// Answers `mine.get` for a minion, or with no `asker` for the master.
+    fn get(&self, query: &MineQuery, asker: Option<&Minion>) -> Result<Answer, Problem>;
+
+    /// Forgets the answers so far.
+    fn update(&self);
 }
 
 /// Where probes and commands run.
@@ -74,6 +85,9 @@ pub struct HostFunctions {
     pub machine: Machine,
     pub runners: Option<Hook>,
     pub jobs: Option<Hook>,
+    pub mine: Box<dyn MineAccess>,
+    /// A native state function that this call takes from Salt.
+    pub salts_state: Option<String>,
     /// The run that this call is for. It then has the whole target, and needs no grant.
     pub run: Option<RunHook>,
 }
@@ -127,8 +141,11 @@ impl Functions for HostFunctions {
             let family = self.minion.grains.get("os_family").and_then(Value::as_str);
             family.is_some_and(|family| !hostctl_system::packages::is_native(family))
         };
+        let is_left_to_salt = kind == Callable::State && self.salts_state.as_deref() == Some(name);
         match (is_native, catalog::may_come_from_salt(name)) {
-            (true, true) if self.config.prefers_salt(name) => Standing::PrefersSalt,
+            (true, true) if is_left_to_salt || self.config.prefers_salt(name) => {
+                Standing::PrefersSalt
+            }
             (true, _)
                 if ["pkg", "pkgrepo"].contains(&module)
                     && !self.has_fixture(name)
@@ -218,14 +235,33 @@ impl Functions for HostFunctions {
         }
         // A tree's author may call runners in an orchestration. A third party needs a grant for
         // that.
-        let grant_for_plugin =
-            grant.or(matches!(function.body, Body::Runner(_)).then_some(Grant::Commands));
+        let grant_for_plugin = grant.or(match function.body {
+            Body::Runner(_) => Some(Grant::Commands),
+            Body::Mine(_) => Some(Grant::Probes),
+            _ => None,
+        });
         if let Some((plugin, grant)) = foreign.zip(grant_for_plugin) {
             self.check_plugin(plugin, name, format!("call '{name}'"), grant)?;
         }
         match grant {
             Some(_) if matches!(self.machine, Machine::Absent) => return self.fixture(&call),
             Some(grant) if foreign.is_none() => self.check_grant(name, described(name), grant)?,
+            _ => {}
+        }
+        match function.body {
+            Body::Mine(_) => return self.ask_mine(call, Some(&self.minion)),
+            Body::Runner(build) => {
+                let runner =
+                    function.call(call.clone(), build).map_err(|cause| failed(name, cause))?;
+                match &*runner.function {
+                    // Pillar has this one too, since it stands for no work on the master.
+                    "mine.get" => return self.ask_mine(runner, None),
+                    "salt.cmd" => {
+                        self.check_grant(name, "the runner 'salt.cmd'", Grant::Commands)?
+                    }
+                    _ => {}
+                }
+            }
             _ => {}
         }
         self.run(function, call).map_err(|cause| failed(name, cause))
@@ -242,6 +278,27 @@ impl Functions for HostFunctions {
 }
 
 impl HostFunctions {
+    /// Calls a function of the mine for a minion, or with no `asker` for the master.
+    fn ask_mine(&self, call: Call, asker: Option<&Minion>) -> Result<Answer, Problem> {
+        let Some(function @ Function { body: Body::Mine(build), .. }) =
+            table::function(&call.function)
+        else {
+            return Err(self.unknown(&call.function));
+        };
+        if self.has_fixture(function.name)
+            && let Ok(answer) = self.fixture(&call)
+        {
+            return Ok(answer);
+        }
+        match function.call(call, build).map_err(|cause| failed(function.name, cause))? {
+            MineRequest::Get(query) => self.mine.get(&query, asker),
+            MineRequest::Update => {
+                self.mine.update();
+                Ok(Answer { value: true.into(), is_volatile: true, ..Answer::default() })
+            }
+        }
+    }
+
     fn run(&self, function: &Function, call: Call) -> Result<Answer, Failure> {
         let minion = self.grain_changes.applied_to(&self.minion);
         let returned = match function.body {
@@ -279,7 +336,7 @@ impl HostFunctions {
                     runners.ok_or_else(|| failure!("only an orchestration's states have it"))?;
                 runners(function.call(call, build)?)
             }
-            Body::Guest => fail!("it runs only in the sandbox"),
+            Body::Guest | Body::Mine(_) => fail!("it does not run here"),
         }?;
         let is_pure = function.class == Class::Pure && matches!(function.body, Body::Target(_));
         let grains = self.grain_changes.over(&self.minion.grains);

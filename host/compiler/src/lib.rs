@@ -13,6 +13,7 @@ mod functions;
 mod git;
 mod grain_changes;
 mod layout;
+mod mine;
 pub mod pillar;
 pub mod renderer;
 mod report;
@@ -31,7 +32,10 @@ pub use delivery::Delivery;
 pub use error::SiteError;
 pub use functions::{Hook, Machine, RemoteMachine, grant_for};
 pub use hostctl_lowstate::Stage;
-pub use hostctl_sandbox::{Callable, Described, Grains, Render, RunRequest, StateCall};
+pub use hostctl_sandbox::{
+    Callable, Described, Grains, ProblemKind, Render, RunRequest, StateCall,
+};
+pub use mine::population::{Mine, Population};
 pub use report::Report;
 pub use session::Session;
 pub use site::{Setup, Site};

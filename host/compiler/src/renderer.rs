@@ -16,6 +16,7 @@ use hostctl_value::{Map, Value};
 
 use crate::compile::Secrets;
 use crate::functions::HostFunctions;
+use crate::mine::view::MineView;
 use crate::sls::Sls;
 use crate::trace::Purpose;
 use crate::{Compile, Report};
@@ -147,6 +148,8 @@ impl<K: Kind> Renderer<'_, K> {
             may_probe: self.compile.is_on_target && !K::SECRET,
             machine: self.compile.machine.clone(),
             runners: self.compile.runners.clone(),
+            mine: Box::new(MineView::of(self.compile)),
+            salts_state: None,
             run: None,
         }
     }
@@ -212,7 +215,8 @@ impl<K: Kind> Renderer<'_, K> {
                 Read::File { environment: at.environment.clone(), path: at.path.clone() }.into()
             };
             self.compile.note(|trace| {
-                trace.renders.push((K::NAME, problem.trace.iter().map(file).collect()))
+                trace.renders.push((K::NAME, problem.trace.iter().map(file).collect()));
+                trace.has_unrendered_sls = true;
             });
             problem.about(format_args!("cannot render {sls}:"))
         })

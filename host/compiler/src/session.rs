@@ -145,6 +145,17 @@ impl<'a> Session<'a> {
         (self.chunks.len() - 1, data)
     }
 
+    /// Gives a chunk the arguments that its slots have made.
+    pub fn replace_chunk(&mut self, index: usize, data: Map) {
+        self.chunks[index].data = data;
+    }
+
+    /// What keeps the templates of these chunks from rendering, on any machine.
+    pub fn unsupported_in_templates(&self, chunks: impl Iterator<Item = usize>) -> Vec<Report> {
+        let chunks = chunks.map(|index| &self.chunks[index]);
+        states::trial::unsupported(&self.renderer(), chunks)
+    }
+
     /// Whether a plugin may have this name. None is started.
     pub fn has_provider(&self, kind: Callable, name: &str) -> Result<bool, Report> {
         let renderer = self.renderer();
@@ -334,6 +345,7 @@ impl<'a> Session<'a> {
             }
             Request::RemoteStep { .. }
             | Request::PluginState { .. }
+            | Request::Slot { .. }
             | Request::Defines { .. }
             | Request::DefinesRunner { .. } => Err(Problem::new("only a run can answer that")),
             Request::Template { url, text, name, accumulated } => {

@@ -13,6 +13,7 @@ use crate::caches::{SiteCaches, granted};
 use crate::delivery::Delivery;
 use crate::error::SiteError;
 use crate::layout::Planner;
+use crate::mine::cache::MineCache;
 
 /// A site whose trees are not open yet.
 #[derive(Clone)]
@@ -31,6 +32,7 @@ pub struct Site {
     pub(crate) caches: Arc<SiteCaches>,
     /// The site's own Python for each of [`Config::sources`], once it has been looked for.
     pub(crate) pillar_code: Vec<OnceLock<Result<Map, Problem>>>,
+    pub(crate) mine: Arc<MineCache>,
     revision: Option<String>,
 }
 
@@ -88,7 +90,8 @@ impl Setup {
             revision.as_ref().map(|revision| commit_named(&config, revision)).transpose()?;
         let roots = Roots::open(&Planner::new(&config, &caches, commit).layout()?)?;
         let pillar_code = capabilities.iter().map(|_| OnceLock::new()).collect();
-        Ok(Site { roots, capabilities, config, caches, pillar_code, revision })
+        let mine = MineCache::new(self.clone(), revision.clone()).into();
+        Ok(Site { roots, capabilities, config, caches, pillar_code, mine, revision })
     }
 
     /// Fetches each remote again. Sites that are open keep their commits.
@@ -116,6 +119,16 @@ impl Site {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// Fetches each remote again, for the sites that are opened afterwards.
+    pub fn fetch(&self) {
+        self.caches.repositories.fetch_all();
+    }
+
+    /// Whether a server gives this site its trees and its pillar.
+    pub fn is_served(&self) -> bool {
+        self.caches.delivery.is_some()
     }
 
     pub fn roots(&self) -> &Roots {

@@ -34,6 +34,7 @@ pub struct Trace {
     pub entries: Vec<Entry>,
     /// The faults that a check has gone on after.
     pub faults: Vec<Report>,
+    pub has_unrendered_sls: bool,
     pub pillar_tops: Vec<PillarTop>,
     /// What set the explained key, from the lowest precedence to the one that has the last word.
     pub setters: Vec<Setter>,

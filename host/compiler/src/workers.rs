@@ -26,6 +26,13 @@ pub struct PluginWork {
     pub(crate) synced: Vec<String>,
 }
 
+impl PluginWork {
+    /// Takes this state function from Salt, as if `prefer_salt` named it.
+    pub fn prefer_salts_state(&mut self, function: String) {
+        self.functions.salts_state = Some(function);
+    }
+}
+
 /// What a call of a module gives.
 pub type Rendered = Result<Outcome, Problem>;
 

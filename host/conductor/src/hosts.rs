@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use hostctl_compiler::Grains;
+use hostctl_compiler::{Grains, Site};
 use hostctl_config::Config;
 use hostctl_lowstate::{Job, JobRequest};
 use hostctl_targets::{Host, Roster};
@@ -103,7 +103,7 @@ impl Conductor {
         }
         let mut failures = Vec::new();
         let ask = |host: &Host| {
-            self.inspect(host, |compile| Ok(compile.is_selected(kind, target, false)?))
+            self.inspect(&self.site, host, |compile| Ok(compile.is_selected(kind, target, false)?))
         };
         for (answer, host) in self.in_parallel(&unsure, ask).into_iter().zip(unsure) {
             match answer {
@@ -135,13 +135,14 @@ impl Conductor {
     /// Gives `work` a compile with the host's grains.
     pub(crate) fn inspect<T>(
         &self,
+        site: &Site,
         host: &Host,
         work: impl FnOnce(hostctl_compiler::Compile) -> Result<T>,
     ) -> Result<T> {
         let connection =
             host.address.connect(&self.shared.helpers, self.timeouts(&Job::ListSls.into()))?;
         let remote = Remote { host, connection: connection.into() };
-        self.with_compile(&self.site, &remote, Map::new(), |compile, _| work(compile))
+        self.with_compile(site, &remote, Map::new(), |compile, _| work(compile))
     }
 
     /// Carries out a request on many hosts at once, and gives the reports in the order of `hosts`.

@@ -5,10 +5,12 @@ mod hosts;
 mod images;
 mod link;
 mod machines;
+mod mine;
 mod nested;
 mod plugins;
 mod reply;
 mod runners;
+mod slots;
 mod steps;
 
 use std::sync::{Arc, LazyLock, OnceLock};

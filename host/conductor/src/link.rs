@@ -1,12 +1,15 @@
 //! Answers one executor from one session.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hostctl_compiler::{Callable, Described, Hook, Session, Workers};
+use hostctl_compiler::{Callable, Described, Hook, Report, Session, Workers};
+use hostctl_executor::own_arguments;
 use hostctl_lowstate::{
     Call, Failure, Fault, Lowstate, Progress, Request, Returned, RunResult, Settings, Tree,
 };
-use hostctl_modules::remote_step::RemoteStep;
+use hostctl_modules::arguments::Arguments;
+use hostctl_modules::remote_step::{RemoteStep, RunRunner};
 use hostctl_modules::{Body, dispatch, table};
 use hostctl_system::System;
 use hostctl_value::{Map, Value};
@@ -21,10 +24,15 @@ pub struct Link<'a, 'b> {
     pub(crate) conductor: &'a Conductor,
     /// The minion's session, at which parallel states take turns.
     session: Mutex<&'a mut Session<'b>>,
-    remote: Option<&'a Remote<'a>>,
+    pub(crate) remote: Option<&'a Remote<'a>>,
     pub(crate) lowstate: Lowstate,
     pub(crate) settings: Settings,
     pub(crate) workers: Workers,
+    /// The values of each chunk's slots, by their text.
+    pub(crate) slots: Mutex<HashMap<usize, Map>>,
+    /// The chunks that Salt's version of a native state function runs, for an argument that only it has.
+    pub(crate) left_to_salt: BTreeSet<usize>,
+    warnings: Mutex<BTreeSet<String>>,
 }
 
 impl<'a, 'b> Link<'a, 'b> {
@@ -52,6 +60,9 @@ impl<'a, 'b> Link<'a, 'b> {
             lowstate,
             settings,
             workers: Workers::default(),
+            slots: Mutex::default(),
+            left_to_salt: BTreeSet::new(),
+            warnings: Mutex::default(),
         }
     }
 
@@ -81,21 +92,28 @@ impl<'a, 'b> Link<'a, 'b> {
     /// Runs the states. `holds_lock` is set while the run has the machine's lock.
     pub fn apply(mut self, holds_lock: &AtomicBool) -> Result<Finished> {
         self.lowstate.handovers = self.handovers(&self.lowstate);
+        let used = self.lowstate.steps.iter().map(|step| step.chunk);
+        let unsupported = self.session().unsupported_in_templates(used);
+        if !unsupported.is_empty() {
+            return Err(refusal(unsupported));
+        }
         let observer = &self.conductor.observer;
         if observer.is_interrupted() {
             return Err(JobError::NotStarted);
         }
         observer.defer_interrupts();
         holds_lock.store(!self.settings.test && !self.settings.is_orchestration, Ordering::Relaxed);
-        let applied = self.run(&self.lowstate, &self, &self.settings);
+        let mut applied = self.run(&self.lowstate, &self, &self.settings);
+        if let Ok(RunResult::Refused(faults)) = &mut applied
+            && self.leave_to_salt(faults)
+        {
+            applied = self.run(&self.lowstate, &self, &self.settings);
+        }
         observer.progress(self.host(), None);
         let (states, not_started) = match applied? {
             RunResult::Ran { states, not_started } => (states, not_started),
             RunResult::Refused(faults) => {
-                let explain = |fault| self.session().explain(fault).to_string();
-                let reports: Vec<_> = faults.into_iter().map(explain).collect();
-                let all = reports.join("\nerror: ");
-                return Err(JobError::Other(format!("{all}\nNo state was run.")));
+                return Err(refusal(faults.into_iter().map(|fault| self.session().explain(fault))));
             }
         };
         let was_interrupted = self.is_interrupted();
@@ -173,6 +191,11 @@ impl<'a, 'b> Link<'a, 'b> {
             (Request::Call { call }, _) if let Some(run_job) = self.nested_job(&call) => {
                 run_job(call).map(Returned::into_answer)
             }
+            (Request::Slot { text }, Some(state)) if state.index < self.lowstate.chunks.len() => {
+                self.evaluate_slot(state.index, &text)
+            }
+            // As in Salt, a state that a plugin calls has no slots.
+            (Request::Slot { text }, _) => Ok(text.into()),
             (Request::PluginState { is_preview, changed }, Some(state)) => {
                 self.run_plugin_state(state, is_preview, changed)
             }
@@ -198,11 +221,18 @@ impl<'a, 'b> Link<'a, 'b> {
             RemoteStep::States(step) => conductor.run_states(step, is_preview, fails_hard),
             RemoteStep::Function(step) => conductor.run_function(step, is_preview, fails_hard),
             RemoteStep::Runner(step) => {
-                conductor.run_runner(step, is_preview, |call| self.own_runner(call))
+                let (mut extra, known) = (own_arguments(chunk, &[]), RunRunner::names());
+                extra.retain(|key, _| !known.contains(&&*key.to_string()));
+                conductor.run_runner(step.call(extra), is_preview, |call| self.own_runner(call))
             }
         };
         outcome.map(Value::from).map_err(Failure::new)
     }
+}
+
+fn refusal(reports: impl IntoIterator<Item = Report>) -> JobError {
+    let reports: Vec<_> = reports.into_iter().map(|report| report.to_string()).collect();
+    JobError::Other(format!("{}\nNo state was run.", reports.join("\nerror: ")))
 }
 
 /// The state on whose behalf a request is made.
@@ -225,9 +255,10 @@ impl Tree for Link<'_, '_> {
         request: Request,
     ) -> std::result::Result<Value, Failure> {
         let Lowstate { chunks, handovers, .. } = &self.lowstate;
+        let filled = chunk.and_then(|index| self.filled_chunk(index));
         let state = chunk.map(|index| Asker {
             index,
-            chunk: &chunks[index],
+            chunk: filled.as_ref().unwrap_or(&chunks[index]),
             handover: handovers.get(&index),
         });
         self.answer_for(state, request)
@@ -236,7 +267,11 @@ impl Tree for Link<'_, '_> {
 
 impl Progress for Link<'_, '_> {
     fn warn(&self, fault: Fault) {
-        self.conductor.observer.warn(self.host(), &self.session().explain(fault).to_string());
+        let warning = self.session().explain(fault).to_string();
+        // A run is checked twice if states are left to Salt.
+        if self.warnings.lock().insert(warning.clone()) {
+            self.conductor.observer.warn(self.host(), &warning);
+        }
     }
 
     fn starting(&self, done: usize, total: usize, chunk: &Map) {

@@ -102,6 +102,7 @@ impl Conductor {
         let site = self.site_for(&request.settings)?;
         let grains = (local.detect_grains)().map_err(JobError::other)?;
         let mut compile = site.compile_for(&local.id, grains, request.pillar.clone());
+        compile.mine = self.mine(self.master.is_none());
         compile.runners = self.runners(site.config().opts.flag("test"));
         Conductor { locked, ..self.clone() }.run_job(&site, compile, local, None, request)
     }
@@ -155,6 +156,7 @@ impl Conductor {
         let (minion, grains) = remote.as_minion(site)?;
         let mut compile = site.compile_for(&minion.id, grains, pillar);
         compile.add_opts(&remote.host.minion_opts);
+        compile.mine = self.mine(true);
         let (opts, test) =
             (remote.opts(&site.config().opts, &FOR_MODULES), site.config().opts.flag("test"));
         let settings = Settings { opts, test, ..Settings::default() };
@@ -210,6 +212,7 @@ impl Conductor {
         holds_lock: &AtomicBool,
     ) -> Result<Reply> {
         let needs_pillar = match &request.job {
+            _ if request.skips_pillar => false,
             Job::Function(call) => {
                 table::function(&call.function).is_none_or(|function| function.needs_pillar)
                     || session.has_provider(Callable::Function, &call.function)?

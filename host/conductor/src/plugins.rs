@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use hostctl_compiler::{Callable, Described, Render, Report, RunRequest, StateCall};
+use hostctl_compiler::{Callable, Described, ProblemKind, Render, Report, RunRequest, StateCall};
 use hostctl_executor::{handover, own_arguments};
 use hostctl_lowstate::{
     Call, Failure, FailureKind, Fault, FaultKind, Handover, Lowstate, Progress, Request, RunResult,
@@ -13,6 +13,7 @@ use hostctl_value::{Map, Value, map};
 
 use crate::link::{Asker, Link};
 use crate::reply::JobError;
+use crate::slots::refuse_made_template;
 
 /// The arguments with which a state that another has called would start work of its own.
 const FOR_RUNS_ONLY: [&str; 3] = ["parallel", "failhard", "retry"];
@@ -30,10 +31,13 @@ impl Link<'_, '_> {
         caller: Option<usize>,
         call: impl FnOnce(Render, &str) -> hostctl_compiler::Rendered + Send + 'static,
     ) -> Result<Value, Report> {
-        let (work, environment) = {
+        let (mut work, environment) = {
             let mut session = self.session();
             (session.plugin_work(), session.environment().to_owned())
         };
+        if let Some(index) = caller.filter(|index| self.left_to_salt.contains(index)) {
+            work.prefer_salts_state(function_of(&self.lowstate.chunks[index]));
+        }
         let serve = |request| match request {
             RunRequest::Lowstate => Ok(self.lowstate.chunks.clone().into()),
             RunRequest::State { function, keywords, is_preview } => {
@@ -77,6 +81,9 @@ impl Link<'_, '_> {
         let mut is_plain = HashMap::new();
         let handover = |index: usize| {
             let (chunk, function) = (&lowstate.chunks[index], function_of(&lowstate.chunks[index]));
+            if let Some(refusal) = self.remote.and_then(|_| refuse_made_template(index, chunk)) {
+                return Some((index, refusal));
+            }
             let is_native = table::state(&function).is_some();
             let has_no_provider =
                 |name: &String| self.session().has_provider(Callable::State, name) == Ok(false);
@@ -112,6 +119,37 @@ impl Link<'_, '_> {
         };
         let used: BTreeSet<_> = lowstate.steps.iter().map(|step| step.chunk).collect();
         used.into_iter().filter_map(handover).collect()
+    }
+
+    /// Hands to Salt each refused state for which only its version may do. Says whether any was.
+    pub(crate) fn leave_to_salt(&mut self, faults: &mut [Fault]) -> bool {
+        for fault in faults {
+            let (index, Lowstate { chunks, handovers, .. }) = (fault.chunk, &self.lowstate);
+            if handovers.contains_key(&index) || !handover::is_for_salt(chunks, fault) {
+                continue;
+            }
+            let call = call_of(&chunks[index], &[]);
+            self.left_to_salt.insert(index);
+            let described = self.in_plugin(Some(index), move |render, environment| {
+                render.describe(environment, Callable::State, &call)
+            });
+            match described.map(Described::from) {
+                Ok(Described::Present { parameters, reacts_to_watch }) => {
+                    let handover = Handover::Plugin { parameters, reacts_to_watch };
+                    self.lowstate.handovers.insert(index, handover);
+                    continue;
+                }
+                Err(report) if *report.kind() == ProblemKind::PluginNotBuilt => {
+                    let advice = |help| {
+                        format!("if Salt's version has it, so does the Python plugin; {help}")
+                    };
+                    fault.help = fault.help.take().or(report.help().map(advice));
+                }
+                _ => {}
+            }
+            self.left_to_salt.remove(&index);
+        }
+        !self.left_to_salt.is_empty()
     }
 
     pub(crate) fn call_plugin(&self, caller: Option<usize>, call: Call) -> Result<Value, Failure> {

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use hostctl_compiler::{Hook, Machine};
 use hostctl_lowstate::{Call, Failure, JobRequest, Outcome, RunnerJob};
-use hostctl_modules::compile_inputs::CompileInputs;
 use hostctl_modules::dispatch;
-use hostctl_modules::remote_step::RunRunner;
 use hostctl_value::{Map, Value, map};
 
 use crate::reply::{JobError, Reply, Result, Verdict};
@@ -30,25 +28,17 @@ impl Conductor {
     /// `own` gives the value of one of the tree's own runners, if it has this one.
     pub(crate) fn run_runner(
         &self,
-        step: RunRunner,
+        call: Call,
         is_preview: bool,
         own: impl FnOnce(&Call) -> Result<Option<Value>>,
     ) -> Result<Outcome> {
-        let RunRunner { name, arg, mut kwarg, exclude, minion, mods, test, inputs } = step;
+        let name = call.function.clone();
         if is_preview {
             return Ok(Outcome {
                 comment: format!("{name} would be called"),
                 ..Outcome::default()
             });
         }
-        let CompileInputs { pillar, pillarenv, saltenv } = inputs;
-        let named = map! {
-            "exclude" => exclude, "minion" => minion, "mods" => mods, "test" => test,
-            "pillar" => (!pillar.is_empty()).then_some(pillar),
-            "pillarenv" => pillarenv, "saltenv" => saltenv,
-        };
-        kwarg.extend(named.into_iter().filter(|(_, value)| !value.is_null()));
-        let call = Call { function: name.clone(), positional: arg, keywords: kwarg };
         let (value, has_succeeded) = match own(&call)? {
             Some(value) => (value, true),
             None => self.runner(call, false)?,
@@ -65,8 +55,32 @@ impl Conductor {
             RunnerJob::ShowPillar { minion, settings, grains } => {
                 Ok((self.show_pillar(&minion, &settings, grains)?.into(), true))
             }
+            RunnerJob::Function(request) => {
+                let reply = self.deeper("calls of runners")?.run_here(self.master()?, request);
+                let has_succeeded = matches!(reply, Ok(Reply::Data { status: 0, .. }))
+                    || Verdict::of(&reply) == Verdict::Succeeded;
+                Ok((reply?.into(), has_succeeded))
+            }
+            RunnerJob::ListReachable { kind, target } => {
+                let (hosts, _) = self.select(&kind, &target)?;
+                let mut reachable: Vec<_> = hosts
+                    .iter()
+                    .filter(|host| self.inspect(&self.site, host, |_| Ok(())).is_ok())
+                    .map(|host| host.name.clone())
+                    .collect();
+                reachable.sort();
+                Ok((reachable.into(), true))
+            }
+            RunnerJob::Fetch => {
+                self.site.fetch();
+                Ok((true.into(), true))
+            }
             RunnerJob::Done(value) => Ok((value, true)),
         })
+    }
+
+    fn master(&self) -> Result<&Local> {
+        self.master.as_ref().ok_or_else(|| JobError::other("this is no orchestration"))
     }
 
     fn nested_orchestration(
@@ -74,9 +88,7 @@ impl Conductor {
         mut request: JobRequest,
         is_preview: bool,
     ) -> Result<(Value, bool)> {
-        let master =
-            self.master.as_ref().ok_or_else(|| JobError::other("this is no orchestration"))?;
-
+        let master = self.master()?;
         request.settings.extend(is_preview.then_some(("test", true)));
         let result = self.orchestrate(master, request);
         let has_succeeded = Verdict::of(&result) == Verdict::Succeeded;
@@ -94,12 +106,11 @@ impl Conductor {
         let site = self.site_for(settings)?;
         if let Some(mut host) = self.roster()?.host(id)? {
             host.grains.extend(grains);
-            return Conductor { site, ..self.clone() }
-                .inspect(&host, |compile| Ok(compile.pillar(&[])?));
+            return self.inspect(&site, &host, |compile| Ok(compile.pillar(&[])?));
         }
         let grains: Map = map! { "id" => id, "fqdn" => id }.into_iter().chain(grains).collect();
         let mut compile = site.compile_for(id, grains.into(), Map::new());
-        compile.machine = Machine::Absent;
+        (compile.machine, compile.mine) = (Machine::Absent, self.mine(false));
         Ok(compile.pillar(&[])?)
     }
 }

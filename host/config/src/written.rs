@@ -54,6 +54,11 @@ impl Written {
             };
             settings.extend(base_roots(&[states], LOCAL_PILLAR));
             settings.insert("roster_file", "roster");
+            // States store grains there even so. One who may not read them is not running states.
+            let stored = Path::new(settings.text("config_dir").unwrap_or_default()).join("grains");
+            if stored.is_file() && std::fs::File::open(&stored).is_ok() {
+                static_grains = read_map(&stored)?;
+            }
         }
         settings.extend(overrides);
         static_grains.extend(section(&settings, "grains")?);

@@ -6,6 +6,8 @@ use hostctl_modules::arguments::{Argument, Arguments, arguments};
 use hostctl_modules::{Context, Shell, dispatch};
 use hostctl_value::{Map, Value};
 
+use crate::slots;
+
 enum Condition {
     Command(String),
     Function {
@@ -160,7 +162,8 @@ impl Conditions {
                 Condition::Bare => continue,
                 Condition::Command(line) => shell.succeeds(context, line).unwrap_or(unstartable),
                 Condition::Function { call, part } => {
-                    let called = dispatch::call(context, call.clone())?;
+                    let values = slots::evaluate(context, &call.slots())?;
+                    let called = dispatch::call(context, call.filled(&values))?;
                     let value = part
                         .as_ref()
                         .map_or(Some(&called.value), |path| traverse(&called.value, path, ":"));

@@ -7,6 +7,7 @@ mod permit;
 mod record;
 mod requisites;
 mod run;
+mod slots;
 mod task;
 mod turns;
 

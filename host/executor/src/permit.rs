@@ -1,7 +1,9 @@
 //! What an executor on another machine may ask for: only what its own states name.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
+use hostctl_lowstate::slot::filled;
 use hostctl_lowstate::{Call, Lowstate, Request, Settings, function_of};
 use hostctl_modules::{Ask, table};
 use hostctl_value::{Map, Value};
@@ -17,7 +19,10 @@ const REQUESTS_PER_FILE: usize = 16;
 
 /// What a target may request for one state, or for one function that is called alone.
 pub struct Permit<'a> {
-    chunk: &'a Map,
+    written: &'a Map,
+    /// The chunk, with the `slots` that have been worked out so far.
+    chunk: Cow<'a, Map>,
+    slots: Map,
     /// Whether a plugin runs the state.
     is_handed_over: bool,
     /// What the table declares for the state, and for each function that it calls.
@@ -45,8 +50,20 @@ impl<'a> Permit<'a> {
     pub fn for_state(lowstate: &'a Lowstate, index: usize) -> Permit<'a> {
         let (chunk, is_handed_over) =
             (&lowstate.chunks[index], lowstate.handovers.contains_key(&index));
-        let calls = calls_of(chunk);
-        let native = table::state(&function_of(chunk)).filter(|_| !is_handed_over);
+        Permit::for_chunk(chunk, Map::new(), is_handed_over)
+    }
+
+    fn for_chunk(written: &'a Map, slots: Map, is_handed_over: bool) -> Permit<'a> {
+        let chunk = if slots.is_empty() {
+            Cow::Borrowed(written)
+        } else {
+            Cow::Owned(filled(written, &slots))
+        };
+        let mut calls = calls_of(&chunk);
+        if !slots.is_empty() {
+            calls.extend(calls_of(written).iter().map(|call| call.filled(&slots)));
+        }
+        let native = table::state(&function_of(&chunk)).filter(|_| !is_handed_over);
         let own = native.map_or(&[][..], |state| state.asks);
         let mut asks: Vec<_> = own
             .iter()
@@ -56,13 +73,24 @@ impl<'a> Permit<'a> {
         asks.extend(
             (chunk.flag("reload_grains") || chunk.flag("reload_pillar")).then_some(Ask::Reload),
         );
-        Permit { chunk, is_handed_over, asks, calls, listed: HashSet::new(), used: 0 }
+        Permit {
+            written,
+            chunk,
+            slots,
+            is_handed_over,
+            asks,
+            calls,
+            listed: HashSet::new(),
+            used: 0,
+        }
     }
 
     pub fn for_call(call: &'a Call) -> Permit<'a> {
         let asks = asks_of(&call.function).into();
         Permit {
-            chunk: &call.keywords,
+            written: &call.keywords,
+            chunk: Cow::Borrowed(&call.keywords),
+            slots: Map::new(),
             is_handed_over: false,
             asks,
             calls: vec![],
@@ -117,6 +145,10 @@ impl<'a> Permit<'a> {
                 may(&|ask| matches!(ask, Ask::RemoteStep)) && (*is_preview || !settings.test),
                 "work that its states do not name",
             ),
+            Request::Slot { text } => (
+                self.written.values().any(|argument| holds(argument, text)),
+                "a slot that its states do not have",
+            ),
             Request::DefinesRunner { .. } => (false, "a runner"),
             Request::PluginState { is_preview, .. } => (
                 self.is_handed_over && (*is_preview || !settings.test),
@@ -126,12 +158,27 @@ impl<'a> Permit<'a> {
         is_named.then_some(()).ok_or(what)
     }
 
+    /// Lets the target ask for what an answer leads to.
+    pub fn note_answer(&mut self, request: &Request, answer: &Value) {
+        match request {
+            Request::Listing { url, .. } => self.note_listing(url, answer),
+            Request::Slot { text } => {
+                let mut slots = std::mem::take(&mut self.slots);
+                slots.insert(text, answer.clone());
+                let anew = Permit::for_chunk(self.written, slots, self.is_handed_over);
+                *self =
+                    Permit { listed: std::mem::take(&mut self.listed), used: self.used, ..anew };
+            }
+            _ => {}
+        }
+    }
+
     /// Lets the target fetch those files of a listing that the state selects.
-    pub fn note_listing(&mut self, url: &str, listing: &Value) {
+    fn note_listing(&mut self, url: &str, listing: &Value) {
         for ask in &self.asks {
             if let Ask::Folder(select) = ask {
                 self.listed
-                    .extend(select(self.chunk, url, listing).into_iter().map(|(_, url)| url));
+                    .extend(select(&self.chunk, url, listing).into_iter().map(|(_, url)| url));
             }
         }
     }

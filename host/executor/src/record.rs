@@ -20,6 +20,8 @@ pub struct Record {
     pub ran: bool,
     /// Whether `onlyif`, `unless` or `creates` stopped the state.
     pub is_skipped_by_condition: bool,
+    /// The state's `name`, if a slot has made it.
+    pub name: Option<Value>,
     pub position: usize,
     pub started: Time,
     pub duration: Duration,
@@ -32,6 +34,7 @@ impl Record {
             has_changed: false,
             ran: false,
             is_skipped_by_condition: false,
+            name: None,
             position: 0,
             started: ZonedDateTime::now().time(),
             duration: Duration::ZERO,
@@ -43,8 +46,11 @@ impl Record {
         let Outcome { result, mut comment, mut changes, warnings, is_cosmetic } = self.outcome;
         let [module, mut id, mut name, mut function] =
             ["state", "__id__", "name", "fun"].map(|key| field(chunk, key));
+        // The key keeps the text of a slot, as in Salt.
+        let mut shown_name = self.name.map_or_else(|| name.clone(), |made| made.to_string());
         if table::state(&function_of(chunk)).is_some_and(|state| state.is_named_by_url) {
-            for text in [&mut id, &mut name].into_iter().filter(|text| text.contains("http")) {
+            let texts = [&mut id, &mut name, &mut shown_name];
+            for text in texts.into_iter().filter(|text| text.contains("http")) {
                 *text = redact(text);
             }
         }
@@ -56,7 +62,7 @@ impl Record {
             changes.iter_mut().for_each(|(_, change)| *change = MASK.into());
         }
         let mut shown = map! {
-            "name" => &name,
+            "name" => shown_name,
             "changes" => changes,
             "result" => result,
             "comment" => comment,

@@ -16,7 +16,7 @@ use indexmap::IndexMap;
 
 use crate::record::Record;
 use crate::requisites::{self, Verdict};
-use crate::task::{Action, Task};
+use crate::task::{Action, Origin, Task};
 use crate::turns::{Ticket, Turns};
 
 /// The faults that would stop a run before it starts.
@@ -32,14 +32,15 @@ pub fn inspect(
 
 fn prepare<'a>(
     shared: &'a RunContext,
-    lowstate: &Lowstate,
+    lowstate: &'a Lowstate,
     progress: &dyn Progress,
 ) -> (Vec<Option<Task<'a>>>, Vec<Fault>) {
     let mut tasks: Vec<Option<Task>> = lowstate.chunks.iter().map(|_| None).collect();
     let mut faults = Vec::new();
     let last_steps: IndexMap<_, _> = lowstate.steps.iter().map(|step| (step.chunk, step)).collect();
     for step in last_steps.into_values() {
-        match Task::prepare(shared, step, lowstate.handovers.get(&step.chunk), progress) {
+        let origin = Origin { shared, step, handover: lowstate.handovers.get(&step.chunk) };
+        match Task::prepare(origin, None, &|fault| progress.warn(fault)) {
             Ok(task) => tasks[step.chunk] = Some(task),
             Err(fault) => faults.push(fault),
         }
@@ -67,13 +68,13 @@ pub fn apply(
     if !settings.test && !settings.is_orchestration && !settings.is_nested {
         shared.system.files.lock_for_run(settings)?;
     }
-    let slots = || lowstate.chunks.iter().map(|_| OnceLock::new()).collect();
+    let cells = || lowstate.chunks.iter().map(|_| OnceLock::new()).collect();
     let run = Run {
         lowstate,
         tasks,
         progress,
-        records: slots(),
-        previews: slots(),
+        records: cells(),
+        previews: cells(),
         halted: false.into(),
         turns: Turns::new(take(&settings.opts, &["state_max_parallel"], Some(0))?),
     };
@@ -161,8 +162,8 @@ impl Run<'_> {
     fn decide<'t>(&'t self, step: &Step, ticket: Option<Ticket<'t>>) -> Option<Record> {
         let mut awaited = Vec::new();
         for &(requisite, chunk) in &step.waits_for {
-            let slots = if requisite == Requisite::Prereq { &self.previews } else { &self.records };
-            awaited.push((requisite, chunk, slots[chunk].wait().as_ref()?));
+            let cells = if requisite == Requisite::Prereq { &self.previews } else { &self.records };
+            awaited.push((requisite, chunk, cells[chunk].wait().as_ref()?));
         }
         let task = self.task(step.chunk);
         let is_parallel = task.is_parallel() && !step.is_preview;
@@ -225,7 +226,7 @@ impl Run<'_> {
 
     fn finish(self) -> RunResult {
         let reactions = self.reactions();
-        let records = self.records.into_iter().map(|slot| slot.into_inner().flatten());
+        let records = self.records.into_iter().map(|cell| cell.into_inner().flatten());
         let mut records: Vec<_> =
             records.enumerate().filter_map(|(chunk, record)| Some((chunk, record?))).collect();
         records.sort_by_key(|(_, record)| record.position);

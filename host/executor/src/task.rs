@@ -1,11 +1,12 @@
 //! One chunk, checked and ready, with the arguments that every state takes.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use hostctl_lowstate::slot::{filled, may_have_slot, slots_in};
 use hostctl_lowstate::{
     Call, Failure, Fault, FaultKind, Handover, Outcome, Progress, Request, Requisite, Result, Step,
-    function_of,
+    failure, function_of,
 };
 use hostctl_modules::arguments::{Argument, Arguments, arguments, take};
 use hostctl_modules::{
@@ -16,6 +17,7 @@ use hostctl_value::{Map, Value};
 
 use crate::conditions::Conditions;
 use crate::record::Record;
+use crate::slots;
 use crate::turns::Turns;
 
 /// A slip for `require` that published trees have, and that Salt ignores in any state.
@@ -77,9 +79,20 @@ pub enum Action {
     React(Vec<usize>),
 }
 
+/// What a task is made from.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub shared: &'a RunContext<'a>,
+    pub step: &'a Step,
+    pub handover: Option<&'a Handover>,
+}
+
 /// A state whose arguments have been read and found sound.
 pub struct Task<'a> {
-    state: Box<dyn AnyState>,
+    origin: Origin<'a>,
+    /// `None` until the `slots` in its arguments are worked out.
+    state: Option<Box<dyn AnyState>>,
+    slots: Vec<String>,
     context: Context<'a>,
     common: Common,
     conditions: Conditions,
@@ -91,14 +104,15 @@ pub struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    /// Reads and validates the arguments of a step's chunk, and reports warnings to `progress`.
+    /// Reads and validates the arguments of a step's chunk. `filled` is that chunk once its slots are
+    /// worked out.
     pub fn prepare(
-        shared: &'a RunContext,
-        step: &Step,
-        handover: Option<&Handover>,
-        progress: &dyn Progress,
+        origin: Origin<'a>,
+        filled: Option<Arc<Map>>,
+        warn: &dyn Fn(Fault),
     ) -> std::result::Result<Task<'a>, Fault> {
-        let chunk = &shared.chunks[step.chunk];
+        let Origin { shared, step, handover } = origin;
+        let chunk = filled.as_deref().unwrap_or(&shared.chunks[step.chunk]);
         let function = function_of(chunk);
         let fault =
             |what: String, help| Fault { chunk: step.chunk, what, help, kind: FaultKind::Other };
@@ -117,13 +131,13 @@ impl<'a> Task<'a> {
             }
             (None, None) => return Err(crate::handover::unknown_function(step.chunk, chunk, None)),
         };
-        if chunk.values().any(has_slot) {
-            return Err(fault("uses a __slot__, which is not supported".into(), None));
-        }
+        let has_slots = filled.is_none() && chunk.values().any(may_have_slot);
+        let slots = if has_slots { slots_in(own_arguments(chunk, &own).values()) } else { vec![] };
         let (mut common, conditions) =
             (Common::read(chunk).map_err(wrong)?, Conditions::read(chunk).map_err(wrong)?);
         let state = definition.map_or(Ok(Box::new(PluginState) as _), |own| (own.read)(chunk));
-        let mut context = shared.context(Some(step.chunk));
+        let mut context = Context { filled: filled.clone(), ..shared.context(Some(step.chunk)) };
+        let is_readable = state.is_ok() || !slots.is_empty();
         for (key, value) in chunk {
             let Some(definition) = definition else { break };
             let key = key.to_string();
@@ -136,8 +150,8 @@ impl<'a> Task<'a> {
             let is_listed = key == MISSPELT_REQUISITE || definition.warns_of(&key);
             if !is_listed && state.as_ref().map_or(help.is_none(), |state| state.takes(&key)) {
                 context.extra.insert(key, value.clone());
-            } else if is_listed || (state.is_ok() && catalog::is_ignored_by_salt(&function, &key)) {
-                progress.warn(fault(
+            } else if is_listed || (is_readable && catalog::is_ignored_by_salt(&function, &key)) {
+                warn(fault(
                     format!("has the argument '{key}', which has no effect, here or in Salt"),
                     help,
                 ));
@@ -150,11 +164,11 @@ impl<'a> Task<'a> {
             retry.is_scalar() && !matches!(retry, Value::Bool(_) | Value::Null)
         }) {
             let what = "has a 'retry' that is not a map, and so means two attempts, 30 s apart";
-            progress.warn(fault(what.into(), Some("write `retry: {attempts: N}`".into())));
+            warn(fault(what.into(), Some("write `retry: {attempts: N}`".into())));
         }
         if conditions.has_bare_value() {
             let what = "has a bare true or false as a condition, which never stops a state";
-            progress.warn(fault(what.into(), Some("put it in quotes to make it a command".into())));
+            warn(fault(what.into(), Some("put it in quotes to make it a command".into())));
         }
         if own.contains(&"check_cmd") {
             common.check_cmd.clear();
@@ -166,12 +180,23 @@ impl<'a> Task<'a> {
         if common.check_cmd.iter().any(|line| line.trim().is_empty()) {
             return Err(wrong(Failure::new("its 'check_cmd' is an empty command")));
         }
-        let state = state.map_err(wrong)?;
-        state.validate(&context).and_then(|()| conditions.validate(&context)).map_err(wrong)?;
+        let state = slots.is_empty().then_some(state).transpose().map_err(wrong)?;
+        state.iter().try_for_each(|state| state.validate(&context)).map_err(wrong)?;
+        conditions.validate(&context).map_err(wrong)?;
+        if has_slots {
+            let in_conditions = conditions.calls().into_iter().flat_map(|call| call.slots());
+            let all: Vec<_> = slots.iter().cloned().chain(in_conditions).collect();
+            if !slots::validate(&context, &all).map_err(wrong)? {
+                let help = "write it as __slot__:salt:MODULE.FUNCTION(ARGUMENTS)".into();
+                warn(fault("has a malformed slot, which stays as text".into(), Some(help)));
+            }
+        }
         let keeps_caches = definition.is_some_and(|definition| definition.only_writes_files)
             && !ACCOUNT_FILES.contains(&chunk.text("name").unwrap_or_default());
         Ok(Task {
+            origin,
             state,
+            slots,
             context,
             common,
             conditions,
@@ -195,11 +220,7 @@ impl<'a> Task<'a> {
     /// Carries out `action`, with the state's conditions and retries.
     pub fn run(&self, action: Action, turns: &Turns, progress: &dyn Progress) -> Record {
         let (mut record, clock) = (Record::skipped(Outcome::default()), Instant::now());
-        let mut context = self.context.clone();
-        context.is_preview |= action == Action::Preview;
-        if let Action::React(changed) = &action {
-            context.changed.clone_from(changed);
-        }
+        let context = self.context_for(&action);
         let mut earlier = String::new();
         for attempt in 1.. {
             self.attempt(&context, turns, &action, &mut record)
@@ -219,6 +240,24 @@ impl<'a> Task<'a> {
         Record { ran: true, duration: clock.elapsed(), ..record }
     }
 
+    fn context_for(&self, action: &Action) -> Context<'a> {
+        let mut context = self.context.clone();
+        context.is_preview |= *action == Action::Preview;
+        if let Action::React(changed) = action {
+            context.changed.clone_from(changed);
+        }
+        context
+    }
+
+    /// The same task, with the values that its slots have now.
+    fn with_slots_filled(&self, context: &Context) -> Result<Task<'a>> {
+        let Origin { shared, step, .. } = self.origin;
+        let values = slots::evaluate(context, &self.slots)?;
+        let chunk = filled(&shared.chunks[step.chunk], &values);
+        Task::prepare(self.origin, Some(chunk.into()), &drop)
+            .map_err(|fault| failure!("with the values of its slots, the state {}", fault.what))
+    }
+
     fn attempt(
         &self,
         context: &Context,
@@ -228,12 +267,30 @@ impl<'a> Task<'a> {
     ) -> Result {
         let reason = self.conditions.reason_to_skip(context)?;
         record.is_skipped_by_condition = reason.is_some();
+        if reason.is_some() || self.slots.is_empty() {
+            return self.carry_out(reason, context, turns, action, record);
+        }
+        let task = self.with_slots_filled(context)?;
+        record.name = task.context.given("name").cloned();
+        task.carry_out(None, &task.context_for(action), turns, action, record)
+    }
+
+    /// `reason` is why the conditions keep the state from running, if they do.
+    fn carry_out(
+        &self,
+        reason: Option<String>,
+        context: &Context,
+        turns: &Turns,
+        action: &Action,
+        record: &mut Record,
+    ) -> Result {
         let turn = (!self.is_concurrent).then(|| turns.edit());
-        let plan = Plan::or_failed(match (reason, action) {
-            (Some(reason), _) => Plan::unchanged(reason),
-            (None, Action::React(_)) => self.state.react(context),
-            (None, _) => self.state.check(context),
-        });
+        let plan =
+            Plan::or_failed(match (self.state.as_ref().filter(|_| reason.is_none()), action) {
+                (None, _) => Plan::unchanged(reason.unwrap_or_default()),
+                (Some(state), Action::React(_)) => state.react(context),
+                (Some(state), _) => state.check(context),
+            });
         let has_work = !plan.is_unchanged();
         record.outcome = if context.is_preview { plan.preview } else { plan.apply() };
         drop(turn);
@@ -308,13 +365,4 @@ fn pause(retry: &Retry, progress: &dyn Progress) -> bool {
         std::thread::sleep(left.min(Duration::from_millis(50)));
     }
     !progress.is_interrupted()
-}
-
-fn has_slot(value: &Value) -> bool {
-    match value {
-        Value::Str(text) => text.starts_with("__slot__:"),
-        Value::List(items) => items.iter().any(has_slot),
-        Value::Map(map) => map.values().any(has_slot),
-        _ => false,
-    }
 }

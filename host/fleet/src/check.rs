@@ -73,7 +73,9 @@ impl Fleet {
     pub fn check(&self, site: &Site, advance: impl Fn()) -> io::Result<Faults> {
         let first = (0..self.inventory.len())
             .find(|index| matches!(self.compile(site, *index), MinionResult::Done(_)));
-        let (mut faults, mut used, mut checked) = (IndexMap::new(), Used::new(), 0);
+        // The minions that `--limit` leaves out may use any SLS, as may one that cannot be compiled.
+        let mut used = self.limit.is_none().then(Used::new);
+        let (mut faults, mut checked) = (IndexMap::new(), 0);
         let take = |index, result| {
             advance();
             checked += usize::from(!matches!(result, MinionResult::LeftOut));
@@ -87,7 +89,10 @@ impl Fleet {
                         Some(public) => Mask::new(&secrets).text(&PublicLines::text(public, text)),
                         None => text.into(),
                     };
-                    used.extend(own);
+                    match (&mut used, own) {
+                        (Some(used), Some(own)) => used.extend(own),
+                        _ => used = None,
+                    }
                     for finding in findings {
                         hit(
                             finding.identity(),
@@ -97,6 +102,7 @@ impl Fleet {
                     }
                 }
                 MinionResult::Failed(cause) => {
+                    used = None;
                     let (rule, message) = (Rule::RENDER, &cause);
                     let new = || Fault {
                         rule,
@@ -114,8 +120,7 @@ impl Fleet {
             Ok(())
         };
         self.each(site, |index, compile| check_one(compile, Some(index) == first), take)?;
-        // The minions that `--limit` leaves out may use any SLS.
-        for finding in if self.limit.is_none() { check::unused(site, &used) } else { vec![] } {
+        for finding in used.iter().flat_map(|used| check::unused(site, used)) {
             faults.insert(finding.identity(), Fault::of(&finding, &str::to_owned));
         }
         let mut all: Vec<_> = faults.into_values().collect();

@@ -1,9 +1,12 @@
 //! Minions and their grains. A minion's grains are parsed only in its turn, so a fleet takes little
 //! more memory than its file.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
+use hostctl_compiler::{Compile, Machine, Population, Site};
 use hostctl_config::ConfigError;
 use hostctl_value::{DEFAULT_DEPTH, Map, Value, json};
 use indexmap::IndexMap;
@@ -31,7 +34,12 @@ enum Stored {
 }
 
 /// The minions of a fleet, by id, each with its grains.
-pub struct Inventory(IndexMap<String, Stored>);
+#[derive(Clone)]
+pub struct Inventory {
+    all: Arc<IndexMap<String, Stored>>,
+    /// The part that is compiled. The mine has all.
+    chosen: Range<usize>,
+}
 
 /// The minions of a JSON inventory, or `None` if the text is not one. Without `--static`, Salt
 /// prints one object after another.
@@ -105,36 +113,35 @@ impl Inventory {
         if minions.is_empty() {
             Err(InventoryError::Empty(path.into()))
         } else {
-            Ok(Inventory(minions))
+            Ok(Inventory { chosen: 0..minions.len(), all: minions.into() })
         }
     }
 
     pub fn of_one(id: String, grains: Map) -> Inventory {
-        Inventory([(id, Stored::Parsed(grains.into()))].into())
+        Inventory { all: Arc::new([(id, Stored::Parsed(grains.into()))].into()), chosen: 0..1 }
     }
 
     /// The inventory of just this minion.
-    pub fn only(mut self, id: &str) -> Result<Inventory, InventoryError> {
-        let found =
-            self.0.swap_remove_entry(id).ok_or_else(|| InventoryError::Unknown(id.into()))?;
-        Ok(Inventory([found].into()))
+    pub fn only(self, id: &str) -> Result<Inventory, InventoryError> {
+        let index = self.all.get_index_of(id).ok_or_else(|| InventoryError::Unknown(id.into()))?;
+        Ok(Inventory { chosen: index..index + 1, ..self })
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.chosen.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.chosen.is_empty()
     }
 
     pub fn id(&self, index: usize) -> &str {
-        self.0.get_index(index).map_or("", |(id, _)| id)
+        self.all.get_index(self.chosen.start + index).map_or("", |(id, _)| id)
     }
 
     /// A minion's grains. The `id` grain is the inventory's, whatever the minion claimed.
-    pub(crate) fn grains(&self, index: usize) -> Result<Map, String> {
-        let grains = match &self.0[index] {
+    pub(crate) fn grains(&self, id: &str) -> Result<Map, String> {
+        let grains = match &self.all[id] {
             Stored::Parsed(grains) => grains.clone(),
             Stored::Json(text) => json::parse(text.get(), DEFAULT_DEPTH)
                 .map_err(|error| format!("its grains are wrong: {}", error.problem))?,
@@ -154,7 +161,27 @@ impl Inventory {
                 ));
             }
         };
-        grains.insert("id", self.id(index));
+        grains.insert("id", id);
         Ok(grains)
+    }
+}
+
+/// An inventory, as the minions of the mine.
+pub(crate) struct Members(pub Inventory, pub Machine);
+
+impl Population for Members {
+    fn ids(&self) -> Result<Vec<String>, String> {
+        Ok(self.0.all.keys().cloned().collect())
+    }
+
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    fn visit(&self, site: &Site, id: &str, work: &mut dyn FnMut(Compile)) -> Result<(), String> {
+        let mut compile = site.compile_for(id, self.0.grains(id)?.into(), Map::new());
+        compile.machine = self.1.clone();
+        work(compile);
+        Ok(())
     }
 }

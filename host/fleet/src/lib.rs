@@ -6,13 +6,14 @@ mod inventory;
 mod mask;
 mod public;
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
 pub use check::{Fault, Faults};
 pub use diff::{Change, ChangeKind, Comparison, Group};
-use hostctl_compiler::{Compile, Machine, Site};
+use hostctl_compiler::{Compile, Machine, Mine, Site};
 use hostctl_value::{Map, Value};
+use inventory::Members;
 pub use inventory::{Inventory, InventoryError};
 pub use mask::Mask;
 pub use public::PublicLines;
@@ -44,7 +45,7 @@ pub fn threads() -> usize {
 
 impl Fleet {
     fn compile<'a>(&self, site: &'a Site, index: usize) -> MinionResult<Compile<'a>> {
-        let grains = match self.inventory.grains(index) {
+        let grains = match self.inventory.grains(self.inventory.id(index)) {
             Ok(grains) => grains,
             Err(cause) => return MinionResult::Failed(cause),
         };
@@ -52,6 +53,8 @@ impl Fleet {
             site.compile_for(self.inventory.id(index), grains.into(), self.pillar.clone());
         let mut compile = compile.reusing(self.reuses);
         compile.machine = self.machine.clone();
+        let population = Arc::new(Members(self.inventory.clone(), self.machine.clone()));
+        compile.mine = Mine::Of { population, has_own: true };
         match self
             .limit
             .as_ref()

@@ -70,11 +70,14 @@ pub struct JobRequest {
     pub pillar: Map,
     /// How long a target may take.
     pub timeout: Option<Duration>,
+    /// Whether a function sees an empty pillar, in place of the minion's.
+    pub skips_pillar: bool,
 }
 
 impl From<Job> for JobRequest {
     fn from(job: Job) -> JobRequest {
-        JobRequest { job, settings: Map::new(), pillar: Map::new(), timeout: None }
+        let (settings, pillar) = Default::default();
+        JobRequest { job, settings, pillar, timeout: None, skips_pillar: false }
     }
 }
 
@@ -95,6 +98,15 @@ pub enum RunnerJob {
         settings: Map,
         grains: Map,
     },
+    /// Call an execution function on the master.
+    Function(JobRequest),
+    /// List the hosts that this target selects, and that answer.
+    ListReachable {
+        kind: String,
+        target: Value,
+    },
+    /// Fetch the git remotes again.
+    Fetch,
     /// There is nothing to do but give this value.
     Done(Value),
 }

@@ -9,6 +9,7 @@ pub mod operation;
 mod outcome;
 mod redact;
 mod run;
+pub mod slot;
 mod tree;
 
 pub use call::{Call, Returned};

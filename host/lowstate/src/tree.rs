@@ -114,4 +114,10 @@ pub enum Request {
         #[n(0)]
         function: String,
     },
+    /// The value of one of the chunk's slots. Its later requests are answered with that in its place.
+    #[n(13)]
+    Slot {
+        #[n(0)]
+        text: String,
+    },
 }

@@ -1,5 +1,7 @@
 //! What the states of one run share, and what each state or function sees.
 
+use std::sync::Arc;
+
 use hostctl_lowstate::{Call, Request, Result, Returned, Settings, Tree};
 use hostctl_system::System;
 use hostctl_system::accounts::Accounts;
@@ -35,6 +37,7 @@ impl<'a> RunContext<'a> {
             run: self,
             system: self.system.clone(),
             chunk,
+            filled: None,
             extra: Map::new(),
             required: vec![],
             changed: vec![],
@@ -50,6 +53,8 @@ pub struct Context<'a> {
     /// The machine, with this state's `runas` and `umask`.
     pub system: System,
     pub chunk: Option<usize>,
+    /// The chunk with its slots worked out, if it has any.
+    pub filled: Option<Arc<Map>>,
     /// The arguments that the state takes beyond its struct.
     pub extra: Map,
     /// The chunks that the state requires.
@@ -116,6 +121,6 @@ impl Context<'_> {
 
     /// An argument of this state, as it was written.
     pub fn given(&self, key: &str) -> Option<&Value> {
-        self.run.chunks[self.chunk?].get(key)
+        self.filled.as_deref().unwrap_or(&self.run.chunks[self.chunk?]).get(key)
     }
 }

@@ -74,7 +74,12 @@ pub fn job_for(mut call: Call) -> Result<JobRequest> {
 }
 
 /// Gives a call that the operator typed the shell that Salt would give it.
-pub fn as_typed_by_operator(mut call: Call) -> Call {
+pub fn as_typed_by_operator(call: Call) -> Call {
+    with_shell(call, true)
+}
+
+/// Settles whether a command goes through a shell, unless the call says.
+pub(crate) fn with_shell(mut call: Call, has_shell: bool) -> Call {
     if let Some(function) =
         table::function(&call.function).filter(|function| function.has_shell_for_operator)
         && function
@@ -84,17 +89,17 @@ pub fn as_typed_by_operator(mut call: Call) -> Call {
             .take(call.positional.len())
             .all(|parameter| parameter.name != "python_shell")
     {
-        call.keywords.or_insert("python_shell", true);
+        call.keywords.or_insert("python_shell", has_shell);
     }
     call
 }
 
-/// Fails unless an orchestration can call this runner.
-pub fn require_runner(context: &Context, name: &str) -> Result {
-    if context.ask(Request::DefinesRunner { function: name.into() })?.is_truthy() {
+/// Fails unless an orchestration can make this call of a runner.
+pub fn require_runner(context: &Context, call: Call) -> Result {
+    if context.ask(Request::DefinesRunner { function: call.function.clone() })?.is_truthy() {
         return Ok(());
     }
-    runner(name).map(drop)
+    runner_job(call).map(drop)
 }
 
 /// The runner of this name. The error lists those that there are.

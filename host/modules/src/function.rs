@@ -6,6 +6,7 @@ use hostctl_value::Value;
 
 use crate::ask::Ask;
 use crate::context::Context;
+use crate::salt::mine::MineRequest;
 use crate::signature::{Bound, Signature};
 
 /// What a render needs in order to call a function. The operator and states need nothing, since
@@ -40,6 +41,8 @@ pub enum Body {
     Conductor(fn(Bound) -> Result<JobRequest>),
     /// As a runner on the master. The code says which.
     Runner(fn(Bound) -> Result<Call>),
+    /// In the site's mine. The code says what is asked of it.
+    Mine(fn(Bound) -> Result<MineRequest>),
 }
 
 /// What a [`Body::Controller`] function gives.
@@ -146,6 +149,15 @@ pub const fn runner_call(
     build: fn(Bound) -> Result<Call>,
 ) -> Function {
     function(name, signature, Class::Pure, Body::Runner(build))
+}
+
+/// A function of the mine. What a minion publishes there is open to the others, so it needs no grant.
+pub const fn of_mine(
+    name: &'static str,
+    signature: &'static str,
+    build: fn(Bound) -> Result<MineRequest>,
+) -> Function {
+    function(name, signature, Class::Pure, Body::Mine(build))
 }
 
 impl Function {

@@ -28,5 +28,7 @@ pub use function::{Answer, Body, Class, Function, PathKind, Runner};
 pub use plan::Plan;
 pub use salt::cmd::shell::Shell;
 pub use salt::grains::store::stored_grains;
+pub use salt::mine::{MineEntry, MineQuery, MineRequest};
+pub use salt::network::answer_from_grains;
 pub use signature::{Parameter, Signature};
 pub use state::{AnyState, PluginState, StateFunction};

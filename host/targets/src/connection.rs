@@ -296,12 +296,8 @@ impl<'a> RequestHandler<'a> {
         let permit = self.permits.get_mut(&chunk);
         let permit = permit.ok_or(TargetError::NotPermitted("a state that it does not have"))?;
         permit.admit(&request, self.settings).map_err(TargetError::NotPermitted)?;
-        let folder =
-            if let Request::Listing { url, .. } = &request { Some(url.clone()) } else { None };
-        let answer = self.tree.answer(chunk, request);
-        if let (Some(url), Ok(listing)) = (folder, &answer) {
-            permit.note_listing(&url, listing);
-        }
+        let answer = self.tree.answer(chunk, request.clone());
+        answer.iter().for_each(|answer| permit.note_answer(&request, answer));
         Ok(ToHelper::Answer(answer))
     }
 

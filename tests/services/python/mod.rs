@@ -135,7 +135,7 @@ fn python_has_nothing_of_the_machine() {
         ("import os; return {'a': os.getenv('HOME')}", "--allow commands"),
         ("import os; return dict(os.environ)", "--allow commands"),
         ("import glob; return {'a': glob.glob('/*')}", "--allow probes"),
-        ("try: __salt__['mine.get']('*')\nexcept Exception: return {}", "not supported"),
+        ("try: __salt__['publish.publish']('*')\nexcept Exception: return {}", "not supported"),
         ("import netaddr", "--with PACKAGE"),
         ("try: import psutil\nexcept ImportError: return {}", "'psutil', which needs C"),
         ("return {'a': object()}", "cannot leave the plugin"),

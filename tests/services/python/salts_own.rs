@@ -146,3 +146,45 @@ fn salt_3006_brings_its_own_modules_and_renderers() {
     let query = format!("call -c conf --out json http.query {}", server.url);
     assert_eq!(Reply::of(&mut site.hostctl(&query)).json(), json!({"local": {"body": "hello"}}));
 }
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn a_state_with_an_argument_that_only_salt_has_is_left_to_salt() {
+    let states = "
+@ROOT@/a: {file.serialize: [serializer: python, dataset: {a: 1}]}
+@ROOT@/b: {file.managed: [contents: x, mode: '__slot__:salt:test.echo(600)', win_perms_reset: true, attrs: '']}
+@ROOT@/c: {file.managed: [contents: x, dirmode: 700]}";
+    let site = site(&[("states/t.sls", states)]);
+    let reply = site.apply("t");
+    let comments: Vec<_> =
+        reply.is("ccc").states().iter().map(|state| state["comment"].to_string()).collect();
+    // The first are Salt's words, and the last are hostctl's.
+    assert!(comments[1].contains("/b updated") && comments[2].contains(" was "), "{comments:?}");
+    assert_eq!(reply.stderr.matches("has the argument 'dirmode'").count(), 1, "{reply:?}");
+    let files = site.snapshot("");
+    assert_eq!([&files["a"], &files["b"]], ["file 0644 {'a': 1}\n", "file 0600 x\n"]);
+    site.apply("t").is("sss");
+    site.write("states/t.sls", "a: {host.present: [ip: '::1', colour: red]}");
+    site.apply("t --test").fails_with(&["'colour'", "No state was run"]);
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn the_trial_of_a_template_passes_over_python_that_needs_the_machine() {
+    let own = "import os, subprocess
+def __virtual__(): return os.path.exists('@ROOT@/first')
+def run(): return subprocess.check_output('echo x >>@ROOT@/count; echo ran', shell=True, text=True)";
+    let states = "@ROOT@/first: file.touch
+@ROOT@/a: {file.managed: [source: 'salt://a', template: jinja]}
+@ROOT@/b: {file.managed: [source: 'salt://b', template: jinja]}
+@ROOT@/c: {file.managed: [source: 'salt://c', template: py]}";
+    let site = site(&[
+        ("states/_modules/own.py", own),
+        ("states/t.sls", states),
+        ("states/a", "{{ salt.own.run() }}"),
+        ("states/b", "{{ salt.file.search('@ROOT@/a', 'ran') }}"),
+        ("states/c", "def run(): return open('@ROOT@/b').read()"),
+    ]);
+    site.apply("t --allow commands --allow probes").is("cccc");
+    assert_eq!([site.read("c"), site.read("count")], ["True", "x\n"]);
+}

@@ -66,9 +66,15 @@ pub fn check(checker: &Checker, renderer: &StateRenderer, graph: &Graph) {
     let tree = DryRunTree::default();
     let faults = hostctl_executor::inspect(&lowstate, &tree, &Settings::default(), &tree);
     let warnings = tree.warnings.into_inner().into_iter();
+    let is_left_to_salt = |fault: &Fault| {
+        hostctl_executor::handover::is_for_salt(&lowstate.chunks, fault)
+            && !is_handed_over(fault.chunk)
+            && renderer.compile.site.sandbox().offers_salt().is_ok()
+    };
     let judged = faults
         .into_iter()
-        .map(|fault| (rule_of(renderer, &graph.chunks[fault.chunk], &fault), fault));
+        .map(|fault| (rule_of(renderer, &graph.chunks[fault.chunk], &fault), fault))
+        .filter(|(rule, fault)| *rule != Rule::UNSUPPORTED || !is_left_to_salt(fault));
     for (rule, Fault { chunk, what, help, .. }) in
         judged.chain(warnings.map(|fault| (Rule::DOUBTFUL, fault)))
     {

@@ -20,7 +20,8 @@ pub use unused::{Used, unused};
 /// The result of one minion's check.
 pub struct Checked {
     pub findings: Vec<Finding>,
-    pub used: Used,
+    /// `None` if an SLS did not render, and so may use any other.
+    pub used: Option<Used>,
     pub secrets: Vec<String>,
 }
 
@@ -57,7 +58,8 @@ pub fn check(compile: &Compile, is_survey: bool) -> Checked {
         .flat_map(|(root, reads)| reads.into_iter().map(move |read| (root, read)));
     let used = reads
         .filter(|(_, read)| matches!(&**read, Read::File { path, .. } if path.ends_with(".sls")));
-    Checked { findings, used: used.collect(), secrets: trace.secrets }
+    let used = (!trace.has_unrendered_sls).then(|| used.collect());
+    Checked { findings, used, secrets: trace.secrets }
 }
 
 fn check_states(checker: &Checker, renderer: &StateRenderer, tops: Matches) -> Result<(), Problem> {

@@ -7,13 +7,14 @@ use hostctl_store::Kind;
 
 use super::diagnosis::{Diagnosis, Verdict, WORKS, judge_plugin, judge_python};
 
-const UNDERSTOOD: [&str; 9] = [
+const UNDERSTOOD: [&str; 10] = [
     "decrypt_pillar",
     "file_roots",
     "fileserver_backend",
     "gitfs_remotes",
     "jinja_env",
     "jinja_sls_env",
+    "mine_functions",
     "nodegroups",
     "pillar_roots",
     "pillar_source_merging_strategy",
@@ -22,7 +23,7 @@ const UNDERSTOOD: [&str; 9] = [
 /// Settings that hostctl passes over, and what to do about each group.
 const PASSED_OVER: [(&str, &str); 4] = [
     (
-        "beacons engines event_return ext_job_cache external_auth master_job_cache mine_functions \
+        "beacons engines event_return ext_job_cache external_auth master_job_cache mine_get \
          order_masters peer peer_run publisher_acl reactor rest_cherrypy rest_tornado return \
          syndic_master",
         "it needs Salt's daemons; a Salt master can stay, and take its pillar from hostctl",

@@ -12,6 +12,7 @@ mod listing;
 mod order;
 mod reverse;
 mod top;
+pub(crate) mod trial;
 mod verify;
 mod watch;
 

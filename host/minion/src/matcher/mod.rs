@@ -60,6 +60,8 @@ pub struct Matcher<'a> {
     pub delimiter: &'a str,
     minion: &'a Minion,
     sight: Sight<'a>,
+    /// Whether pillar is compared without patterns, whatever the target says.
+    is_pillar_exact: bool,
 }
 
 impl<'a> Matcher<'a> {
@@ -68,7 +70,8 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn with_sight(minion: &'a Minion, sight: Sight<'a>) -> Matcher<'a> {
-        Matcher { id: minion.opts.text("id").unwrap_or_default(), delimiter: ":", minion, sight }
+        let id = minion.opts.text("id").unwrap_or_default();
+        Matcher { id, delimiter: ":", minion, sight, is_pillar_exact: false }
     }
 
     pub fn matches(&self, kind: &str, target: &Value) -> Result<bool, MatchError> {
@@ -84,6 +87,12 @@ impl<'a> Matcher<'a> {
         match kind {
             _ if !self.sees(kind, &text) => Err(MatchError::Unseen),
             "compound" => compound::matches(self, compound::words(target)),
+            "compound_pillar_exact" => {
+                Matcher { is_pillar_exact: true, ..*self }.matches("compound", target)
+            }
+            "pillar" | "pillar_pcre" if self.is_pillar_exact => {
+                self.matches("pillar_exact", target)
+            }
             "nodegroup" => compound::matches(self, vec![format!("N@{text}")]),
             "glob" => Ok(glob::matches(&text, self.id)),
             "pcre" => starts_with_pattern(&text, self.id)

@@ -11,6 +11,7 @@ mod defaults;
 pub mod docker;
 mod environ;
 mod file;
+mod fileserver;
 mod git;
 pub mod grains;
 mod group;
@@ -20,9 +21,11 @@ mod ini;
 mod jinja;
 mod locale;
 mod log;
+mod manage;
 mod r#match;
+pub mod mine;
 mod module;
-mod network;
+pub mod network;
 mod pillar;
 mod pip;
 mod pkg;
@@ -55,6 +58,7 @@ pub static MODULES: &[Module] = &[
     docker::MODULE,
     environ::MODULE,
     file::MODULE,
+    fileserver::MODULE,
     git::MODULE,
     grains::MODULE,
     group::MODULE,
@@ -65,6 +69,8 @@ pub static MODULES: &[Module] = &[
     locale::MODULE,
     log::MODULE,
     r#match::MODULE,
+    manage::MODULE,
+    mine::MODULE,
     module::MODULE,
     network::MODULE,
     pillar::MODULE,

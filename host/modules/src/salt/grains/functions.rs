@@ -38,13 +38,13 @@ fn path_of(arguments: &Bound) -> Result<Vec<String>> {
 }
 
 /// Stores a nested grain, and gives the top-level grain that holds it.
-fn store_at(context: &Context, path: &[String], value: Option<Value>) -> Result<Map> {
+pub fn store_at(context: &Context, path: &[String], value: Option<Value>) -> Result<Map> {
     store_grain(context, &Vec::from_iter(path.iter().map(String::as_str)), value)?;
     Ok(map! { &path[0] => context.grain(&path[0])? })
 }
 
 /// Whether a grain above `path` has a value that storing under it would destroy.
-fn is_under_scalar(context: &Context, path: &[String]) -> Result<bool> {
+pub fn is_under_scalar(context: &Context, path: &[String]) -> Result<bool> {
     for depth in 1..path.len() {
         match context.grain(&path[..depth].join(":"))? {
             Some(Value::List(_)) => unsupported!("a grain inside a list cannot be set"),
@@ -84,6 +84,27 @@ pub fn append(context: &Context, arguments: Bound) -> Result<Returned> {
     }
     items.extend_from_slice(value.as_list().unwrap_or(std::slice::from_ref(value)));
     Ok(store_at(context, &path, Some(items.into()))?.into())
+}
+
+/// The function `grains.remove`, whose refusals are results too.
+pub fn remove(context: &Context, arguments: Bound) -> Result<Returned> {
+    let (path, key, value) = (path_of(&arguments)?, &arguments["key"], &arguments["val"]);
+    let Value::List(mut items) = context.grain(&path.join(":"))?.unwrap_or(Value::List(vec![]))
+    else {
+        return Ok(format!("{key} is not a list").into());
+    };
+    let Some(index) = items.iter().position(|item| item == value) else {
+        return Ok(format!("{key} does not have {value}").into());
+    };
+    items.remove(index);
+    Ok(store_at(context, &path, Some(items.into()))?.into())
+}
+
+/// The functions `grains.delval` and `grains.delkey`. The latter is always destructive.
+pub fn delete(context: &Context, mut arguments: Bound) -> Result<Returned> {
+    arguments.named.extend(map! { "val" => Value::Null, "delimiter" => ":" });
+    arguments.named.or_insert("destructive", true);
+    set(context, arguments)
 }
 
 /// The function `grains.set`. As in Salt, its result has the shape of a state's.

@@ -1,12 +1,12 @@
 //! The `grains` module.
 
 mod functions;
+mod lists;
 pub mod store;
 
-use hostctl_data::traverse::traverse;
 use hostctl_lowstate::{Result, fail};
 use hostctl_value::{Value, map};
-use store::{store_grain, stored};
+use store::Key;
 
 use crate::arguments::arguments;
 use crate::ask::Ask;
@@ -32,6 +32,11 @@ pub const MODULE: Module = Module {
         in_guest("grains.ls", "").without_pillar(),
         command("grains.append", "key, val, convert=False, delimiter=':'", functions::append)
             .asking(&[Ask::SetGrains]),
+        command("grains.delkey", "key, force=False", functions::delete).asking(&[Ask::SetGrains]),
+        command("grains.delval", "key, destructive=False, force=False", functions::delete)
+            .asking(&[Ask::SetGrains]),
+        command("grains.remove", "key, val, delimiter=':'", functions::remove)
+            .asking(&[Ask::SetGrains]),
         command(
             "grains.set",
             "key, val='', force=False, destructive=False, delimiter=':'",
@@ -53,6 +58,10 @@ pub const MODULE: Module = Module {
     ],
     states: &[
         state::<Absent>("grains.absent").asking(&[Ask::SetGrains]),
+        state::<lists::Append>("grains.append").asking(&[Ask::SetGrains]),
+        state::<Exists>("grains.exists"),
+        state::<lists::ListAbsent>("grains.list_absent").asking(&[Ask::SetGrains]),
+        state::<lists::ListPresent>("grains.list_present").asking(&[Ask::SetGrains]),
         state::<Present>("grains.present").asking(&[Ask::SetGrains]),
     ],
     ..Module::EMPTY
@@ -60,7 +69,7 @@ pub const MODULE: Module = Module {
 
 arguments! {
     /// The arguments that `grains.present` and `grains.absent` share.
-    pub struct Grain { name: String, delimiter: String = ":".into(), force: bool }
+    pub struct Grain { force: bool } with { key: Key }
 }
 
 impl Grain {
@@ -71,23 +80,20 @@ impl Grain {
         wanted: Option<Value>,
         must_exist: bool,
     ) -> Result<Plan<'a>> {
-        let path: Vec<_> = self.name.split(&self.delimiter).collect();
+        let (path, old) = (self.key.path(), self.key.current(context)?);
         let name = path.join(":");
-        let in_file = traverse(&Value::from(stored(context)?), &name, ":").cloned();
-        let old = in_file.map_or_else(|| context.grain(&name), |value| Ok(Some(value)))?;
         if old == wanted || (old.is_none() && !must_exist) {
             return Plan::unchanged(format_args!("The grain {name} is as wanted"));
         }
-        let keys: Vec<_> = path.iter().copied().map(String::from).collect();
         let new = wanted.as_ref().unwrap_or(&Value::Null);
-        if functions::needs_force(context, &keys, old.as_ref(), new)? && !self.force {
+        if functions::needs_force(context, &path, old.as_ref(), new)? && !self.force {
             fail!("setting the grain {name} would replace other data, which only 'force' does");
         }
         Plan::change(
             format_args!("The grain {name}"),
             "changed",
             map! { &name => wanted.clone() },
-            move |_| store_grain(context, &path, wanted),
+            move |_| functions::store_at(context, &path, wanted).map(drop),
         )
     }
 }
@@ -111,5 +117,19 @@ arguments! {
 impl State for Absent {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         self.grain.plan(context, (!self.destructive).then_some(Value::Null), false)
+    }
+}
+
+arguments! {
+    /// The state `grains.exists`.
+    pub struct Exists {} with { key: Key }
+}
+
+impl State for Exists {
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        if self.key.current(context)?.is_none() {
+            fail!("there is no grain {}", self.key.name);
+        }
+        Plan::unchanged(format_args!("The grain {} exists", self.key.name))
     }
 }

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
+use hostctl_data::traverse::traverse;
 use hostctl_lowstate::{Failure, Request, Result, fail, failure};
 use hostctl_system::files::Files;
 use hostctl_value::{Map, Value};
 use hostctl_yaml::{Bounds, Style};
 
+use crate::arguments::arguments;
 use crate::context::Context;
 use crate::salt::file::write::Write;
 
@@ -14,7 +16,25 @@ fn file(opts: &Map) -> PathBuf {
     PathBuf::from(opts.text("config_dir").unwrap_or("/etc/salt")).join("grains")
 }
 
-pub fn stored(context: &Context) -> Result<Map> {
+arguments! {
+    /// The grain that a state names.
+    pub struct Key { name: String, delimiter: String = ":".into() }
+}
+
+impl Key {
+    pub fn path(&self) -> Vec<String> {
+        self.name.split(&self.delimiter).map(String::from).collect()
+    }
+
+    /// Its value in the file, or else among the minion's grains.
+    pub fn current(&self, context: &Context) -> Result<Option<Value>> {
+        let name = self.path().join(":");
+        let in_file = traverse(&Value::from(stored(context)?), &name, ":").cloned();
+        in_file.map_or_else(|| context.grain(&name), |value| Ok(Some(value)))
+    }
+}
+
+fn stored(context: &Context) -> Result<Map> {
     stored_grains(context.files(), &context.run.settings.opts)
 }
 

@@ -3,13 +3,13 @@
 use std::net::IpAddr;
 
 use hostctl_data::glob;
-use hostctl_lowstate::{Result, Returned, failure};
+use hostctl_lowstate::{Call, Result, Returned, failure};
 use hostctl_system::network;
-use hostctl_value::Value;
+use hostctl_value::{Map, Value};
 
 use crate::function::{in_guest, probe};
 use crate::module::Module;
-use crate::signature::Bound;
+use crate::signature::{Bound, Signature};
 
 pub const MODULE: Module = Module {
     functions: &[
@@ -20,15 +20,47 @@ pub const MODULE: Module = Module {
         in_guest("network.is_private", "ip_addr"),
         in_guest("network.reverse_ip", "ip_addr"),
         probe("network.get_hostname", "", |_, _| Ok(network::hostname().into())),
-        probe("network.ip_addrs", ADDRESSES, |_, arguments| addresses(arguments, IpAddr::is_ipv4)),
-        probe("network.ip_addrs6", ADDRESSES, |_, arguments| addresses(arguments, IpAddr::is_ipv6)),
+        probe("network.ip_addrs", ADDRESSES, |_, arguments| {
+            addresses(arguments, IpAddr::is_ipv4, network::addresses())
+        }),
+        probe("network.ip_addrs6", ADDRESSES, |_, arguments| {
+            addresses(arguments, IpAddr::is_ipv6, network::addresses())
+        }),
     ],
     ..Module::EMPTY
 };
 
 const ADDRESSES: &str = "interface=None, include_loopback=False, cidr=None";
 
-fn addresses(arguments: Bound, has_family: fn(&IpAddr) -> bool) -> Result<Returned> {
+/// What a call for a machine's addresses would give, if its grains tell.
+pub fn answer_from_grains(call: &Call, grains: &Map) -> Option<Value> {
+    let (has_family, by_interface, flat): (fn(&IpAddr) -> bool, _, _) = match &*call.function {
+        "network.ip_addrs" => (IpAddr::is_ipv4, "ip4_interfaces", "ipv4"),
+        "network.ip_addrs6" => (IpAddr::is_ipv6, "ip6_interfaces", "ipv6"),
+        _ => return None,
+    };
+    let signature = Signature { text: ADDRESSES, unsupported: "" };
+    let arguments = signature.bind(call.positional.clone(), call.keywords.clone()).ok()?;
+    let interfaces = match grains.get(by_interface).and_then(Value::as_map) {
+        Some(interfaces) => interfaces.clone(),
+        None if arguments["interface"].is_null() => {
+            Map::from_iter([("", grains.get(flat)?.clone())])
+        }
+        None => return None,
+    };
+    let all = interfaces.iter().flat_map(|(interface, listed)| {
+        let parsed = listed.one_or_many().iter().filter_map(|text| text.as_str()?.parse().ok());
+        parsed.map(|address| (interface.to_string(), address))
+    });
+    Some(addresses(arguments, has_family, all.collect()).ok()?.value)
+}
+
+/// Chooses among `all` the addresses of a machine, each with its interface.
+fn addresses(
+    arguments: Bound,
+    has_family: fn(&IpAddr) -> bool,
+    all: Vec<(String, IpAddr)>,
+) -> Result<Returned> {
     let wanted = &arguments["interface"];
     let patterns = wanted.one_or_many().iter().map(Value::to_string).collect::<Vec<_>>().join(",");
     let parse = || {
@@ -36,7 +68,7 @@ fn addresses(arguments: Bound, has_family: fn(&IpAddr) -> bool) -> Result<Return
             .ok_or_else(|| failure!("'cidr' is not a network"))
     };
     let within = arguments.flag("cidr").then(parse).transpose()?;
-    let selected = network::addresses().into_iter().filter(|(interface, address)| {
+    let selected = all.into_iter().filter(|(interface, address)| {
         has_family(address)
             && (wanted.is_null()
                 || patterns.split(',').any(|pattern| glob::matches(pattern.trim(), interface)))

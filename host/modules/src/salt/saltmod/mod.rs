@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
-use hostctl_lowstate::{Result, fail};
-use hostctl_value::{Map, Value};
+use hostctl_lowstate::{Call, Job, Result, RunnerJob, fail};
+use hostctl_value::{Map, Value, map};
 
 use crate::arguments::{Argument, arguments};
 use crate::ask::Ask;
 use crate::compile_inputs::CompileInputs;
 use crate::context::Context;
 use crate::dispatch;
+use crate::function::runner;
 use crate::module::Module;
 use crate::plan::Plan;
+use crate::signature::Bound;
 use crate::state::{State, plan_remote_step, state};
 
 pub const MODULE: Module = Module {
@@ -20,8 +22,18 @@ pub const MODULE: Module = Module {
         state::<RunRunner>("salt.runner").concurrent().asking(&[Ask::RemoteStep]),
         state::<RunStates>("salt.state").concurrent().asking(&[Ask::RemoteStep]),
     ],
+    runners: &[runner("salt.cmd", "fun, *args, with_pillar=False, **kwargs", call_on_master)],
     ..Module::EMPTY
 };
+
+/// The runner `salt.cmd`. Unlike the operator's, its commands get no shell.
+fn call_on_master(arguments: Bound) -> Result<RunnerJob> {
+    let (function, has_pillar) = (arguments["fun"].to_string(), arguments.flag("with_pillar"));
+    let call = Call { function, positional: arguments.rest, keywords: arguments.extra };
+    let mut request = dispatch::job_for(dispatch::with_shell(call, false))?;
+    request.skips_pillar = !has_pillar && matches!(request.job, Job::Function(_));
+    Ok(RunnerJob::Function(request))
+}
 
 /// How many hosts run at once.
 #[derive(Clone, Copy)]
@@ -91,6 +103,22 @@ arguments! {
     with { inputs: CompileInputs }
 }
 
+impl RunRunner {
+    /// The call of the runner. `extra` has the state's arguments that this struct lacks.
+    pub fn call(&self, mut extra: Map) -> Call {
+        let RunRunner { name, arg, kwarg, exclude, minion, mods, test, inputs } = self;
+        let CompileInputs { pillar, pillarenv, saltenv } = inputs;
+        let named = map! {
+            "exclude" => exclude.clone(), "minion" => minion.clone(), "mods" => mods.clone(),
+            "test" => *test, "pillar" => (!pillar.is_empty()).then(|| pillar.clone()),
+            "pillarenv" => pillarenv.clone(), "saltenv" => saltenv.clone(),
+        };
+        extra.extend(named.into_iter().filter(|(_, value)| !value.is_null()));
+        let keywords = kwarg.clone().into_iter().chain(extra).collect();
+        Call { function: name.clone(), positional: arg.clone(), keywords }
+    }
+}
+
 fn require_orchestration(context: &Context) -> Result {
     if !context.run.settings.is_orchestration {
         fail!("it works only under `hostctl orchestrate`");
@@ -123,9 +151,17 @@ impl State for RunFunction {
 }
 
 impl State for RunRunner {
+    /// Any other argument is one of the runner's.
+    fn takes(&self, _: &str) -> bool {
+        true
+    }
+
     fn validate(&self, context: &Context) -> Result {
         require_orchestration(context)?;
-        dispatch::require_runner(context, &self.name)
+        if let ("salt.cmd", Some(function)) = (&*self.name, self.arg.first()) {
+            dispatch::require(context, &function.to_string())?;
+        }
+        dispatch::require_runner(context, self.call(context.extra.clone()))
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {

@@ -5,7 +5,7 @@ use hostctl_value::{Map, Value};
 
 use crate::ask::Ask;
 use crate::context::Context;
-use crate::function::{command, pure, runner, runner_call};
+use crate::function::{Function, Runner, command, pure, runner, runner_call};
 use crate::module::Module;
 use crate::signature::Bound;
 
@@ -23,14 +23,36 @@ pub const MODULE: Module = Module {
         runner_call("saltutil.runner", "name, arg=None, kwarg=None, **kwargs", call_runner),
         // The tree's modules are read where they lie, so there is never anything to copy.
         pure("saltutil.sync_all", SYNC, |_, _| Ok(Map::new().into())),
-        pure("saltutil.sync_modules", SYNC, |_, _| Ok(Value::List(vec![]).into())),
+        sync("saltutil.sync_grains"),
+        sync("saltutil.sync_modules"),
+        sync("saltutil.sync_pillar"),
+        sync("saltutil.sync_renderers"),
+        sync("saltutil.sync_states"),
+        sync("saltutil.sync_utils"),
     ],
-    runners: &[runner("saltutil.sync_all", SYNC, |_| Ok(RunnerJob::Done(Map::new().into())))],
+    runners: &[
+        runner("saltutil.sync_all", SYNC, |_| Ok(RunnerJob::Done(Map::new().into()))),
+        sync_master("saltutil.sync_grains"),
+        sync_master("saltutil.sync_modules"),
+        sync_master("saltutil.sync_pillar"),
+        sync_master("saltutil.sync_renderers"),
+        sync_master("saltutil.sync_runners"),
+        sync_master("saltutil.sync_states"),
+        sync_master("saltutil.sync_utils"),
+    ],
     ..Module::EMPTY
 };
 
 const SYNC: &str =
     "saltenv=None, refresh=True, extmod_whitelist=None, extmod_blacklist=None, **kwargs";
+
+const fn sync(name: &'static str) -> Function {
+    pure(name, SYNC, |_, _| Ok(Value::List(vec![]).into()))
+}
+
+const fn sync_master(name: &'static str) -> Runner {
+    runner(name, SYNC, |_| Ok(RunnerJob::Done(Value::List(vec![]))))
+}
 
 fn reload(context: &Context, grains: bool, pillar: bool) -> Result<Returned> {
     context.ask(Request::Reload { grains, pillar }).map(|_| true.into())

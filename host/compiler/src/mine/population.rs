@@ -1,0 +1,29 @@
+//! Who is in the mine.
+
+use std::sync::Arc;
+
+use crate::{Compile, Site};
+
+/// The minions of a site. All the compiles of one [`Site`] must have the same.
+pub trait Population: Send + Sync {
+    fn ids(&self) -> Result<Vec<String>, String>;
+
+    /// Whether a visit connects to another machine.
+    fn is_remote(&self) -> bool;
+
+    /// Gives `work` a compile of one minion.
+    fn visit(&self, site: &Site, id: &str, work: &mut dyn FnMut(Compile)) -> Result<(), String>;
+}
+
+/// Whose data a compile finds in the mine.
+#[derive(Clone)]
+pub enum Mine {
+    /// It is not known, so asking is an error.
+    Unknown,
+    Empty,
+    /// That of these minions, and that of the compile's own, unless it stands for the master.
+    Of {
+        population: Arc<dyn Population>,
+        has_own: bool,
+    },
+}
