@@ -50,6 +50,8 @@ fn a_wrong_state_stops_the_whole_run_and_is_named_with_its_line() {
             "{file.managed: [name: @ROOT@/out/x, contents: '{{ \"{{ salt.no.such() }}\" }}', template: jinja]}",
             &["'no.such' is not supported"],
         ),
+        ("{file.symlink: [name: '__slot__:salt:test.echo(/a)', taget: y]}", &["'taget'"]),
+        ("{file.managed: [name: '__slot__:salt:test.echo(/a)', attrs: i]}", &["'attrs'"]),
         ("{test.nop: [listen: [file: nothing]]}", &["listen: file: nothing", "no such state"]),
     ] {
         let site = Site::of_states(&format!("{FIRST}wrong:\n  {state}\n"));

@@ -185,7 +185,7 @@ fn pacman_and_zypper_come_from_salt() {
         ("Arch", PACMAN, "pacman -Q"),
         ("Suse", &zypper, "rpm -qa --qf '%{NAME} %{EVR}\\n' | sort"),
     ] {
-        let machine = Machine::with_python("tools");
+        let machine = Machine::with_python("others");
         machine.sh(prepare);
         let grains =
             format!("os: {family}, os_family: {family}, osarch: x86_64, osmajorrelease: 15");

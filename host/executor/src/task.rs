@@ -135,9 +135,12 @@ impl<'a> Task<'a> {
         let slots = if has_slots { slots_in(own_arguments(chunk, &own).values()) } else { vec![] };
         let (mut common, conditions) =
             (Common::read(chunk).map_err(wrong)?, Conditions::read(chunk).map_err(wrong)?);
-        let state = definition.map_or(Ok(Box::new(PluginState) as _), |own| (own.read)(chunk));
+        let state = match definition {
+            None => Ok(Box::new(PluginState) as _),
+            Some(own) if slots.is_empty() => (own.read)(chunk),
+            Some(own) => slots::read_with_stand_ins(chunk, own.read),
+        };
         let mut context = Context { filled: filled.clone(), ..shared.context(Some(step.chunk)) };
-        let is_readable = state.is_ok() || !slots.is_empty();
         for (key, value) in chunk {
             let Some(definition) = definition else { break };
             let key = key.to_string();
@@ -150,7 +153,7 @@ impl<'a> Task<'a> {
             let is_listed = key == MISSPELT_REQUISITE || definition.warns_of(&key);
             if !is_listed && state.as_ref().map_or(help.is_none(), |state| state.takes(&key)) {
                 context.extra.insert(key, value.clone());
-            } else if is_listed || (is_readable && catalog::is_ignored_by_salt(&function, &key)) {
+            } else if is_listed || (state.is_ok() && catalog::is_ignored_by_salt(&function, &key)) {
                 warn(fault(
                     format!("has the argument '{key}', which has no effect, here or in Salt"),
                     help,

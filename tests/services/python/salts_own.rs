@@ -151,7 +151,7 @@ fn salt_3006_brings_its_own_modules_and_renderers() {
 #[ignore = "needs tests/services/run"]
 fn a_state_with_an_argument_that_only_salt_has_is_left_to_salt() {
     let states = "
-@ROOT@/a: {file.serialize: [serializer: python, dataset: {a: 1}]}
+@ROOT@/a: {file.serialize: [serializer: yamlex, dataset: {a: 1}]}
 @ROOT@/b: {file.managed: [contents: x, mode: '__slot__:salt:test.echo(600)', win_perms_reset: true, attrs: '']}
 @ROOT@/c: {file.managed: [contents: x, dirmode: 700]}";
     let site = site(&[("states/t.sls", states)]);
@@ -162,7 +162,7 @@ fn a_state_with_an_argument_that_only_salt_has_is_left_to_salt() {
     assert!(comments[1].contains("/b updated") && comments[2].contains(" was "), "{comments:?}");
     assert_eq!(reply.stderr.matches("has the argument 'dirmode'").count(), 1, "{reply:?}");
     let files = site.snapshot("");
-    assert_eq!([&files["a"], &files["b"]], ["file 0644 {'a': 1}\n", "file 0600 x\n"]);
+    assert_eq!([&files["a"], &files["b"]], ["file 0644 {a: 1}\n", "file 0600 x\n"]);
     site.apply("t").is("sss");
     site.write("states/t.sls", "a: {host.present: [ip: '::1', colour: red]}");
     site.apply("t --test").fails_with(&["'colour'", "No state was run"]);
