@@ -179,8 +179,12 @@ const PACMAN: &str = r#"
 #[test]
 #[ignore = "needs tests/machines/run"]
 fn pacman_and_zypper_come_from_salt() {
-    let zypper =
-        format!("{}; zypper --quiet addrepo --no-gpgcheck /repo own", super::packages::RPMS);
+    // Debian's rpm would keep its database in the home directory, where zypper does not look.
+    let zypper = format!(
+        "mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros
+        {}; zypper --quiet addrepo --no-gpgcheck /repo own",
+        super::packages::RPMS
+    );
     for (family, prepare, listing) in [
         ("Arch", PACMAN, "pacman -Q"),
         ("Suse", &zypper, "rpm -qa --qf '%{NAME} %{EVR}\\n' | sort"),

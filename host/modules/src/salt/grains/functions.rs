@@ -44,7 +44,7 @@ pub fn store_at(context: &Context, path: &[String], value: Option<Value>) -> Res
 }
 
 /// Whether a grain above `path` has a value that storing under it would destroy.
-pub fn is_under_scalar(context: &Context, path: &[String]) -> Result<bool> {
+fn is_under_scalar(context: &Context, path: &[String]) -> Result<bool> {
     for depth in 1..path.len() {
         match context.grain(&path[..depth].join(":"))? {
             Some(Value::List(_)) => unsupported!("a grain inside a list cannot be set"),
@@ -53,6 +53,12 @@ pub fn is_under_scalar(context: &Context, path: &[String]) -> Result<bool> {
         }
     }
     Ok(false)
+}
+
+/// Whether each grain above `path` is a map or is missing, as those above a list must be.
+pub fn is_within_maps(context: &Context, path: &[String]) -> Result<bool> {
+    let parent = context.grain(&path[..path.len() - 1].join(":"))?.filter(|_| path.len() > 1);
+    Ok(!is_under_scalar(context, path)? && parent.is_none_or(|parent| parent.as_map().is_some()))
 }
 
 /// Whether putting `new` at `path`, in the place of `old`, would change the shape of the grains.
@@ -71,7 +77,7 @@ pub fn needs_force(
 pub fn append(context: &Context, arguments: Bound) -> Result<Returned> {
     let (path, key, value) = (path_of(&arguments)?, &arguments["key"], &arguments["val"]);
     let mut items = match context.grain(&path.join(":"))? {
-        _ if is_under_scalar(context, &path)? => {
+        _ if !is_within_maps(context, &path)? => {
             return Ok(format!("{key} is under a grain that is not a map").into());
         }
         Some(Value::List(items)) => items,

@@ -3,7 +3,7 @@
 use hostctl_lowstate::{Result, fail};
 use hostctl_value::{Map, Value, map};
 
-use super::functions::{is_under_scalar, store_at};
+use super::functions::{is_within_maps, store_at};
 use super::store::Key;
 use crate::arguments::arguments;
 use crate::context::Context;
@@ -35,7 +35,7 @@ impl Items {
         let Some(changes) = changes else {
             return Plan::unchanged(format_args!("{subject} is as wanted"));
         };
-        if is_under_scalar(context, &path)? {
+        if !is_within_maps(context, &path)? {
             fail!("{} is under a grain that is not a map", self.key.name);
         }
         Plan::change(subject, "changed", changes, move |_| {
@@ -98,6 +98,10 @@ impl State for Append {
                 return items.plan(context, list, None);
             }
             Some(Value::List(list)) => [&list, items.given()].concat(),
+            // Salt would store the list under the whole name, colons and all.
+            Some(_) if *convert && items.key.path().len() > 1 => {
+                fail!("'convert' is not supported for a nested grain")
+            }
             Some(other) if *convert => (!other.is_null())
                 .then_some(other)
                 .into_iter()
