@@ -166,6 +166,11 @@ fn a_state_with_an_argument_that_only_salt_has_is_left_to_salt() {
     site.apply("t").is("sss");
     site.write("states/t.sls", "a: {host.present: [ip: '::1', colour: red]}");
     site.apply("t --test").fails_with(&["'colour'", "No state was run"]);
+    site.write(
+        "states/t.sls",
+        "/a: {file.managed: [source: 'salt://a', signature: 'salt://a.asc']}",
+    );
+    site.apply("t --test").fails_with(&["'signature'", "No state was run"]);
 }
 
 #[test]
