@@ -107,3 +107,13 @@ fn a_render_is_reused_only_while_the_mine_answers_alike() {
     site.write("pillar/a.sls", PILLAR.replace("role:lb", "role:*"));
     site.for_fleet("diff HEAD").says(&["seen", "web1"]);
 }
+
+#[test]
+fn the_fault_of_another_minions_external_pillar_is_not_quoted() {
+    let site = site();
+    site.write("source", "[ $1 != web1 ] || { echo hunter2 >&2; exit 1; }; echo {}");
+    site.configure("ext_pillar: [cmd_yaml: 'sh @ROOT@/source %s']");
+    let error = refusal(&site, "lb1", "'a:b', 'front', 'pillar'");
+    assert!(error.contains("the mine needs the pillar of 'web1'"), "{error}");
+    assert!(!error.contains("hunter2"), "{error}");
+}

@@ -216,9 +216,12 @@ fn is_selected(compile: &Compile, query: &MineQuery, by_id: bool) -> Result<Opti
         "compound" => "compound_pillar_exact",
         other => other,
     };
-    compile.is_selected(kind, &query.target, by_id).map_err(|report| match report.place() {
-        Some(_) => withheld(compile.id(), &report),
-        None => Problem::new(report.message()),
+    compile.is_selected(kind, &query.target, by_id).map_err(|report| {
+        // The fault is the target's, unless the pillar that it needed has failed.
+        match (!by_id).then(|| compile.with_pillar()) {
+            Some(Err(of_pillar)) => withheld(compile.id(), &of_pillar),
+            _ => Problem::new(report.message()),
+        }
     })
 }
 
