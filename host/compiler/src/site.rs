@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::{io, thread};
 
 use hostctl_capabilities::{Capabilities, Keyring};
 use hostctl_config::{Config, Source};
@@ -148,6 +149,19 @@ impl Site {
     /// The stack size that a thread needs to compile with this config.
     pub fn stack_size(config: &Config) -> usize {
         Sandbox::stack_size(&config.limits)
+    }
+
+    /// Gives `work` a thread that can compile, since the caller may be deep in a render, whose CPU time
+    /// is limited.
+    pub fn on_own_thread<T: Send>(
+        config: &Config,
+        work: impl FnOnce() -> T + Send,
+    ) -> io::Result<T> {
+        thread::scope(|scope| {
+            let builder = thread::Builder::new().stack_size(Site::stack_size(config));
+            let worker = builder.spawn_scoped(scope, work)?;
+            Ok(worker.join().unwrap_or_else(|cause| std::panic::resume_unwind(cause)))
+        })
     }
 }
 

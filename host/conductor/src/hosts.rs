@@ -132,6 +132,15 @@ impl Conductor {
         Ok((hosts, failures))
     }
 
+    /// The sorted names of the hosts that match, and that answer.
+    pub(crate) fn reachable(&self, kind: &str, target: &Value) -> Result<Vec<String>> {
+        let (hosts, _) = self.select(kind, target)?;
+        let ask = |host: &Host| self.inspect(&self.site, host, |_| Ok(host.name.clone())).ok();
+        let mut names: Vec<_> = self.in_parallel(&hosts, ask).into_iter().flatten().collect();
+        names.sort();
+        Ok(names)
+    }
+
     /// Gives `work` a compile with the host's grains.
     pub(crate) fn inspect<T>(
         &self,

@@ -28,15 +28,11 @@ impl Conductor {
         Ok(Conductor { depth: self.depth + 1, ..self.clone() })
     }
 
-    /// Gives `work` a thread, since the caller may be deep in a render, whose CPU time is limited.
     pub(crate) fn on_own_thread<T: Send>(
         &self,
         work: impl FnOnce() -> Result<T> + Send,
     ) -> Result<T> {
-        std::thread::scope(|scope| {
-            let worker = self.thread().spawn_scoped(scope, work).map_err(JobError::other)?;
-            worker.join().unwrap_or_else(|cause| std::panic::resume_unwind(cause))
-        })
+        Site::on_own_thread(self.site.config(), work).map_err(JobError::other)?
     }
 
     /// The hook that answers one job's calls of functions such as `state.sls`. `holds_lock` says

@@ -62,14 +62,7 @@ impl Conductor {
                 Ok((reply?.into(), has_succeeded))
             }
             RunnerJob::ListReachable { kind, target } => {
-                let (hosts, _) = self.select(&kind, &target)?;
-                let mut reachable: Vec<_> = hosts
-                    .iter()
-                    .filter(|host| self.inspect(&self.site, host, |_| Ok(())).is_ok())
-                    .map(|host| host.name.clone())
-                    .collect();
-                reachable.sort();
-                Ok((reachable.into(), true))
+                Ok((self.reachable(&kind, &target)?.into(), true))
             }
             RunnerJob::Fetch => {
                 self.site.fetch();

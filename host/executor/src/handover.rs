@@ -5,7 +5,7 @@ use hostctl_modules::{catalog, table};
 use hostctl_value::Map;
 
 /// The arguments for which Salt has more choices than hostctl.
-const WIDER_IN_SALT: [&str; 4] = ["archive_format", "encoding", "formatter", "serializer"];
+pub const WIDER_IN_SALT: [&str; 4] = ["archive_format", "encoding", "formatter", "serializer"];
 
 /// Salt checks signatures with libraries that the sandbox cannot run, and would fail only in its turn.
 const SIGNATURES: [&str; 2] = ["signature", "source_hash_sig"];

@@ -19,6 +19,15 @@ impl Call {
     pub fn of(function: &str) -> Call {
         Call { function: function.into(), positional: vec![], keywords: Map::new() }
     }
+
+    /// A call whose arguments are written as one list, in which the maps hold the keywords.
+    pub fn with_listed(function: &str, arguments: &[Value]) -> Call {
+        Call {
+            function: function.into(),
+            positional: arguments.iter().filter(|item| item.as_map().is_none()).cloned().collect(),
+            keywords: arguments.iter().filter_map(Value::as_map).flat_map(Map::clone).collect(),
+        }
+    }
 }
 
 /// What an execution function gave.

@@ -12,7 +12,6 @@ use crate::call::Call;
 const MARK: &str = "__slot__:";
 
 /// One slot, as it is written.
-#[derive(Debug, PartialEq)]
 pub struct Slot {
     /// As in Salt, every argument is text.
     pub call: Call,

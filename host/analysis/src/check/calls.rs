@@ -15,10 +15,6 @@ use super::checker::Checker;
 use super::rules::Rule;
 use crate::salt_names;
 
-/// The arguments for which Salt takes more kinds of value than hostctl does.
-const WIDER_IN_SALT: [&str; 6] =
-    ["archive_format", "encoding", "formatter", "serializer", "source", "template"];
-
 /// Stands in for a run, and keeps what the executor asks and says.
 #[derive(Default)]
 struct DryRunTree {
@@ -157,11 +153,7 @@ fn rule_of(renderer: &StateRenderer, chunk: &Chunk, fault: &Fault) -> Rule {
                 || match cause {
                     FailureKind::Unsupported => true,
                     FailureKind::WrongValue(name) => {
-                        WIDER_IN_SALT.contains(&&**name)
-                            && chunk
-                                .data
-                                .get(name)
-                                .is_some_and(|value| is_known_to_salt(name, value))
+                        chunk.data.get(name).is_some_and(|value| is_known_to_salt(name, value))
                     }
                     _ => false,
                 },
@@ -178,12 +170,13 @@ fn rule_of(renderer: &StateRenderer, chunk: &Chunk, fault: &Fault) -> Rule {
     }
 }
 
+/// Whether Salt may take a value that hostctl refuses.
 fn is_known_to_salt(argument: &str, value: &Value) -> bool {
     let text = value.to_string();
     match argument {
         "source" => ["ftp://", "s3://", "swift://"].iter().any(|scheme| text.contains(scheme)),
         "template" => salt_names::RENDERERS.contains(&&*text) || text == "wempy",
-        _ => true,
+        _ => hostctl_executor::handover::WIDER_IN_SALT.contains(&argument),
     }
 }
 

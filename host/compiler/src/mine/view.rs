@@ -118,8 +118,7 @@ impl MineView {
         Ok(())
     }
 
-    /// Does `work` once for each query: that of the `own` minion, or else of the population. It gets a
-    /// thread, since the caller is deep in a render, whose CPU time is limited.
+    /// Does `work` once for each query: that of the `own` minion, or else of the population.
     fn find(
         &self,
         query: &MineQuery,
@@ -129,18 +128,11 @@ impl MineView {
         let MineQuery { target, kind, functions, .. } = query;
         let key = format!("{:?}", (target, kind, functions, own, self.is_on_target, self.secrets));
         let cell = self.cache.found.lock().entry(key).or_default().clone();
-        let on_own_thread = || {
-            let thread =
-                std::thread::Builder::new().stack_size(Site::stack_size(self.cache.setup.config()));
-            std::thread::scope(|scope| {
-                let worker = thread.spawn_scoped(scope, || work(self.cache.twin()?));
-                worker
-                    .map_err(Problem::new)?
-                    .join()
-                    .unwrap_or_else(|cause| std::panic::resume_unwind(cause))
-            })
+        let ask = || {
+            Site::on_own_thread(self.cache.setup.config(), || work(self.cache.twin()?))
+                .map_err(Problem::new)?
         };
-        cell.get_or_init(on_own_thread).clone()
+        cell.get_or_init(ask).clone()
     }
 
     fn ask_own(&self, site: &Site, query: &MineQuery) -> Found {

@@ -14,7 +14,7 @@ fn kept(value: &Value, arguments: &Bound) -> Option<Value> {
 
 fn store_all(context: &Context, grains: Map, arguments: &Bound) -> Result<Returned> {
     for (name, value) in &grains {
-        store_grain(context, &[&name.to_string()], kept(value, arguments))?;
+        store_grain(context, &[name.to_string()], kept(value, arguments))?;
     }
     Ok(grains.into())
 }
@@ -38,8 +38,8 @@ fn path_of(arguments: &Bound) -> Result<Vec<String>> {
 }
 
 /// Stores a nested grain, and gives the top-level grain that holds it.
-pub fn store_at(context: &Context, path: &[String], value: Option<Value>) -> Result<Map> {
-    store_grain(context, &Vec::from_iter(path.iter().map(String::as_str)), value)?;
+fn store_at(context: &Context, path: &[String], value: Option<Value>) -> Result<Map> {
+    store_grain(context, path, value)?;
     Ok(map! { &path[0] => context.grain(&path[0])? })
 }
 
@@ -57,7 +57,10 @@ fn is_under_scalar(context: &Context, path: &[String]) -> Result<bool> {
 
 /// Whether each grain above `path` is a map or is missing, as those above a list must be.
 pub fn is_within_maps(context: &Context, path: &[String]) -> Result<bool> {
-    let parent = context.grain(&path[..path.len() - 1].join(":"))?.filter(|_| path.len() > 1);
+    if path.len() == 1 {
+        return Ok(true);
+    }
+    let parent = context.grain(&path[..path.len() - 1].join(":"))?;
     Ok(!is_under_scalar(context, path)? && parent.is_none_or(|parent| parent.as_map().is_some()))
 }
 

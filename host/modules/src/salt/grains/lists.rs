@@ -3,8 +3,8 @@
 use hostctl_lowstate::{Result, fail};
 use hostctl_value::{Map, Value, map};
 
-use super::functions::{is_within_maps, store_at};
-use super::store::Key;
+use super::functions::is_within_maps;
+use super::store::{Key, store_grain};
 use crate::arguments::arguments;
 use crate::context::Context;
 use crate::plan::Plan;
@@ -39,7 +39,7 @@ impl Items {
             fail!("{} is under a grain that is not a map", self.key.name);
         }
         Plan::change(subject, "changed", changes, move |_| {
-            store_at(context, &path, Some(new.into())).map(drop)
+            store_grain(context, &path, Some(new.into()))
         })
     }
 }

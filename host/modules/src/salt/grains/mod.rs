@@ -6,7 +6,7 @@ pub mod store;
 
 use hostctl_lowstate::{Result, fail};
 use hostctl_value::{Value, map};
-use store::Key;
+use store::{Key, store_grain};
 
 use crate::arguments::arguments;
 use crate::ask::Ask;
@@ -93,7 +93,7 @@ impl Grain {
             format_args!("The grain {name}"),
             "changed",
             map! { &name => wanted.clone() },
-            move |_| functions::store_at(context, &path, wanted).map(drop),
+            move |_| store_grain(context, &path, wanted),
         )
     }
 }

@@ -52,22 +52,22 @@ pub fn stored_grains(files: &Files, opts: &Map) -> Result<Map> {
     }
 }
 
-fn put(table: &mut Map, path: &[&str], value: Option<Value>) {
+fn put(table: &mut Map, path: &[String], value: Option<Value>) {
     match (path, value) {
         ([], _) => {}
         ([name], None) => _ = table.remove(name),
-        ([name], Some(value)) => _ = table.insert(*name, value),
+        ([name], Some(value)) => _ = table.insert(name, value),
         ([name, rest @ ..], value) => {
             let mut inner = table.get(name).and_then(Value::as_map).cloned().unwrap_or_default();
             put(&mut inner, rest, value);
-            table.insert(*name, inner);
+            table.insert(name, inner);
         }
     }
 }
 
 /// Stores a grain, or without a value removes it, and tells the site.
-pub fn store_grain(context: &Context, path: &[&str], value: Option<Value>) -> Result {
-    let (mut grains, name) = (stored(context)?, path[0]);
+pub fn store_grain(context: &Context, path: &[String], value: Option<Value>) -> Result {
+    let (mut grains, name) = (stored(context)?, &*path[0]);
     if !grains.contains(name) {
         grains.extend(context.grain(name)?.map(|detected| (name, detected)));
     }

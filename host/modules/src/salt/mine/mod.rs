@@ -69,13 +69,11 @@ impl MineEntry {
     /// The entry's `name` is its function, unless the `definition` has a `mine_function`.
     pub fn read(name: &str, definition: &Value) -> MineEntry {
         let items = if definition.is_scalar() { &[] } else { definition.one_or_many() };
-        let mut keywords: Map =
-            items.iter().filter_map(Value::as_map).flat_map(Map::clone).collect();
-        let mut take = |key| keywords.remove(key).filter(Value::is_truthy);
+        let mut call = Call::with_listed(name, items);
+        let mut take = |key| call.keywords.remove(key).filter(Value::is_truthy);
         let function = take("mine_function").map_or(name.into(), |named| named.to_string());
         let kind = take("allow_tgt_type").map_or("glob".into(), |kind| kind.to_string());
         let readers = take("allow_tgt").map(|target| (kind, target));
-        let positional = items.iter().filter(|item| item.as_map().is_none()).cloned().collect();
-        MineEntry { call: Call { function, positional, keywords }, readers }
+        MineEntry { call: Call { function, ..call }, readers }
     }
 }

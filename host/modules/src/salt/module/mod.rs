@@ -47,12 +47,9 @@ fn keyed_calls(name: &str, given: &Map) -> Vec<(String, Call)> {
         return vec![(OLD_KEY.into(), Call { function: name.into(), positional, keywords })];
     }
     let call = |(key, arguments): (&Value, &Value)| {
-        let (key, arguments) = (key.to_string(), arguments.one_or_many());
-        let call = Call {
-            function: key.split(':').next().unwrap_or_default().into(),
-            positional: arguments.iter().filter(|item| item.as_map().is_none()).cloned().collect(),
-            keywords: arguments.iter().filter_map(Value::as_map).flat_map(Map::clone).collect(),
-        };
+        let key = key.to_string();
+        let call =
+            Call::with_listed(key.split(':').next().unwrap_or_default(), arguments.one_or_many());
         (key, call)
     };
     given.iter().map(call).collect()
