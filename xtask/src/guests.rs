@@ -18,6 +18,7 @@ pub const GUESTS: &[(&str, &str)] = &[
     ("hostctl-pillar-reclass", "host/sandbox/guests/reclass.wasm"),
     ("hostctl-pillar-saltclass", "host/sandbox/guests/saltclass.wasm"),
     ("hostctl-pillar-sql", "host/sandbox/guests/sql.wasm"),
+    ("hostctl-pillar-varstack", "host/sandbox/guests/varstack.wasm"),
     ("hostctl-pillar-vault", "host/sandbox/guests/vault.wasm"),
     ("hostctl-pillar-stack", "host/sandbox/guests/stack.wasm"),
     ("hostctl-test-courier", "tests/guests/courier.wasm"),

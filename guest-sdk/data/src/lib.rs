@@ -8,6 +8,7 @@ pub mod path;
 pub mod regex;
 mod replacement;
 pub mod traverse;
+pub mod vault;
 
 /// The candidate that `wanted` is most likely a misspelling of.
 pub fn nearest<S: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {

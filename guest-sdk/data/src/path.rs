@@ -42,12 +42,13 @@ pub fn normalize(path: &str) -> String {
     }
 }
 
-/// Splits `salt://path?saltenv=name` into the path and the environment.
+/// Splits `salt://path?saltenv=name` into the path and the environment. A `|` before the path
+/// lets it have any characters.
 pub fn salt_url(url: &str) -> Option<(&str, Option<&str>)> {
     let rest = url.strip_prefix("salt://")?;
     let (path, environment) =
         rest.split_once("?saltenv=").map_or((rest, None), |(path, name)| (path, Some(name)));
-    Some((path.trim_start_matches('/'), environment))
+    Some((path.strip_prefix('|').unwrap_or(path).trim_start_matches('/'), environment))
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ mod answers;
 mod command;
 mod error;
 mod http;
+mod key_values;
 mod keyring;
 mod sql;
 mod vault;
@@ -17,6 +18,7 @@ use hostctl_config::{Grant, Grants, Limits};
 use hostctl_sdk::http::{Request, Response};
 use hostctl_sdk::sql::Rows;
 use hostctl_value::Value;
+pub use key_values::KeyValues;
 pub use keyring::Keyring;
 
 type Result<T> = std::result::Result<T, Error>;

@@ -4,7 +4,7 @@ use anstyle::AnsiColor;
 use anyhow::Result;
 use clap::Args;
 use hostctl_analysis::check::{Rule, Severity};
-use hostctl_analysis::doctor::{Diagnosis, Usage, Verdict, diagnose};
+use hostctl_analysis::doctor::{Diagnosis, Step, Usage, Verdict, diagnose, steps};
 use hostctl_config::{Role, Survey};
 use hostctl_fleet::{Fault, Faults};
 use hostctl_value::{Map, Value, map};
@@ -48,9 +48,12 @@ pub fn run(Options { out, scope: Scope { fleet, site, minion } }: Options) -> Re
         let mut diagnosis = diagnose(site, &survey);
         add_compiles(&mut diagnosis, fleet.check(site, || bar.inc(1))?);
         diagnosis.0.sort_keys();
+        let steps = steps(site, &diagnosis);
         let status = u8::from(diagnosis.0.keys().any(|usage| !usage.verdict.works()));
-        let text =
-            out.map_or_else(|| Ok(as_text(&diagnosis)), |out| out.write(as_data(&diagnosis)));
+        let text = out.map_or_else(
+            || Ok(as_text(&diagnosis) + &conclusion(&diagnosis, &steps)),
+            |out| out.write(as_data(&diagnosis, &steps)),
+        );
         Ok(Reply { text: text?, status })
     })
 }
@@ -107,17 +110,45 @@ fn as_text(Diagnosis(all): &Diagnosis) -> String {
     text
 }
 
-fn as_data(Diagnosis(all): &Diagnosis) -> Value {
+/// The verdict on the whole site, and the steps to take.
+fn conclusion(Diagnosis(all): &Diagnosis, steps: &[Step]) -> String {
+    let count = |verdict| all.keys().filter(|usage| usage.verdict == verdict).count();
+    let verdict = match [Verdict::Unsupported, Verdict::NeedsGrant, Verdict::Fails].map(count) {
+        [0, 0, 0] => {
+            coloured(AnsiColor::Green, "This site is clear: hostctl runs all that it uses.")
+        }
+        [0, ..] => coloured(
+            AnsiColor::Yellow,
+            "Nothing in this site is unsupported, but it needs the steps below.",
+        ),
+        [blockers, ..] => coloured(
+            AnsiColor::Red,
+            &format!(
+                "This site is not clear: hostctl lacks {} that it uses.",
+                counted(blockers, "thing")
+            ),
+        ),
+    };
+    let steps = steps
+        .iter()
+        .zip(1..)
+        .map(|(step, number)| format!("  {number}. {}\n", harmless(&step.text)));
+    format!("\n{verdict}\n{}", steps.collect::<String>())
+}
+
+fn as_data(Diagnosis(all): &Diagnosis, steps: &[Step]) -> Value {
     let place = |(file, line): &(String, u32)| {
         map! { "file" => file, "line" => Some(*line).filter(|line| *line > 0) }
     };
-    let describe = |(Usage { verdict, kind, name, help }, places): (&Usage, &Vec<_>)| {
+    let describe = |(usage @ Usage { verdict, kind, name, help }, places): (&Usage, &Vec<_>)| {
+        let step = steps.iter().zip(1u32..).find(|(step, _)| step.usages.contains(usage));
         map! {
             "verdict" => VERDICTS.iter().find(|(known, ..)| known == verdict).map(|known| known.1),
             "kind" => kind.trim_end_matches(':'),
         "native" => verdict.works().then_some(*verdict == Verdict::Works),
             "name" => name,
             "help" => help.clone(),
+            "step" => step.map(|(step, number)| map! { "number" => number, "text" => &step.text }),
             "places" => places.iter().map(place).collect::<Value>(),
         }
     };

@@ -37,13 +37,14 @@ pub struct SiteOptions {
     /// Take the roots as they are in this git revision
     #[arg(long, value_name = "REV")]
     pub rev: Option<String>,
-    /// Let templates look at this machine (probes), or run commands and read files on it (commands)
-    #[arg(long, value_name = "probes|commands", value_delimiter = ',', value_parser = grant)]
+    /// Let templates look at this machine (probes), run commands and read files on it (commands),
+    /// or read Vault and sdb:// (secrets)
+    #[arg(long, value_name = "probes|commands|secrets", value_delimiter = ',', value_parser = grant)]
     allow: Vec<Grant>,
 }
 
 fn grant(name: &str) -> Result<Grant, &'static str> {
-    Grant::named(name).ok_or("it must be probes or commands")
+    Grant::named(name).ok_or("it must be probes, commands or secrets")
 }
 
 impl SiteOptions {

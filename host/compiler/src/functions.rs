@@ -7,9 +7,8 @@ use hostctl_capabilities::Capabilities;
 use hostctl_config::{Config, Grant};
 use hostctl_lowstate::operation::{Operation, OperationError};
 use hostctl_lowstate::{
-    Call, CommandLimits, Failure, FailureKind, Request, Returned, Settings, Tree, fail, failure,
+    Call, CommandLimits, Failure, FailureKind, Returned, Settings, Tree, fail, failure,
 };
-use hostctl_minion::matcher::follow;
 use hostctl_modules::{
     Body, Class, Function, MineQuery, MineRequest, PathKind, catalog, dispatch, operations, table,
 };
@@ -20,6 +19,8 @@ use hostctl_sandbox::{
 use hostctl_value::{Map, Value};
 
 use crate::grain_changes::GrainChanges;
+use crate::render_tree::RenderTree;
+use crate::stores::Stores;
 
 /// Answers a call that needs the conductor.
 pub type Hook = Arc<dyn Fn(Call) -> Result<Returned, Failure> + Send + Sync>;
@@ -52,6 +53,9 @@ pub trait MineAccess: Send {
 
     /// Forgets the answers so far.
     fn update(&self);
+
+    /// Has a minion publish this entry of `mine_functions`. Null withdraws it, and no `name` all.
+    fn set(&self, minion: &Minion, name: Option<String>, definition: Value);
 }
 
 /// Where probes and commands run.
@@ -69,6 +73,7 @@ pub fn grant_for(class: Class) -> Option<Grant> {
         Class::Pure => None,
         Class::Probe => Some(Grant::Probes),
         Class::Command => Some(Grant::Commands),
+        Class::Secret => Some(Grant::Secrets),
     }
 }
 
@@ -86,6 +91,7 @@ pub struct HostFunctions {
     pub runners: Option<Hook>,
     pub jobs: Option<Hook>,
     pub mine: Box<dyn MineAccess>,
+    pub stores: Stores,
     /// A native state function that this call takes from Salt.
     pub salts_state: Option<String>,
     /// The run that this call is for. It then has the whole target, and needs no grant.
@@ -139,7 +145,8 @@ impl Functions for HostFunctions {
         };
         let has_other_packages = || {
             let family = self.minion.grains.get("os_family").and_then(Value::as_str);
-            family.is_some_and(|family| !hostctl_system::packages::is_native(family))
+            let major = self.minion.grains.get("osmajorrelease").and_then(Value::as_int);
+            family.is_some_and(|family| !hostctl_system::packages::is_native(family, major))
         };
         let is_left_to_salt = kind == Callable::State && self.salts_state.as_deref() == Some(name);
         match (is_native, catalog::may_come_from_salt(name)) {
@@ -157,6 +164,10 @@ impl Functions for HostFunctions {
             (false, true) => Standing::OnlyInSalt,
             (false, false) => Standing::Missing,
         }
+    }
+
+    fn is_for_salt(&self, call: &Call) -> bool {
+        dispatch::is_for_salt(call)
     }
 
     fn advice(&self, kind: Callable, name: &str) -> Option<String> {
@@ -233,6 +244,13 @@ impl Functions for HostFunctions {
         if let Some(answer) = self.answer_from_root(function, &call)? {
             return Ok(Answer { value: answer.into(), ..Answer::default() });
         }
+        if let Body::Secret(build) = function.body {
+            if self.has_fixture(name) {
+                return self.fixture(&call);
+            }
+            let request = function.call(call, build).map_err(|cause| failed(name, cause))?;
+            return self.stores.answer(name, request, &self.minion, foreign);
+        }
         // A tree's author may call runners in an orchestration. A third party needs a grant for
         // that.
         let grant_for_plugin = grant.or(match function.body {
@@ -292,6 +310,19 @@ impl HostFunctions {
         }
         match function.call(call, build).map_err(|cause| failed(function.name, cause))? {
             MineRequest::Get(query) => self.mine.get(&query, asker),
+            MineRequest::Set { name, definition } => {
+                self.mine.set(&self.minion, name, definition);
+                let warning = format!(
+                    "with no master, what {} does lasts only until this command ends; mine_functions last",
+                    function.name
+                );
+                Ok(Answer {
+                    value: true.into(),
+                    is_volatile: true,
+                    warning: Some(warning),
+                    ..Answer::default()
+                })
+            }
             MineRequest::Update => {
                 self.mine.update();
                 Ok(Answer { value: true.into(), is_volatile: true, ..Answer::default() })
@@ -308,7 +339,11 @@ impl HostFunctions {
                 return Ok(Answer { value, is_volatile, warning, ..Answer::default() });
             }
             Body::Target(_) => {
-                let tree = RenderTree { minion: &self.minion, grain_changes: &self.grain_changes };
+                let HostFunctions { config, grain_changes, .. } = self;
+                let is_here = matches!(self.machine, Machine::Here);
+                let view = Some(&self.view).filter(|_| !self.is_secret);
+                let tree =
+                    RenderTree { config, is_here, view, minion: &self.minion, grain_changes };
                 let limits = self.limits();
                 match &self.machine {
                     Machine::Elsewhere(target) if function.class != Class::Pure => {
@@ -336,12 +371,12 @@ impl HostFunctions {
                     runners.ok_or_else(|| failure!("only an orchestration's states have it"))?;
                 runners(function.call(call, build)?)
             }
-            Body::Guest | Body::Mine(_) => fail!("it does not run here"),
+            Body::Guest | Body::Mine(_) | Body::Secret(_) => fail!("it does not run here"),
         }?;
         let is_pure = function.class == Class::Pure && matches!(function.body, Body::Target(_));
         let grains = self.grain_changes.over(&self.minion.grains);
         let Returned { value, status } = returned;
-        Ok(Answer { value, status, is_volatile: !is_pure, warning: None, grains })
+        Ok(Answer { value, status, is_volatile: !is_pure, grains, ..Answer::default() })
     }
 
     /// The bounds on each program. A run has none.
@@ -431,34 +466,5 @@ impl HostFunctions {
         });
         let problem = Problem::new(format!("the function '{name}' is not supported"));
         problem.of_kind(ProblemKind::UnknownFunction(name.into())).with_help(help)
-    }
-}
-
-/// The site, as a function sees it when a render has called it.
-struct RenderTree<'a> {
-    minion: &'a Minion,
-    grain_changes: &'a GrainChanges,
-}
-
-impl Tree for RenderTree<'_> {
-    fn stack_size(&self) -> usize {
-        0
-    }
-
-    fn answer(&self, _: Option<usize>, request: Request) -> Result<Value, Failure> {
-        match request {
-            Request::Grain { path } => {
-                let grains = self.grain_changes.applied_to(self.minion).grains;
-                return Ok(follow(grains.enough_for(&path), &path, ":")
-                    .cloned()
-                    .into_iter()
-                    .collect());
-            }
-            Request::SetGrain { name, value } => self.grain_changes.set(name, value),
-            // As in Salt, a refresh does not reach the compile that is under way.
-            Request::Reload { .. } => {}
-            _ => fail!("only a state can ask for a file"),
-        }
-        Ok(Value::Null)
     }
 }

@@ -18,6 +18,7 @@ use crate::compile::Secrets;
 use crate::functions::HostFunctions;
 use crate::mine::view::MineView;
 use crate::sls::Sls;
+use crate::stores::Stores;
 use crate::trace::Purpose;
 use crate::{Compile, Report};
 
@@ -149,6 +150,7 @@ impl<K: Kind> Renderer<'_, K> {
             machine: self.compile.machine.clone(),
             runners: self.compile.runners.clone(),
             mine: Box::new(MineView::of(self.compile)),
+            stores: Stores::of(self.compile),
             salts_state: None,
             run: None,
         }

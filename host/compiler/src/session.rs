@@ -291,12 +291,24 @@ impl<'a> Session<'a> {
                 .ok_or_else(|| Problem::new("only a state can ask for a file"))
         };
         let locate = |url: &str| {
-            let location = Content { renderer, chunk: chunk()?, accumulated: None }.locate(url);
+            let location = match index {
+                Some(_) => Content { renderer, chunk: chunk()?, accumulated: None }.locate(url),
+                None => states::locate(url, self.environment()),
+            };
             location.ok_or_else(|| Problem::new("that is not a salt:// URL"))
         };
         let found =
             |table: &Map, path: &str| follow(table, path, ":").cloned().into_iter().collect();
         match request {
+            Request::Setting { name } => {
+                let is_here = matches!(self.compile.machine, Machine::Here);
+                Ok(crate::render_tree::setting(
+                    &self.compile.site.config,
+                    is_here,
+                    &self.minion,
+                    &name,
+                ))
+            }
             Request::Pillar { path } => Ok(found(&self.minion.pillar, &path)),
             Request::Grain { path } => Ok(found(self.minion.grains.enough_for(&path), &path)),
 

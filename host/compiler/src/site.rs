@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::{io, thread};
 
-use hostctl_capabilities::{Capabilities, Keyring};
+use hostctl_capabilities::{Capabilities, KeyValues, Keyring};
 use hostctl_config::{Config, Source};
 use hostctl_roots::{Commit, Repository, Roots, View};
 use hostctl_sandbox::{Memos, Problem, Sandbox};
@@ -21,6 +21,8 @@ use crate::mine::cache::MineCache;
 pub struct Setup {
     config: Arc<Config>,
     capabilities: Vec<Arc<Capabilities>>,
+    /// The Vault that functions read, or why there is none.
+    pub(crate) vault: Arc<Result<KeyValues, String>>,
     caches: Arc<SiteCaches>,
 }
 
@@ -70,7 +72,13 @@ impl Setup {
             )
         };
         let capabilities = config.sources().map(|source| granted(source).into()).collect();
-        Setup { config: config.into(), capabilities, caches }
+        let vault = config.vault().map(|(url, grants)| {
+            KeyValues::new(
+                url,
+                Capabilities::new("vault", grants, &config.limits, caches.keyring.clone()),
+            )
+        });
+        Setup { config: config.into(), capabilities, vault: vault.into(), caches }
     }
 
     /// A setup with other settings and the same caches. `config` must be derived from this setup's,
@@ -86,7 +94,7 @@ impl Setup {
     /// Opens the trees as they are now. With a `revision`, the directories in a repository are as
     /// they were then. The site must be used on a thread with a stack of [`Site::stack_size`].
     pub fn open(&self, revision: Option<String>) -> Result<Site, SiteError> {
-        let Setup { config, capabilities, caches } = self.clone();
+        let Setup { config, capabilities, caches, .. } = self.clone();
         let commit =
             revision.as_ref().map(|revision| commit_named(&config, revision)).transpose()?;
         let roots = Roots::open(&Planner::new(&config, &caches, commit).layout()?)?;
@@ -115,7 +123,13 @@ impl Site {
     /// The same site at another revision. Renders that the two have in common can be reused.
     pub fn at(&self, revision: Option<String>) -> Result<Site, SiteError> {
         let (config, capabilities) = (self.config.clone(), self.capabilities.clone());
-        Setup { config, capabilities, caches: self.caches.clone() }.open(revision)
+        Setup {
+            config,
+            capabilities,
+            vault: self.mine.setup.vault.clone(),
+            caches: self.caches.clone(),
+        }
+        .open(revision)
     }
 
     pub fn config(&self) -> &Config {

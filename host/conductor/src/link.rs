@@ -91,6 +91,9 @@ impl<'a, 'b> Link<'a, 'b> {
 
     /// Runs the states. `holds_lock` is set while the run has the machine's lock.
     pub fn apply(mut self, holds_lock: &AtomicBool) -> Result<Finished> {
+        if self.session().opts().flag("global_state_conditions") {
+            return Err(JobError::other("the setting 'global_state_conditions' is not supported"));
+        }
         self.lowstate.handovers = self.handovers(&self.lowstate);
         let used = self.lowstate.steps.iter().map(|step| step.chunk);
         let unsupported = self.session().unsupported_in_templates(used);
@@ -148,7 +151,10 @@ impl<'a, 'b> Link<'a, 'b> {
                 "the function '{name}' is not supported{help}"
             )));
         }
-        let returned = if described.is_present() || !dispatch::runs_on_target(&name) {
+        let returned = if described.is_present()
+            || !dispatch::runs_on_target(&name)
+            || dispatch::is_for_salt(&call)
+        {
             self.answer(None, Request::Call { call }).map(Returned::from_answer)
         } else {
             let call = dispatch::as_typed_by_operator(call);
@@ -184,7 +190,8 @@ impl<'a, 'b> Link<'a, 'b> {
                 self.defines(Callable::Runner, &function).map(Value::from)
             }
             (Request::Call { call }, _)
-                if self.has_provider(Callable::Function, &call.function)? =>
+                if dispatch::is_for_salt(&call)
+                    || self.has_provider(Callable::Function, &call.function)? =>
             {
                 self.call_plugin(index, call)
             }

@@ -7,6 +7,7 @@ mod grants;
 pub mod limits;
 mod opts;
 mod roots;
+pub mod sdb;
 mod serve;
 pub mod sources;
 mod survey;
@@ -56,6 +57,7 @@ fn invalid(key: &str, problem: impl Into<String>) -> ConfigError {
 pub enum Grant {
     Probes,
     Commands,
+    Secrets,
 }
 
 impl Grant {
@@ -63,11 +65,14 @@ impl Grant {
         match self {
             Grant::Probes => "probes",
             Grant::Commands => "commands",
+            Grant::Secrets => "secrets",
         }
     }
 
     pub fn named(name: &str) -> Option<Grant> {
-        [Grant::Probes, Grant::Commands].into_iter().find(|grant| grant.name() == name)
+        [Grant::Probes, Grant::Commands, Grant::Secrets]
+            .into_iter()
+            .find(|grant| grant.name() == name)
     }
 }
 
@@ -139,6 +144,18 @@ impl Config {
         Config::check(settings, static_grains)
     }
 
+    /// The profile that `sdb://NAME/` stands for.
+    pub fn sdb_profile(&self, name: &str) -> Result<Option<sdb::Profile>, ConfigError> {
+        sdb::Profile::named(&self.settings, name)
+    }
+
+    /// The URL of the server in the `vault` setting, and the grant that reaches it.
+    pub fn vault(&self) -> Result<(String, Grants), String> {
+        let (config, grants) =
+            (built_in::declaration("vault").split)(&Map::new().into(), &self.settings)?;
+        Ok((config.get("url").map(Value::to_string).unwrap_or_default(), grants))
+    }
+
     /// The same, with some settings changed.
     pub fn with(&self, overrides: Map) -> Result<Config, ConfigError> {
         let settings = self.settings.clone().into_iter().chain(overrides).collect();
@@ -148,6 +165,7 @@ impl Config {
 
     fn check(given: Map, static_grains: Map) -> Result<Config, ConfigError> {
         let mut settings = given.clone();
+        sdb::resolve(&mut settings)?;
         let backends = roots::backends(&settings)?;
         derive_settings(&mut settings);
         let file_roots = roots::layers(&settings, "file_roots", &["saltenv"])?;
@@ -159,7 +177,8 @@ impl Config {
             settings.insert(key, listed.collect::<Map>());
         }
         let grant = |name: &String| {
-            Grant::named(name).ok_or_else(|| invalid("allow", "may list only probes and commands"))
+            Grant::named(name)
+                .ok_or_else(|| invalid("allow", "may list only probes, commands and secrets"))
         };
         if texts(&settings, "prefer_salt")
             .iter()

@@ -56,7 +56,7 @@ const SERVICE_KEYS: &[&str] =
 const CREDENTIAL_ENDINGS: &[&str] =
     &["pass", "passphrase", "passwd", "password", "secret", "token"];
 
-fn is_withheld(key: &str, value: &Value) -> bool {
+pub fn is_withheld(key: &str, value: &Value) -> bool {
     let has_key = |patterns: &[&str]| {
         let mut keys = value.as_map().into_iter().flat_map(Map::keys).filter_map(Value::as_str);
         keys.any(|key| patterns.iter().any(|pattern| glob::matches(pattern, key)))

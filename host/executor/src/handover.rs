@@ -7,7 +7,7 @@ use hostctl_value::Map;
 /// The arguments for which Salt has more choices than hostctl.
 pub const WIDER_IN_SALT: [&str; 4] = ["archive_format", "encoding", "formatter", "serializer"];
 
-/// Salt checks signatures with libraries that the sandbox cannot run, and would fail only in its turn.
+/// Salt checks signatures with a library that the sandbox cannot run, and would fail only in its turn.
 const SIGNATURES: [&str; 2] = ["signature", "source_hash_sig"];
 
 /// Whether Salt's version of a native state function might take the chunk that has this fault.
@@ -27,7 +27,7 @@ pub fn is_for_salt(chunks: &[Map], fault: &Fault) -> bool {
     is_lacking
         && catalog::may_come_from_salt(&function)
         // These lack nothing that Salt's would bring, which would only fail later.
-        && !["module", "docker_image"].contains(&table::module_of(&function))
+        && !["module", "docker_image", "x509"].contains(&table::module_of(&function))
         && function != "file.accumulated"
         && !SIGNATURES.iter().any(|argument| chunk.flag(argument))
         && !chunks.iter().any(adds_block)

@@ -13,4 +13,4 @@ mod turns;
 
 pub use permit::Permit;
 pub use run::{apply, inspect};
-pub use task::own_arguments;
+pub use task::{calls_of, own_arguments};

@@ -93,7 +93,7 @@ impl<'a> Permit<'a> {
             slots: Map::new(),
             is_handed_over: false,
             asks,
-            calls: vec![],
+            calls: vec![call.clone()],
             listed: HashSet::new(),
             used: 0,
         }
@@ -116,7 +116,8 @@ impl<'a> Permit<'a> {
                 (self.names_file(url), "a file that its states do not name")
             }
             Request::Listing { url, .. } => (
-                may(&|ask| matches!(ask, Ask::Folder(_))) && self.has(&["source"], url),
+                (may(&|ask| matches!(ask, Ask::Folder(_))) && self.has(&["source"], url))
+                    || self.is_named_by_call(url),
                 "a folder that its states do not name",
             ),
             Request::Template { url, .. } => (
@@ -126,6 +127,10 @@ impl<'a> Permit<'a> {
             Request::Pillar { path } => (
                 may(&|ask| matches!(ask, Ask::Pillar(arguments) if self.has(arguments, path))),
                 "pillar that its states do not name",
+            ),
+            Request::Setting { name } => (
+                may(&|ask| matches!(ask, Ask::Settings(names) if names.contains(&&**name))),
+                "a setting that its states do not read",
             ),
             Request::SetGrain { .. } => (
                 may(&|ask| matches!(ask, Ask::SetGrains)),
@@ -195,7 +200,22 @@ impl<'a> Permit<'a> {
             }
             _ => false,
         };
-        self.listed.contains(url) || self.asks.iter().any(names)
+        self.listed.contains(url) || self.asks.iter().any(names) || self.is_named_by_call(url)
+    }
+
+    /// Whether a function that fetches files is given this URL, or that of a folder above it.
+    fn is_named_by_call(&self, url: &str) -> bool {
+        let path = |url: &str| std::path::PathBuf::from(url.split('?').next().unwrap_or_default());
+        let fetches = |call: &&Call| {
+            asks_of(&call.function).iter().any(|ask| matches!(ask, Ask::FilesInCall))
+        };
+        let names = |call: &Call| {
+            let given = call.positional.iter().chain(call.keywords.values());
+            let mut texts = given.flat_map(Value::one_or_many).filter_map(Value::as_str);
+            texts.any(|text| text.starts_with("salt://") && path(url).starts_with(path(text)))
+        };
+        !url.split(['/', '?']).any(|name| name == "..")
+            && self.calls.iter().filter(fetches).any(names)
     }
 
     fn is_templated(&self) -> bool {

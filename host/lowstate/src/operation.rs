@@ -81,7 +81,7 @@ pub enum Address {
 }
 
 /// An HTTP request that a machine is to send.
-#[derive(Debug, Encode, Decode)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Fetch {
     #[n(0)]
     pub method: String,

@@ -120,4 +120,10 @@ pub enum Request {
         #[n(0)]
         text: String,
     },
+    /// A setting, from the first of the config, the grains and pillar that has it, or null.
+    #[n(14)]
+    Setting {
+        #[n(0)]
+        name: String,
+    },
 }

@@ -23,6 +23,10 @@ pub enum Ask {
     Templates,
     /// The pillar keys in these arguments.
     Pillar(&'static [&'static str]),
+    /// These settings, from the config, the grains or pillar.
+    Settings(&'static [&'static str]),
+    /// The files and folders whose URLs are among a function's arguments.
+    FilesInCall,
     /// A change of the minion's grains.
     SetGrains,
     /// Fresh grains or pillar.

@@ -121,6 +121,26 @@ impl Context<'_> {
 
     /// An argument of this state, as it was written.
     pub fn given(&self, key: &str) -> Option<&Value> {
-        self.filled.as_deref().unwrap_or(&self.run.chunks[self.chunk?]).get(key)
+        self.arguments()?.get(key)
+    }
+
+    /// All the arguments of this state, as they were written.
+    pub fn arguments(&self) -> Option<&Map> {
+        self.filled.as_deref().or_else(|| Some(&self.run.chunks[self.chunk?]))
+    }
+
+    /// A setting, from the config, the grains or pillar. It must be in an [`Ask::Settings`].
+    ///
+    /// [`Ask::Settings`]: crate::Ask::Settings
+    pub fn setting(&self, name: &str) -> Result<Option<Value>> {
+        Ok(Some(self.ask(Request::Setting { name: name.into() })?).filter(Value::is_truthy))
+    }
+
+    /// Fails unless the machine has this program. Without it, Salt would not have the state either.
+    pub fn require_program(&self, name: &str) -> Result {
+        if !self.processes().has_program(name) {
+            hostctl_lowstate::fail!("this machine has no '{name}' program");
+        }
+        Ok(())
     }
 }

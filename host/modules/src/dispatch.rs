@@ -11,7 +11,7 @@ use hostctl_system::System;
 
 use crate::context::{Context, RunContext};
 use crate::function::{Body, Function, OnTarget, Runner};
-use crate::{compile_inputs, table};
+use crate::{catalog, compile_inputs, table};
 
 fn on_target(name: &str) -> Option<(&'static Function, OnTarget)> {
     let function = table::function(name)?;
@@ -21,6 +21,12 @@ fn on_target(name: &str) -> Option<(&'static Function, OnTarget)> {
 /// Whether the table has this function, and it runs on the target.
 pub fn runs_on_target(name: &str) -> bool {
     on_target(name).is_some()
+}
+
+/// Whether a native function is called with an argument that only Salt's version may have.
+pub fn is_for_salt(call: &Call) -> bool {
+    let Some((function, _)) = on_target(&call.function) else { return false };
+    catalog::may_come_from_salt(function.name) && function.lacking_argument(call).is_some()
 }
 
 fn plugin_defines(context: &Context, name: &str) -> Result<bool> {
@@ -39,7 +45,7 @@ pub fn require(context: &Context, name: &str) -> Result {
 pub fn call(context: &Context, call: Call) -> Result<Returned> {
     let name = call.function.clone();
     let returned = match on_target(&name) {
-        Some((function, run)) if !plugin_defines(context, &name)? => {
+        Some((function, run)) if !is_for_salt(&call) && !plugin_defines(context, &name)? => {
             function.call(call, |bound| run(context, bound))
         }
         _ => context.ask(Request::Call { call }).map(Returned::from_answer),

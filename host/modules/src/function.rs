@@ -1,12 +1,13 @@
 //! An execution function's entry in the table.
 
-use hostctl_lowstate::{Call, JobRequest, Result, Returned, RunnerJob};
+use hostctl_lowstate::{Call, Failure, FailureKind, JobRequest, Result, Returned, RunnerJob};
 use hostctl_minion::Minion;
 use hostctl_value::Value;
 
 use crate::ask::Ask;
 use crate::context::Context;
 use crate::salt::mine::MineRequest;
+use crate::salt::sdb::SecretRequest;
 use crate::signature::{Bound, Signature};
 
 /// What a render needs in order to call a function. The operator and states need nothing, since
@@ -20,6 +21,8 @@ pub enum Class {
     /// The function runs programs, reads what may be secret, or changes the machine. It needs
     /// `commands`.
     Command,
+    /// The function reads a store of secrets on the controller. It needs `secrets`, whoever calls it.
+    Secret,
 }
 
 /// The code of a function that runs on the target.
@@ -43,6 +46,8 @@ pub enum Body {
     Runner(fn(Bound) -> Result<Call>),
     /// In the site's mine. The code says what is asked of it.
     Mine(fn(Bound) -> Result<MineRequest>),
+    /// In one of the site's stores of secrets. The code says what is read.
+    Secret(fn(Bound) -> Result<SecretRequest>),
 }
 
 /// What a [`Body::Controller`] function gives.
@@ -160,6 +165,15 @@ pub const fn of_mine(
     function(name, signature, Class::Pure, Body::Mine(build))
 }
 
+/// A function of the class [`Class::Secret`].
+pub const fn of_secrets(
+    name: &'static str,
+    signature: &'static str,
+    build: fn(Bound) -> Result<SecretRequest>,
+) -> Function {
+    function(name, signature, Class::Secret, Body::Secret(build))
+}
+
 impl Function {
     pub const fn asking(self, asks: &'static [Ask]) -> Self {
         Function { asks, ..self }
@@ -174,6 +188,11 @@ impl Function {
         Function { tests_path: Some(kind), ..self }
     }
 
+    /// Lets the function read these [`Ask::Settings`], which may be in pillar.
+    pub const fn reading(self, settings: &'static [Ask]) -> Self {
+        Function { needs_pillar: true, ..self.asking(settings) }
+    }
+
     pub const fn without_pillar(self) -> Self {
         Function { needs_pillar: false, ..self }
     }
@@ -184,6 +203,12 @@ impl Function {
 
     pub const fn with_shell_for_operator(self) -> Self {
         Function { has_shell_for_operator: true, ..self }
+    }
+
+    /// The refusal of a call that has an argument which the function does not support.
+    pub fn lacking_argument(&self, call: &Call) -> Option<Failure> {
+        let bound = self.signature.bind(call.positional.clone(), call.keywords.clone());
+        bound.err().filter(|cause| cause.kind == FailureKind::Unsupported)
     }
 
     /// Binds the call's arguments, and gives them to `run`.

@@ -30,5 +30,6 @@ pub use salt::cmd::shell::Shell;
 pub use salt::grains::store::stored_grains;
 pub use salt::mine::{MineEntry, MineQuery, MineRequest};
 pub use salt::network::answer_from_grains;
+pub use salt::sdb::SecretRequest;
 pub use signature::{Parameter, Signature};
 pub use state::{AnyState, PluginState, StateFunction};

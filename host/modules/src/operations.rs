@@ -27,7 +27,23 @@ fn failed(cause: impl ToString) -> OperationError {
     OperationError::Os(0, redact(&cause.to_string()))
 }
 
+/// A server's answer.
+pub(crate) struct Response {
+    pub head: ureq::http::response::Parts,
+    pub content: Vec<u8>,
+}
+
 fn fetch(request: Fetch, settings: &Settings) -> Performed {
+    let Response { head, content } = send(request, settings)?;
+    let headers = head.headers.iter().map(|(name, value)| {
+        vec![name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()]
+    });
+    let status = u32::from(head.status.as_u16());
+    Ok(Value::List(vec![status.into(), headers.collect(), Value::Bytes(content)]))
+}
+
+/// Sends one request, and follows no redirect.
+pub(crate) fn send(request: Fetch, settings: &Settings) -> Result<Response, OperationError> {
     let Fetch { method, url, headers, body, checks_certificate, ca_file, timeout } = request;
     let (url, limits) = (Url::parse(&url).map_err(failed)?, settings.command_limits);
     let ca_file = ca_file.as_ref().map(|path| OsStr::from_bytes(path).as_ref());
@@ -61,9 +77,5 @@ fn fetch(request: Fetch, settings: &Settings) -> Performed {
     if body.into_reader().take(limit as u64 + 1).read_to_end(&mut content)? > limit {
         return Err(OperationError::Limit(format!("the answer is larger than {limit} bytes")));
     }
-    let headers = head.headers.iter().map(|(name, value)| {
-        vec![name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()]
-    });
-    let status = u32::from(head.status.as_u16());
-    Ok(Value::List(vec![status.into(), headers.collect(), Value::Bytes(content)]))
+    Ok(Response { head, content })
 }

@@ -67,6 +67,12 @@ impl Signature {
         self.unsupported.split_whitespace().all(|name| name != parameter)
     }
 
+    /// Whether a call may give this keyword, with any value.
+    pub fn takes(self, keyword: &str) -> bool {
+        let is_named = self.parameters().iter().any(|parameter| parameter.name == keyword);
+        if is_named { self.is_supported(keyword) } else { self.text.contains("**") }
+    }
+
     /// Binds a call's arguments to the parameters, or fails. No argument is dropped.
     pub fn bind(self, mut positional: Vec<Value>, keywords: Map) -> Result<Bound> {
         let parameters = self.parameters();
@@ -130,6 +136,16 @@ impl Bound {
     /// An argument that must be a string.
     pub fn text(&self, name: &str) -> Result<&str> {
         self[name].as_str().ok_or_else(|| failure!("it needs a string, not {}", self[name].kind()))
+    }
+
+    /// The named arguments for a state. Each pair gives a parameter, and the state's name for it.
+    pub fn renamed(&self, pairs: &[(&str, &str)]) -> Map {
+        let rename = |key: String| match pairs.iter().find(|(old, _)| *old == key) {
+            Some((_, new)) => (*new).to_owned(),
+            None => key,
+        };
+        let given = self.named.iter().filter(|(_, value)| !value.is_null());
+        given.map(|(key, value)| (rename(key.to_string()), value.clone())).collect()
     }
 
     /// An argument's truth, by Python's rule.

@@ -187,3 +187,30 @@ fn on_controller<'a>(context: &'a Context, request: Request) -> Result<Plan<'a>>
     }
     Plan::change("It", "run", Map::new(), move |outcome| run().map(|done| *outcome = done))
 }
+
+/// Carries out the state `S` for an execution function, and gives its changes.
+pub fn apply_now<S: State>(context: &Context, arguments: Map) -> Result<Map> {
+    changes_of(context, &Erased(S::read(&arguments)?), arguments, false)
+}
+
+/// The changes that [`apply_now`] would make.
+pub fn preview_now<S: State>(context: &Context, arguments: Map) -> Result<Map> {
+    changes_of(context, &Erased(S::read(&arguments)?), arguments, true)
+}
+
+fn changes_of(
+    context: &Context,
+    state: &dyn AnyState,
+    arguments: Map,
+    is_preview: bool,
+) -> Result<Map> {
+    let context = Context { filled: Some(arguments.into()), is_preview, ..context.clone() };
+    state.validate(&context)?;
+    let plan = state.check(&context)?;
+    let outcome = if is_preview { plan.preview } else { plan.apply() };
+    context.system.invalidate_caches();
+    if outcome.has_failed() {
+        fail!("{}", outcome.comment);
+    }
+    Ok(outcome.changes)
+}

@@ -88,7 +88,7 @@ const PY: Declaration = Declaration {
     ..NOTHING
 };
 
-pub(crate) static BUILT_IN: [BuiltIn; 16] = [
+pub(crate) static BUILT_IN: [BuiltIn; 17] = [
     renderer(&["gpg"], Some(embedded!("gpg")), NOTHING),
     renderer(&["jinja"], Some(embedded!("jinja", precompiled)), JINJA),
     renderer(&["json"], Some(embedded!("json")), PARSER),
@@ -104,6 +104,7 @@ pub(crate) static BUILT_IN: [BuiltIn; 16] = [
     source(&["saltclass"], embedded!("saltclass")),
     source(&["mysql", "postgres", "sqlite3"], embedded!("sql")),
     source(&["stack"], embedded!("stack")),
+    source(&["varstack"], embedded!("varstack")),
     source(&["vault"], embedded!("vault")),
 ];
 

@@ -53,6 +53,9 @@ pub trait Functions {
 
     fn standing(&self, kind: Callable, name: &str) -> Standing;
 
+    /// Whether a call of a native function has an argument that only Salt's version may have.
+    fn is_for_salt(&self, call: &Call) -> bool;
+
     /// What is known about getting a name that hostctl lacks, beside the Python plugin itself.
     fn advice(&self, kind: Callable, name: &str) -> Option<String>;
 
@@ -89,6 +92,8 @@ pub struct Answer {
     /// Whether the value came from the machine, the clock or chance, and so may differ next time.
     pub is_volatile: bool,
     pub warning: Option<String>,
+    /// The texts in the value that must not be shown.
+    pub secrets: Vec<String>,
     /// The minion's grains, if a function has changed them.
     pub grains: Option<Arc<Grains>>,
 }
@@ -221,7 +226,8 @@ impl Caller<'_> {
         } else {
             render.is_volatile.set(true);
         }
-        let Answer { value, status, warning, grains, .. } = answer?;
+        let Answer { value, status, warning, grains, secrets, .. } = answer?;
+        render.secrets.borrow_mut().extend(secrets);
         if let Some(grains) = grains {
             render.minion.borrow_mut().grains = grains;
         }

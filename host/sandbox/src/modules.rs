@@ -195,8 +195,14 @@ impl Caller<'_> {
         call: &Call,
         more: &Map,
     ) -> Result<Offered<Returned>, Failure> {
-        let mut reasons = Vec::new();
-        for provider in self.providers(kind, name)? {
+        let (mut reasons, mut providers) = (Vec::new(), self.providers(kind, name)?);
+        let is_for_salt = kind == Callable::Function
+            && self.searches_tree
+            && self.render.functions.is_for_salt(call);
+        if is_for_salt && !providers.contains(&Provider::Salt) && self.render.has_salt()? {
+            providers.push(Provider::Salt);
+        }
+        for provider in providers {
             if self.is_legacy(provider, kind)? {
                 let arguments = map! { "arguments" => call.positional.clone(), "keywords" => call.keywords.clone() };
                 match self.ask_legacy(name, arguments)? {

@@ -14,10 +14,11 @@ pub struct Algorithm {
 }
 
 impl Algorithm {
+    pub const MD5: Algorithm = Algorithm::of::<md5::Md5>("md5", 32);
     pub const SHA256: Algorithm = Algorithm::of::<sha2::Sha256>("sha256", 64);
 
     pub const ALL: [Algorithm; 6] = [
-        Algorithm::of::<md5::Md5>("md5", 32),
+        Algorithm::MD5,
         Algorithm::of::<sha1::Sha1>("sha1", 40),
         Algorithm::of::<sha2::Sha224>("sha224", 56),
         Algorithm::SHA256,

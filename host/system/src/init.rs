@@ -1,5 +1,6 @@
 //! The machine's init system.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use hostctl_lowstate::{Result, fail};
@@ -148,6 +149,32 @@ impl<'a> Init<'a> {
             return Ok(self.is_enabled(name)? == wanted);
         }
         Ok(!self.boot_state(&self.without_alias(name)?)?.1.starts_with("enabled"))
+    }
+
+    /// Every service, and systemd's other units, with a word such as `enabled` for its start at boot.
+    pub fn boot_settings(self) -> Result<BTreeMap<String, String>> {
+        let mut all = BTreeMap::new();
+        if self.kind != Kind::Scripts {
+            let listing = self.processes.program("systemctl").args([
+                "--full",
+                "--no-legend",
+                "list-unit-files",
+            ]);
+            for line in listing.output()?.lines() {
+                if let [name, setting, ..] = Vec::from_iter(line.split_whitespace())[..] {
+                    all.insert(name.trim_end_matches(".service").into(), setting.into());
+                }
+            }
+        }
+        for script in std::fs::read_dir("/etc/init.d").into_iter().flatten().flatten() {
+            let name = script.file_name().to_string_lossy().into_owned();
+            let is_unlisted = all.get(&name).is_none_or(|setting| setting == "generated");
+            if is_unlisted && find_program(&script.path().to_string_lossy()).is_some() {
+                let is_enabled = Init { kind: Kind::Scripts, ..self }.is_enabled(&name)?;
+                all.insert(name, if is_enabled { "enabled" } else { "disabled" }.into());
+            }
+        }
+        Ok(all)
     }
 
     pub fn reload_units(self) -> Result {

@@ -78,13 +78,5 @@ fn versioned_path(url: &str, path: &str) -> Result<Option<String>> {
     }
     let answer = response.json()?;
     let mount = answer.get("data").ok_or("the server's answer describes no mount")?;
-    let version = mount.get("options").and_then(|options| options.get("version"));
-    if version.and_then(Value::as_str) != Some("2") {
-        return Ok(None);
-    }
-    let mount = mount.get("path").and_then(Value::as_str).unwrap_or_default();
-    let name: Vec<_> = path.split('/').collect();
-    let (mount, name) = name.split_at(mount.split_terminator('/').count().min(name.len()));
-    let name = name.strip_prefix(&["data"]).unwrap_or(name);
-    Ok(Some([mount, &["data"], name].concat().join("/")))
+    Ok(hostctl_data::vault::versioned_path(mount, path, "data"))
 }

@@ -17,7 +17,7 @@ use crate::salt_names;
 
 /// Stands in for a run, and keeps what the executor asks and says.
 #[derive(Default)]
-struct DryRunTree {
+pub struct DryRunTree {
     functions: Mutex<Vec<(usize, String)>>,
     warnings: Mutex<Vec<Fault>>,
 }
@@ -84,6 +84,7 @@ pub fn check(checker: &Checker, renderer: &StateRenderer, graph: &Graph) {
         };
         checker.find(renderer, rule, graph.chunks[chunk].fault(what).with_help(help));
     }
+    check_packages(checker, renderer, graph);
     for (chunk, name) in tree.functions.into_inner() {
         let described =
             || renderer.describe(renderer.environment(), Callable::Function, &Call::of(&name));
@@ -93,6 +94,24 @@ pub fn check(checker: &Checker, renderer: &StateRenderer, graph: &Graph) {
             let what = format!("calls the function '{name}', which is not supported");
             checker.find(renderer, Rule::UNSUPPORTED, graph.chunks[chunk].fault(what));
         }
+    }
+}
+
+/// Finds a minion whose package manager only Salt's code drives, while that code is missing.
+fn check_packages(checker: &Checker, renderer: &StateRenderer, graph: &Graph) {
+    let grain = |name| renderer.minion.grains.get(name);
+    let (family, major) = (
+        grain("os_family").and_then(Value::as_str),
+        grain("osmajorrelease").and_then(Value::as_int),
+    );
+    if let Some(family) =
+        family.filter(|family| !hostctl_system::packages::is_native(family, major))
+        && let Some(chunk) = graph.chunks.iter().find(|chunk| chunk.field("state") == "pkg")
+        && let Err(problem) = renderer.compile.site.sandbox().offers_salt()
+    {
+        let what =
+            format!("needs the package manager of this release of {family}, which is not built in");
+        checker.find(renderer, Rule::UNSUPPORTED, chunk.fault(what).with_help(problem.help));
     }
 }
 
@@ -142,11 +161,9 @@ fn rule_of(renderer: &StateRenderer, chunk: &Chunk, fault: &Fault) -> Rule {
         FaultKind::UnknownFunction => {
             (salt_names::state_has(&module, &function), Rule::UNKNOWN_FUNCTION)
         }
-        FaultKind::UnknownArgument(name) => (
-            salt_names::state_has(&function_of(&chunk.data), name)
-                || salt_names::state_has(&format!("{module}.*"), name),
-            Rule::UNKNOWN_ARGUMENT,
-        ),
+        FaultKind::UnknownArgument(name) => {
+            (salt_names::state_takes(&function_of(&chunk.data), name), Rule::UNKNOWN_ARGUMENT)
+        }
         FaultKind::WrongArguments(cause) => (
             // An orchestration's steps are checked as plain states, which they refuse to be.
             module == "salt"
@@ -171,7 +188,7 @@ fn rule_of(renderer: &StateRenderer, chunk: &Chunk, fault: &Fault) -> Rule {
 }
 
 /// Whether Salt may take a value that hostctl refuses.
-fn is_known_to_salt(argument: &str, value: &Value) -> bool {
+pub fn is_known_to_salt(argument: &str, value: &Value) -> bool {
     let text = value.to_string();
     match argument {
         "source" => ["ftp://", "s3://", "swift://"].iter().any(|scheme| text.contains(scheme)),

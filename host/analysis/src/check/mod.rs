@@ -7,6 +7,7 @@ mod rules;
 mod targeting;
 mod unused;
 
+pub(crate) use calls::{DryRunTree, is_known_to_salt};
 use checker::Checker;
 use hostctl_compiler::renderer::StateRenderer;
 use hostctl_compiler::top::Matches;

@@ -7,19 +7,45 @@ use hostctl_data::regex::{Flags, Regex};
 /// The kind of thing that a name in a file stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Mention {
-    Function,
+    /// A function that a state or a module calls.
+    Call,
+    TemplateCall,
     Filter,
     State,
     Renderer,
+    Runner,
+}
+
+impl Mention {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Mention::Call | Mention::TemplateCall => "function",
+            Mention::Filter => "filter",
+            Mention::State => "state",
+            Mention::Renderer => "renderer",
+            Mention::Runner => "runner",
+        }
+    }
+}
+
+/// One name in a file.
+pub struct Found {
+    pub kind: Mention,
+    pub name: String,
+    /// The keywords of its call.
+    pub keywords: Vec<String>,
+    pub line: u32,
 }
 
 /// The pattern for each kind of mention. Its groups, joined by dots, are the name.
-const PATTERNS: [(Mention, &str); 5] = [
-    (Mention::Function, r#"salt(?:__)?(?:\[|\.get\()\s*['"](\w+)\.(\w+)['"]"#),
-    (Mention::Function, r"\{[{%].*?\bsalt\.(\w+)\.(\w+)\("),
-    (Mention::Filter, r"\|\s*(\w+)\b[^{}]*[%}]\}"),
-    (Mention::State, r"^(?:\s+|\S.*:\s+)([a-z]\w*)\.([a-z]\w*)\s*(?::\s*(?:\[.*)?)?(?:#.*)?$"),
+const PATTERNS: [(Mention, &str); 7] = [
+    (Mention::TemplateCall, r#"salt(?:__)?(?:\[|\.get\()\s*['"](\w+)\.(\w+)['"]\s*\]?"#),
+    (Mention::TemplateCall, r"(?<![\w./-])salt\.(?!utils\.|exceptions\.)(\w+)\.(\w+)(?=\()"),
+    (Mention::Filter, r"\|\s*(\w+)\b(?=[^{}]*[%}]\})"),
+    (Mention::State, r#"__states__\[\s*['"](\w+)\.(\w+)['"]"#),
     (Mention::Renderer, r#"^\s*- template:\s*['"]?([a-z]+)['"]?\s*$"#),
+    (Mention::Runner, r#"saltutil\.runner['"\]\s]*\(\s*(?:name=)?['"](\w+)\.(\w+)['"]"#),
+    (Mention::Runner, r#"__runners?__\[\s*['"](\w+)\.(\w+)['"]"#),
 ];
 
 static COMPILED: LazyLock<[(Mention, Regex); PATTERNS.len()]> = LazyLock::new(|| {
@@ -49,22 +75,82 @@ fn without_comments(mut text: &str) -> String {
     code + text
 }
 
-/// The mentions in a file's text, each with its name and its line.
-pub fn find(text: &str, is_sls: bool) -> Vec<(Mention, String, u32)> {
-    let text = without_comments(text.trim_start_matches('\u{feff}'));
-    let first = text.lines().next().and_then(|line| line.strip_prefix("#!"));
-    let pipeline = first.filter(|line| is_sls && !line.starts_with('/')).unwrap_or_default();
-    let mut found: Vec<_> =
-        stages(pipeline).map(|name| (Mention::Renderer, name.into(), 1)).collect();
-    for (line, number) in text.lines().zip(1..).filter(|(line, _)| line.len() <= MAX_LINE) {
-        for (kind, pattern) in &*COMPILED {
-            let applies = is_sls || matches!(kind, Mention::Function | Mention::Filter);
-            for groups in applies.then(|| pattern.search_all(line)).into_iter().flatten().flatten()
-            {
-                let words = groups.into_iter().skip(1).flatten().map(|span| &line[span]);
-                found.push((*kind, words.collect::<Vec<_>>().join("."), number));
+fn pipeline(text: &str) -> &str {
+    text.lines()
+        .next()
+        .and_then(|line| line.strip_prefix("#!"))
+        .filter(|line| !line.starts_with('/'))
+        .unwrap_or_default()
+}
+
+/// Whether an SLS ends as YAML, as it does unless its first line says otherwise.
+pub fn is_yaml(text: &str) -> bool {
+    pipeline(text).is_empty()
+        || stages(pipeline(text)).any(|name| name.starts_with("yaml") || name == "stateconf")
+}
+
+/// The keywords of the call whose opening parenthesis starts the text.
+fn keywords(text: &str) -> Vec<String> {
+    let (mut found, mut depth, mut quote, mut start) = (Vec::new(), 0, None, 0);
+    for (at, next) in text.char_indices().take(MAX_LINE).take_while(|_| text.starts_with('(')) {
+        match (quote, next) {
+            (Some(open), _) => {
+                quote = Some(open).filter(|open| *open != next || text[..at].ends_with('\\'))
+            }
+            (_, '"' | '\'') => quote = Some(next),
+            (_, '(' | '[' | '{') => (depth, start) = (depth + 1, at + 1),
+            (_, ')' | ']' | '}') if depth == 1 => break,
+            (_, ')' | ']' | '}') => depth -= 1,
+            (_, ',') => start = at + 1,
+            (_, '=') if depth == 1 && !text[at + 1..].starts_with('=') => {
+                let word = text[start..at].trim();
+                found.extend(
+                    word.chars()
+                        .all(|next| next.is_alphanumeric() || next == '_')
+                        .then(|| word.into()),
+                );
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// The mentions in a file's text.
+pub fn find(text: &str, is_sls: bool) -> Vec<Found> {
+    let text = without_comments(text);
+    let first = |name: &str| Found {
+        kind: Mention::Renderer,
+        name: name.into(),
+        keywords: vec![],
+        line: 1,
+    };
+    let mut found: Vec<_> = stages(if is_sls { pipeline(&text) } else { "" }).map(first).collect();
+    let (has_jinja, mut rest) = (text.contains("{%") || text.contains("{{"), &*text);
+    for (whole, line) in text.split_inclusive('\n').zip(1..) {
+        let applies = |index: usize, kind: Mention| match kind {
+            _ if whole.len() > MAX_LINE => false,
+            Mention::Renderer => is_sls,
+            // Without its brackets, `salt.` may be Python's package.
+            _ => index != 1 || has_jinja,
+        };
+        for (_, (kind, pattern)) in
+            COMPILED.iter().enumerate().filter(|(index, (kind, _))| applies(*index, *kind))
+        {
+            for groups in pattern.search_all(whole.trim_end()).into_iter().flatten() {
+                let is_call = *kind == Mention::TemplateCall;
+                let keywords = if is_call {
+                    keywords(&rest[hostctl_data::regex::whole(&groups).end..])
+                } else {
+                    vec![]
+                };
+                let name =
+                    Vec::from_iter(groups.into_iter().skip(1).flatten().map(|span| &whole[span]))
+                        .join(".");
+                found.push(Found { kind: *kind, name, keywords, line });
             }
         }
+        rest = &rest[whole.len()..];
     }
     found
 }

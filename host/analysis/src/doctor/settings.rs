@@ -3,7 +3,9 @@
 use hostctl_compiler::Site;
 use hostctl_compiler::renderer::StateRenderer;
 use hostctl_config::{SourceKind, Survey};
+use hostctl_modules::MineEntry;
 use hostctl_store::Kind;
+use hostctl_value::Value;
 
 use super::diagnosis::{Diagnosis, Verdict, WORKS, judge_plugin, judge_python};
 
@@ -21,7 +23,7 @@ const UNDERSTOOD: [&str; 10] = [
 ];
 
 /// Settings that hostctl passes over, and what to do about each group.
-const PASSED_OVER: [(&str, &str); 4] = [
+const PASSED_OVER: [(&str, &str); 9] = [
     (
         "beacons engines event_return ext_job_cache external_auth master_job_cache mine_get \
          order_masters peer peer_run publisher_acl reactor rest_cherrypy rest_tornado return \
@@ -34,6 +36,17 @@ const PASSED_OVER: [(&str, &str); 4] = [
          utils_dirs",
         "put this code in the state root's own folders, such as _modules",
     ),
+    (
+        "disable_modules extmod_blacklist extmod_whitelist whitelist_modules whitelist_state_modules",
+        "every module is there; a template needs a grant for those that reach the machine",
+    ),
+    ("global_state_conditions", "choose the states in the top file"),
+    (
+        "fileserver_ignoresymlinks grains_blacklist id_function lock_saltenv pass_to_ext_pillars",
+        "it has no effect here, so results may differ from Salt's",
+    ),
+    ("snapper_states", "take the snapshots around `hostctl apply`"),
+    ("sls_list top_file", "give the SLS names to `hostctl apply`"),
     ("state_aggregate", "each state runs by itself"),
 ];
 
@@ -61,6 +74,17 @@ pub fn examine(renderer: &StateRenderer, survey: &Survey, diagnosis: &mut Diagno
         place(key).into_iter().for_each(|place| diagnosis.add("setting", key, WORKS, Some(place)));
     }
     let config = site.config();
+    for (name, definition) in
+        config.opts.get("mine_functions").and_then(Value::as_map).into_iter().flatten()
+    {
+        let function = MineEntry::read(&name.to_string(), definition).call.function;
+        diagnosis.add(
+            "function",
+            &function,
+            super::names::judge_function(renderer, &function),
+            place("mine_functions"),
+        );
+    }
     for (key, sources) in
         [("ext_pillar", &config.external_pillars), ("master_tops", &config.master_tops)]
     {
@@ -79,7 +103,7 @@ pub fn examine(renderer: &StateRenderer, survey: &Survey, diagnosis: &mut Diagno
     }
     if let Some(place) = place("renderer") {
         for name in super::mentions::stages(config.name("renderer").unwrap_or_default()) {
-            let judgement = super::trees::judge_renderer(renderer, name);
+            let judgement = super::names::judge_renderer(renderer, name);
             diagnosis.add("renderer", name, judgement, Some(place.clone()));
         }
     }

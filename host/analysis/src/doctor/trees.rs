@@ -1,23 +1,21 @@
-//! Judges the functions, filters, states, renderers and Python folders that a root's files use.
+//! Reads each file of a root, and judges all that it uses.
 
 use std::collections::HashMap;
 
+use hostctl_compiler::Compile;
 use hostctl_compiler::renderer::Renderer;
-use hostctl_compiler::{Compile, grant_for};
-use hostctl_config::Grant;
 use hostctl_lowstate::Call;
-use hostctl_modules::{catalog, table};
+use hostctl_lowstate::slot::{Slot, slots_in};
+use hostctl_modules::{Body, catalog, table};
 use hostctl_roots::{Kind, Root};
-use hostctl_sandbox::{Callable, Described, Location, PYTHON, Problem};
-use hostctl_store::Kind::Renderer as RendererPlugin;
+use hostctl_sandbox::{Location, Problem};
 
-use super::diagnosis::{
-    Diagnosis, Judgement, Verdict, WORKS, judge_plugin, judge_problem, judge_python,
-};
-use super::mentions::{self, Mention};
-use crate::salt_names;
+use super::arguments::{self, Lack};
+use super::diagnosis::{Diagnosis, Judgement, Verdict, WORKS, judge_python};
+use super::mentions::{self, Found, Mention};
+use super::names;
+use super::outline::{self, COMPUTED, Declared};
 
-const NETWORK_FILTERS: [&str; 2] = ["dns_check", "http_query"];
 const PROSE: [&str; 3] = [".md", ".rst", ".adoc"];
 /// The folders of the state root whose Python the plugin loads.
 const LOADED: [&str; 7] =
@@ -49,16 +47,14 @@ pub fn examine<K: Kind>(compile: &Compile, root: &Root<K>, diagnosis: &mut Diagn
                 && let Some(judgement) = judge_folder(&renderer, folder)
             {
                 diagnosis.add("folder", folder, judgement, place(0));
-                continue;
             }
-            let text = str::from_utf8(&file.content).unwrap_or_default();
-            for (kind, name, line) in mentions::find(text, path.ends_with(".sls")) {
-                let known = judged.entry((kind, name.clone()));
-                if let Some((kind, judgement)) =
-                    known.or_insert_with(|| judge(&renderer, kind, &name))
-                {
-                    diagnosis.add(kind, &name, judgement.clone(), place(line));
-                }
+            let text = hostctl_system::files::to_text(&file.content);
+            let text =
+                if file.content.contains(&0) { "" } else { text.trim_start_matches('\u{feff}') };
+            let mut file = File { renderer: &renderer, judged: &mut judged, found: vec![] };
+            file.examine(path, text);
+            for (kind, name, judgement, line) in file.found {
+                diagnosis.add(kind, &name, judgement, place(line));
             }
         }
     }
@@ -76,91 +72,129 @@ fn judge_folder<K: Kind>(renderer: &Renderer<K>, folder: &str) -> Option<Judgeme
     is_known.then(|| (Verdict::Unsupported, Some("only Salt loads these".into())))
 }
 
-/// The judgement on a name that a plugin has or may have, or else advice on getting it.
-fn judge_provider<K: Kind>(
-    renderer: &Renderer<K>,
-    kind: Callable,
-    name: &str,
-) -> Result<Judgement, Option<String>> {
-    match renderer.describe(renderer.environment(), kind, &Call::of(name)) {
-        Ok(Described::Present { .. }) => Ok((Verdict::WorksInPlugin, None)),
-        Ok(Described::Absent(advice)) => Err(advice),
-        Err(problem) => Ok(judge_problem(problem)),
-    }
+/// The examination of one file.
+struct File<'a, K: Kind> {
+    renderer: &'a Renderer<'a, K>,
+    /// The judgements on the root's names so far. One that is not worth a line has none.
+    judged: &'a mut HashMap<(Mention, String), Option<Judgement>>,
+    /// Each thing's kind, name, judgement and line.
+    found: Vec<(&'static str, String, Judgement, u32)>,
 }
 
-/// The judgement on a name that Salt has, and that nothing here does.
-fn judge_absent<K: Kind>(renderer: &Renderer<K>, name: &str, advice: Option<String>) -> Judgement {
-    let is_one_step = catalog::may_come_from_salt(name)
-        && (catalog::how_to_get(name).is_some() || !judge_python(renderer.compile.site).0.works());
-    (if is_one_step { Verdict::NeedsGrant } else { Verdict::Unsupported }, advice)
-}
-
-pub fn judge_renderer<K: Kind>(renderer: &Renderer<K>, name: &str) -> Judgement {
-    let site = renderer.compile.site;
-    if name == PYTHON || site.sandbox().has(RendererPlugin, name) {
-        return judge_plugin(site, RendererPlugin, name);
-    }
-    judge_provider(renderer, Callable::Renderer, name).unwrap_or_else(|advice| {
-        if salt_names::RENDERERS.contains(&name) {
-            judge_absent(renderer, name, advice)
-        } else {
-            judge_plugin(site, RendererPlugin, name)
-        }
-    })
-}
-
-/// A mention's kind and judgement, or `None` if the name only looks like one of its kind, or is not
-/// worth a line.
-fn judge<K: Kind>(
-    renderer: &Renderer<K>,
-    kind: Mention,
-    name: &str,
-) -> Option<(&'static str, Judgement)> {
-    let unsupported = (Verdict::Unsupported, None);
-    Some(match kind {
-        Mention::Renderer => ("renderer", judge_renderer(renderer, name)),
-        Mention::Filter if NETWORK_FILTERS.contains(&name) => ("filter", unsupported),
-        Mention::Filter => ("filter", judge_grant(renderer, &format!("|{name}"))?),
-        Mention::Function => {
-            let own = |advice| match table::function(name) {
-                Some(_) => judge_grant(renderer, name).unwrap_or(WORKS),
-                None if salt_names::may_have_function(name)
-                    || catalog::how_to_get(name).is_some() =>
-                {
-                    judge_absent(renderer, name, advice)
-                }
-                None => unsupported,
+impl<K: Kind> File<'_, K> {
+    fn examine(&mut self, path: &str, text: &str) {
+        let is_sls = path.ends_with(".sls");
+        for Found { kind, name, keywords, line } in mentions::find(text, is_sls) {
+            // A module's calls need a grant only if a template calls it.
+            let kind = if kind == Mention::TemplateCall && path.ends_with(".py") {
+                Mention::Call
+            } else {
+                kind
             };
-            ("function", judge_provider(renderer, Callable::Function, name).unwrap_or_else(own))
+            self.name(kind, &name, line);
+            keywords.iter().for_each(|keyword| self.keyword(&name, keyword, line));
         }
-        Mention::State if K::SECRET => return None,
-        Mention::State => {
-            let (module, function) = name.split_once('.')?;
-            let judgement = match judge_provider(renderer, Callable::State, name) {
-                Ok(judgement) => judgement,
-                Err(_) if table::state(name).is_some() => WORKS,
-                Err(advice) if salt_names::state_has(module, function) => {
-                    judge_absent(renderer, name, advice)
-                }
-                Err(_) => return None,
-            };
-            ("state", judgement)
+        if K::SECRET {
+            outline::mine_functions(text)
+                .into_iter()
+                .for_each(|(name, line)| self.name(Mention::Call, &name, line));
+        } else if is_sls && path.rsplit('/').next() != Some("top.sls") && mentions::is_yaml(text) {
+            outline::states(text).iter().for_each(|state| self.state(state));
         }
-    })
-}
-
-/// Whether a function has the grant that it needs, or `None` if it is unknown or needs no grant.
-fn judge_grant<K: Kind>(renderer: &Renderer<K>, name: &str) -> Option<Judgement> {
-    let grant = grant_for(table::function(name)?.class)?;
-    if renderer.config().allowed.contains(&grant) {
-        return Some(WORKS);
     }
-    let class = grant.name();
-    let scope = match grant {
-        Grant::Probes if !K::SECRET => "`apply` needs nothing; for `render`, ",
-        _ => "",
-    };
-    let help = format!("{scope}pass `--allow {class}`, or put `allow: [{class}]` in the config");
-    Some((Verdict::NeedsGrant, Some(help)))
+
+    fn name(&mut self, kind: Mention, name: &str, line: u32) {
+        let renderer = self.renderer;
+        let judge = || match kind {
+            _ if name.contains(COMPUTED) => None,
+            Mention::Call => Some(names::judge_function(renderer, name)),
+            Mention::TemplateCall => Some(names::judge_template_call(renderer, name)),
+            Mention::Filter => names::judge_grant(renderer, &format!("|{name}")),
+            Mention::Renderer => Some(names::judge_renderer(renderer, name)),
+            Mention::Runner => Some(names::judge_runner(renderer, name)),
+            Mention::State => Some(names::judge_state(renderer, name)),
+        };
+        let judgement = self.judged.entry((kind, name.into())).or_insert_with(judge).clone();
+        self.found.extend(judgement.map(|judgement| (kind.noun(), name.into(), judgement, line)));
+    }
+
+    /// Whether it is hostctl's own code that has a name which has been judged.
+    fn is_native(&self, kinds: &[Mention], name: &str) -> bool {
+        let judgements =
+            kinds.iter().filter_map(|kind| self.judged.get(&(*kind, name.into()))?.as_ref());
+        judgements.into_iter().any(|(verdict, help)| {
+            *verdict == Verdict::Works || help.as_ref().is_some_and(|help| help.contains("--allow"))
+        })
+    }
+
+    fn lack(
+        &mut self,
+        function: &str,
+        argument: &str,
+        (lack, help): (Lack, Option<String>),
+        line: u32,
+    ) {
+        let judgement = match lack {
+            Lack::HandedOver => judge_python(self.renderer.compile.site),
+            Lack::Unsupported => (Verdict::Unsupported, help),
+            Lack::Unknown => {
+                (Verdict::Fails, help.or(Some("Salt's version does not take it either".into())))
+            }
+        };
+        self.found.push(("argument", format!("{function}({argument})"), judgement, line));
+    }
+
+    /// Judges a keyword of a call of a native function.
+    fn keyword(&mut self, name: &str, keyword: &str, line: u32) {
+        let is_native = self.is_native(&[Mention::Call, Mention::TemplateCall], name);
+        if let Some(function) =
+            table::function(name).filter(|function| is_native && !function.signature.takes(keyword))
+        {
+            let is_in_salt =
+                matches!(function.body, Body::Target(_)) && catalog::may_come_from_salt(name);
+            self.lack(
+                name,
+                keyword,
+                (if is_in_salt { Lack::HandedOver } else { Lack::Unsupported }, None),
+                line,
+            );
+        }
+    }
+
+    fn call(&mut self, Call { function, keywords, .. }: Call, line: u32) {
+        self.name(Mention::Call, &function, line);
+        keywords.keys().for_each(|keyword| self.keyword(&function, &keyword.to_string(), line));
+    }
+
+    fn state(&mut self, state: &Declared) {
+        let Declared { function, line, arguments, lines } = state;
+        let line_of = |argument: &str| {
+            lines.get(argument).and_then(|line| line.as_int()).map_or(*line, |line| line as u32)
+        };
+        self.name(Mention::State, function, *line);
+        if self.is_native(&[Mention::State], function) {
+            for (argument, lack, help) in arguments::lacking(state) {
+                self.lack(function, &argument, (lack, help), line_of(&argument));
+            }
+        }
+        let named = arguments.text("name").unwrap_or_default();
+        match &**function {
+            "salt.function" => self.name(Mention::Call, named, line_of("name")),
+            "salt.runner" => self.name(Mention::Runner, named, line_of("name")),
+            _ => {}
+        }
+        // A call whose name only Jinja knows leaves the ID in its place.
+        let calls = hostctl_executor::calls_of(&arguments::chunk_of(state));
+        calls
+            .into_iter()
+            .filter(|call| call.function.contains('.'))
+            .for_each(|call| self.call(call, *line));
+        for (argument, value) in arguments {
+            for slot in slots_in([value]).iter().filter_map(|text| Slot::parse(text)) {
+                let line = line_of(&argument.to_string());
+                self.found.push(("slot", slot.call.function.clone(), WORKS, line));
+                self.call(slot.call, line);
+            }
+        }
+    }
 }

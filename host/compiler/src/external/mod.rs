@@ -95,7 +95,7 @@ pub fn master_tops(compile: &Compile, minion: &Minion) -> Result<Matches, Report
 }
 
 /// Replaces each scalar that counts as a secret with a stand-in for its `path`.
-fn put_stand_ins(value: &mut Value, path: &str) {
+pub(crate) fn put_stand_ins(value: &mut Value, path: &str) {
     let word = || hostctl_sandbox::stand_in(path.as_bytes());
     match value {
         Value::Null | Value::Bool(_) => {}

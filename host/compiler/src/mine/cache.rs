@@ -29,6 +29,8 @@ pub struct MineCache {
     /// A render cannot borrow its site, so the other minions are compiled on a second one.
     twin: OnceLock<Result<Site, Problem>>,
     pub ids: OnceLock<Result<IndexSet<String>, String>>,
+    /// What each minion has sent or withdrawn, in order. No name stands for all.
+    pub sent: Mutex<Vec<(String, Option<String>, Value)>>,
     pub found: Mutex<HashMap<String, Arc<OnceLock<Found>>>>,
 }
 
@@ -40,6 +42,7 @@ impl MineCache {
             twin: OnceLock::new(),
             ids: OnceLock::new(),
             found: Mutex::default(),
+            sent: Mutex::default(),
         }
     }
 

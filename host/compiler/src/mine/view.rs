@@ -48,6 +48,14 @@ impl MineAccess for MineView {
         }
     }
 
+    fn set(&self, minion: &Minion, name: Option<String>, definition: Value) {
+        // One minion's render must not change another's, unless it is part of a run.
+        if self.is_on_target {
+            self.cache.sent.lock().push((Matcher::new(minion).id.into(), name, definition));
+            self.update();
+        }
+    }
+
     fn get(&self, query: &MineQuery, asker: Option<&Minion>) -> Result<Answer, Problem> {
         let (population, has_own) = match &self.mine {
             Mine::Of { population, has_own } => (&**population, *has_own),
@@ -187,9 +195,21 @@ impl MineView {
             [minion.opts.get("mine_functions"), of_master, minion.pillar.get("mine_functions")];
         let mut all = Vec::new();
         for name in &query.functions {
-            let Some(definition) = places.iter().find_map(|all| (*all)?.get(name)) else {
-                continue;
+            let is_for_it = |(sender, sent, _): &&(String, Option<String>, Value)| {
+                sender == id && sent.as_ref().is_none_or(|sent| sent == name)
             };
+            let sent = self
+                .cache
+                .sent
+                .lock()
+                .iter()
+                .rfind(is_for_it)
+                .map(|(.., definition)| definition.clone());
+            let definition = match &sent {
+                Some(sent) => Some(sent).filter(|sent| !sent.is_null()),
+                None => places.iter().find_map(|all| (*all)?.get(name)),
+            };
+            let Some(definition) = definition else { continue };
             let entry = MineEntry::read(name, definition);
             let value = evaluate(&compile, &minion, &entry).map_err(|problem| Problem {
                 trace: vec![],

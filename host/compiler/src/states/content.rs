@@ -54,8 +54,7 @@ impl Content<'_> {
 
     /// The file that a `salt://` URL names, or `None` for any other URL.
     pub fn locate(&self, url: &str) -> Option<Location> {
-        let (path, named) = path::salt_url(url)?;
-        Some(Location::file(named.unwrap_or(&self.environment()), path))
+        locate(url, &self.environment())
     }
 
     fn run(&self, work: impl FnOnce(Render) -> Result<Outcome, Problem>) -> Result<Value, Problem> {
@@ -224,4 +223,10 @@ impl Content<'_> {
 
 fn four_digits(mode: &str) -> String {
     format!("{:0>4}", mode.trim_matches(['"', '\'']).replace("0o", "0").trim_start_matches('0'))
+}
+
+/// The file of a `salt://` URL, which is in `environment` unless it names another.
+pub fn locate(url: &str, environment: &str) -> Option<Location> {
+    let (path, named) = path::salt_url(url)?;
+    Some(Location::file(named.unwrap_or(environment), path))
 }

@@ -17,7 +17,7 @@ mod verify;
 mod watch;
 
 pub use chunks::Chunk;
-pub use content::Content;
+pub use content::{Content, locate};
 pub use graph::{Graph, requisite_name};
 use hostctl_lowstate::{Lowstate, Stage};
 use hostctl_sandbox::{Location, Problem, ProblemKind};

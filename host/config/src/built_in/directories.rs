@@ -80,3 +80,10 @@ pub fn saltclass(config: &Value) -> (Value, Grants) {
         ["nodes", "classes"].map(|name| path::join(given.unwrap_or("/srv/saltclass"), name));
     reading(map! { "nodes" => &nodes, "classes" => &classes }, &[nodes, classes])
 }
+
+/// It may read the directory of its config file.
+pub fn varstack(config: &Value) -> Split {
+    let file: String = require(&mut arguments(config, &["conf"])?, "conf")?;
+    let file = path::normalize(&file);
+    Ok(reading(&file, &[path::dirname(&file).into()]))
+}

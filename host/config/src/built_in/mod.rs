@@ -71,6 +71,7 @@ const SOURCES: &[(&str, Declaration)] = &[
             ..splitting(|config, settings| Ok(directories::stack(config, settings)))
         },
     ),
+    ("varstack", splitting(|config, _| directories::varstack(config))),
     ("vault", Declaration { is_masked: true, ..splitting(servers::vault) }),
 ];
 

@@ -241,6 +241,14 @@ impl Argument for Mode {
     }
 }
 
+impl Argument for hostctl_system::Algorithm {
+    const WANTED: &str = "md5, sha1, sha224, sha256, sha384 or sha512";
+
+    fn read(value: &Value) -> Option<Self> {
+        Self::ALL.into_iter().find(|algorithm| value.as_str() == Some(algorithm.name))
+    }
+}
+
 macro_rules! checked_text {
     ($(#[$note:meta])* $name:ident, $wanted:literal, $holds:expr) => {
         $(#[$note])*

@@ -3,7 +3,7 @@
 
 /// The state modules that react to `watch` in Salt, and that hostctl lacks. Their lowstate must
 /// still be Salt's.
-pub(crate) const WATCHING_MODULES: [&str; 4] = ["at", "etcd", "event", "mount"];
+pub(crate) const WATCHING_MODULES: [&str; 3] = ["at", "etcd", "event"];
 
 /// The execution modules that Salt 3008 ships for Linux. Which of their functions a minion has
 /// depends on the software on it.
@@ -27,7 +27,7 @@ pub fn is_in_salt(module: &str) -> bool {
 /// for them would give a wrong answer here, so what is not native is not supported.
 const NEED_DAEMONS: &str = "\
     baredoc beacon beacons chroot cloud event grains highstate_doc key match mine minion pillar \
-    proxy publish ret salt salt_proxy saltcheck saltutil schedule seed state sys";
+    proxy publish ret salt salt_proxy saltcheck saltutil schedule sdb seed state sys";
 
 /// Modules that have left Salt, each by the start of its name, with the package that has it now.
 const MOVED: [(&str, &str); 16] = [
@@ -55,17 +55,16 @@ pub fn may_come_from_salt(function: &str) -> bool {
     NEED_DAEMONS.split(' ').all(|kept| kept != module)
 }
 
-/// The command that builds the Python plugin with the extension that has this function, if one is
-/// known to.
-fn extension_for(function: &str) -> Option<String> {
-    let (_, package) = MOVED.iter().find(|(start, _)| function.starts_with(start))?;
-    Some(format!("add it with `hostctl plugin build --python --with {package}`"))
+/// The extension that has this function, if one is known to.
+pub fn extension_for(function: &str) -> Option<&'static str> {
+    MOVED.iter().find(|(start, _)| function.starts_with(start)).map(|(_, package)| *package)
 }
 
 /// Advice on a function that hostctl lacks, if the Python plugin alone would not bring it.
 pub fn how_to_get(function: &str) -> Option<String> {
     let needs_daemons = || "Salt's own code for it would need Salt's daemons".into();
-    (!may_come_from_salt(function)).then(needs_daemons).or_else(|| extension_for(function))
+    let add = |package| format!("add it with `hostctl plugin build --python --with {package}`");
+    (!may_come_from_salt(function)).then(needs_daemons).or_else(|| extension_for(function).map(add))
 }
 
 /// Whether Salt accepts this argument of a state function, and does nothing with it.
@@ -73,4 +72,9 @@ pub fn how_to_get(function: &str) -> Option<String> {
 pub fn is_ignored_by_salt(function: &str, argument: &str) -> bool {
     let mut lines = include_str!("open_states.txt").lines().filter_map(|line| line.split_once(' '));
     lines.any(|(name, heeded)| name == function && heeded.split(' ').all(|known| known != argument))
+}
+
+/// Whether Salt's version of a native state function takes arguments that it does not declare.
+pub fn takes_any_argument(function: &str) -> bool {
+    include_str!("open_states.txt").lines().any(|line| line.split(' ').next() == Some(function))
 }

@@ -1,6 +1,23 @@
 //! A folder for each Salt module. `saltmod` is the state module that trees call `salt`.
 
+mod alias;
 mod alternatives;
+mod apache;
+mod blockdev;
+mod disk;
+mod gem;
+mod http;
+mod kmod;
+mod mount;
+mod npm;
+mod postgres;
+mod ps;
+mod status;
+mod sys;
+mod system;
+mod virtualenv;
+mod x509;
+
 mod archive;
 pub mod cmd;
 mod config;
@@ -34,6 +51,7 @@ mod random;
 mod salt_version;
 pub mod saltmod;
 mod saltutil;
+pub mod sdb;
 mod service;
 mod slsutil;
 mod ssh_auth;
@@ -47,47 +65,67 @@ mod user;
 use crate::module::Module;
 
 pub static MODULES: &[Module] = &[
+    alias::MODULE,
     alternatives::MODULE,
+    apache::MODULE,
     archive::MODULE,
+    blockdev::MODULE,
     cmd::MODULE,
     config::MODULE,
     cp::MODULE,
     cron::MODULE,
     debconf::MODULE,
     defaults::MODULE,
+    disk::MODULE,
     docker::MODULE,
     environ::MODULE,
     file::MODULE,
+    file::changing::MODULE,
+    file::editing::MODULE,
+    file::inspecting::MODULE,
     fileserver::MODULE,
+    gem::MODULE,
     git::MODULE,
     grains::MODULE,
     group::MODULE,
     hashutil::MODULE,
     host::MODULE,
+    http::MODULE,
     ini::MODULE,
     jinja::MODULE,
+    kmod::MODULE,
     locale::MODULE,
     log::MODULE,
-    r#match::MODULE,
     manage::MODULE,
+    r#match::MODULE,
     mine::MODULE,
     module::MODULE,
+    mount::MODULE,
     network::MODULE,
+    npm::MODULE,
     pillar::MODULE,
     pip::MODULE,
     pkg::MODULE,
     pkgrepo::MODULE,
+    postgres::MODULE,
+    ps::MODULE,
     random::MODULE,
     salt_version::MODULE,
     saltmod::MODULE,
     saltutil::MODULE,
+    sdb::MODULE,
     service::MODULE,
     slsutil::MODULE,
     ssh_auth::MODULE,
     ssh_known_hosts::MODULE,
     state::MODULE,
+    status::MODULE,
+    sys::MODULE,
     sysctl::MODULE,
+    system::MODULE,
     test::MODULE,
     timezone::MODULE,
     user::MODULE,
+    virtualenv::MODULE,
+    x509::MODULE,
 ];

@@ -49,8 +49,11 @@ impl Hash {
         let list = list
             .open(context, options.verifies_ssl())
             .map_err(|cause| failure!("cannot fetch {shown}: {cause}"))?;
-        let text =
-            list.ok_or_else(|| failure!("there is no {shown}"))?.content.into_text(&shown)?;
+        let list = list.ok_or_else(|| failure!("there is no {shown}"))?.content;
+        if let Some(signature) = &options.source_hash_sig {
+            options.signers.check(context, signature, &list, &shown)?;
+        }
+        let text = list.into_text(&shown)?;
         let entries: Vec<(&str, Hash)> = text
             .lines()
             .filter_map(|line| {

@@ -2,6 +2,7 @@
 
 mod download;
 mod hash;
+mod signature;
 mod templating;
 mod tree;
 
@@ -14,6 +15,8 @@ pub use hash::Hash;
 use hostctl_lowstate::{PathContext, Request, Result, fail, failure, redact};
 use hostctl_system::files::{Content, Links, Mode, Place};
 use hostctl_value::{Map, Value};
+pub use signature::Signature;
+use signature::Signers;
 pub use templating::{Engine, Templating};
 
 use crate::arguments::{Argument, arguments};
@@ -52,12 +55,15 @@ pub struct Fetched {
 
 arguments! {
     /// The arguments that say how a download is verified.
+    #[derive(Default)]
     pub struct Verification {
+        source_hash_sig: Option<Signature>,
         source_hash: Option<String>,
         source_hash_name: Option<String>,
         skip_verify: bool,
         verify_ssl: Option<bool>,
     }
+    with { signers: Signers }
     ignoring "keep_source use_etag"
 }
 
@@ -154,6 +160,9 @@ impl Verification {
         target: &Path,
     ) -> Result<Option<Hash>> {
         match self.given(source).filter(|_| !self.skip_verify) {
+            Some(given) if self.source_hash_sig.is_some() && Hash::parse(given).is_some() => {
+                fail!("'source_hash_sig' needs a 'source_hash' that is a URL")
+            }
             Some(given) => Hash::resolve(context, given, self, source, target).map(Some),
             None if source.is_remote() && !self.skip_verify => {
                 fail!("{} needs a 'source_hash', or 'skip_verify: true'", redact(&source.url))

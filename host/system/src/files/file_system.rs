@@ -144,6 +144,24 @@ impl Files {
         path.canonicalize()
     }
 
+    /// The paths that match a glob, in order. A wildcard does not match a leading dot.
+    pub fn glob(&self, pattern: &str) -> Result<Vec<PathBuf>> {
+        let options =
+            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let found = glob::glob_with(pattern, options);
+        Ok(found.map_err(|cause| failure!("the glob is not valid: {cause}"))?.flatten().collect())
+    }
+
+    /// The sizes and counts of the file system that holds `path`.
+    pub fn statistics(&self, path: &Path) -> Result<rustix::fs::StatVfs> {
+        rustix::fs::statvfs(path).or_cannot("look at", path)
+    }
+
+    /// Whether this process may use `path` in all these ways.
+    pub fn permits(&self, path: &Path, ways: rustix::fs::Access) -> bool {
+        rustix::fs::access(path, ways).is_ok()
+    }
+
     /// The names in a directory, in the kernel's order.
     pub fn names_in(&self, directory: &Path) -> io::Result<Vec<OsString>> {
         fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name())).collect()

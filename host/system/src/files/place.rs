@@ -267,6 +267,19 @@ impl Place {
             .or_cannot("make the link", &self.path)
     }
 
+    /// Makes a device or a pipe that nobody can open yet. `device` is its major and minor number.
+    pub fn make_node(&self, kind: fs::FileType, device: (u32, u32)) -> Result<Place> {
+        kernel::make_node(&self.folder.handle, self.name.as_ref(), kind, device)
+            .or_cannot("make", &self.path)?;
+        self.refreshed()
+    }
+
+    /// Removes this folder, if it is empty.
+    pub fn remove_empty(&self) -> Result {
+        fs::unlinkat(&self.folder.handle, &self.name, AtFlags::REMOVEDIR)
+            .or_cannot("remove", &self.path)
+    }
+
     /// Removes what is here, with all that is in it. No link is followed.
     pub fn remove(&self) -> Result {
         if self.name == "." || self.name == ".." {

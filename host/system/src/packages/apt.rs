@@ -141,7 +141,7 @@ impl Manager for Apt<'_> {
                 Some(("Installed", version)) => installed = version,
                 Some(("Candidate", version))
                     if ![installed, "(none)"].contains(&version)
-                        && self.compare(version, installed)?.is_gt() =>
+                        && (installed == "(none)" || self.compare(version, installed)?.is_gt()) =>
                 {
                     newer.insert(name.into(), version.into());
                 }
@@ -149,6 +149,11 @@ impl Manager for Apt<'_> {
             }
         }
         Ok(newer)
+    }
+
+    /// A pin may put an older version before the newest.
+    fn candidate(&self, name: &str, options: &Options) -> Result<Option<String>> {
+        Ok(self.newer(&[name], options)?.into_values().next())
     }
 
     /// Reads the versions from rows of `NAME | VERSION | LIST`.

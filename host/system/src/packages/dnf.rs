@@ -6,9 +6,8 @@ use std::path::Path;
 use hostctl_lowstate::{Result, fail};
 
 use super::manager::{Database, Manager, Options, Versions, read_text};
+use super::rpm::{self, name_with};
 use crate::processes::{Processes, Program};
-
-const VERSION: &str = "%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}";
 
 const ARCHITECTURES: [&str; 10] = [
     "aarch64", "armv7hl", "i386", "i586", "i686", "noarch", "ppc64le", "riscv64", "s390x", "x86_64",
@@ -61,21 +60,6 @@ fn held() -> Result<Vec<String>> {
     Ok(listed.chain(tabled).map(String::from).collect())
 }
 
-/// The name of a package. As in Salt, it has the architecture only if that is a foreign one.
-fn name_with(name: &str, architecture: &str) -> String {
-    let machine = rustix::system::uname();
-    let machine = machine.machine().to_string_lossy();
-    // These 32-bit architectures have several names each.
-    let is_kin = ["i", "armv"]
-        .iter()
-        .any(|start| machine.starts_with(start) && architecture.starts_with(start));
-    if is_kin || [&*machine, "noarch", "(none)"].contains(&architecture) {
-        name.into()
-    } else {
-        format!("{name}.{architecture}")
-    }
-}
-
 /// Parses the rows of `NAME.ARCH VERSION REPOSITORY` that `check-update` prints among headings. A
 /// row wraps when its name is long.
 fn updates_in(listing: &str) -> Versions {
@@ -94,28 +78,7 @@ fn updates_in(listing: &str) -> Versions {
 
 impl Manager for Dnf<'_> {
     fn read(&self) -> Result<Database> {
-        let listing = self
-            .0
-            .program("rpm")
-            .args(["-qa", "--qf", &format!("%{{NAME}} %{{ARCH}} {VERSION}\n")])
-            .output()?;
-        let mut database = Database { held: held()?.into_iter().collect(), ..Database::default() };
-        for line in listing.lines() {
-            let [name, architecture, version] = line.split(' ').collect::<Vec<_>>()[..] else {
-                continue;
-            };
-            let own_name = name_with(name, architecture);
-            // A version lock is for every architecture.
-            if database.held.contains(name) {
-                database.held.insert(own_name.clone());
-            }
-            database.aliases.insert(format!("{name}.{architecture}"), own_name.clone());
-            let versions = database.installed.entry(own_name).or_default();
-            if !versions.split(',').any(|known| known == version) {
-                versions.extend([if versions.is_empty() { "" } else { "," }, version]);
-            }
-        }
-        Ok(database)
+        rpm::read(self.0, held()?.into_iter().collect())
     }
 
     fn refresh(&self, options: &Options) -> Result {
@@ -179,7 +142,7 @@ impl Manager for Dnf<'_> {
     }
 
     fn version_of_file(&self, file: &Path) -> Result<String> {
-        self.0.program("rpm").args(["-qp", "--qf", VERSION]).arg(file).output()
+        rpm::version_of_file(self.0, file)
     }
 }
 

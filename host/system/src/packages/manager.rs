@@ -80,6 +80,24 @@ pub trait Manager {
     /// Every version of a package that the repositories have.
     fn available(&self, name: &str, options: &Options) -> Result<Vec<String>>;
 
+    /// [`Manager::available`], from the newest and each once.
+    fn newest_first(&self, name: &str, options: &Options) -> Result<Vec<String>> {
+        let mut sorted = Vec::<String>::new();
+        for version in self.available(name, options)? {
+            let newer = sorted.iter().try_fold(0, |count, other| {
+                Result::Ok(count + usize::from(self.compare(other, &version)?.is_gt()))
+            })?;
+            sorted.insert(newer, version);
+        }
+        sorted.dedup();
+        Ok(sorted)
+    }
+
+    /// The version that `install` would give a package that is not installed.
+    fn candidate(&self, name: &str, options: &Options) -> Result<Option<String>> {
+        Ok(self.newest_first(name, options)?.into_iter().next())
+    }
+
     fn upgrade(&self, options: &Options, whole: bool) -> Result;
     fn hold(&self, names: &[String], held: bool) -> Result;
     /// Compares two versions by this manager's rules.

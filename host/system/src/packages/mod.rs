@@ -1,10 +1,13 @@
-//! The machine's packages, through apt, dnf or apk.
+//! The machine's packages, through apt, dnf, zypper, pacman or apk.
 
 mod apk;
 mod apt;
 mod dnf;
 mod manager;
+mod pacman;
+mod rpm;
 mod rpm_version;
+mod zypper;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,21 +24,35 @@ pub enum Family {
     Apt,
     Dnf,
     Apk,
+    Zypper,
+    Pacman,
 }
 
 /// Each family's `os_family` grain, the program that installs, and the one that reads its database.
-const FAMILIES: [(Family, &str, &str, &str); 3] = [
+const FAMILIES: [(Family, &str, &str, &str); 5] = [
     (Family::Apt, "Debian", "apt-get", "dpkg-query"),
     (Family::Dnf, "RedHat", "dnf", "rpm"),
     (Family::Apk, "Alpine", "apk", "apk"),
+    (Family::Zypper, "Suse", "zypper", "rpm"),
+    (Family::Pacman, "Arch", "pacman", "pacman"),
 ];
 
-/// Whether the `os_family` grain names a machine whose package manager hostctl drives itself.
-pub fn is_native(os_family: &str) -> bool {
-    FAMILIES.iter().any(|(_, grain, ..)| *grain == os_family)
+/// The first release of Red Hat's family that has dnf.
+const FIRST_WITH_DNF: i64 = 8;
+
+/// Whether the grains `os_family` and `osmajorrelease` name a machine whose package manager hostctl
+/// drives itself.
+pub fn is_native(os_family: &str, major_release: Option<i64>) -> bool {
+    let has_yum =
+        os_family == "RedHat" && major_release.is_some_and(|major| major < FIRST_WITH_DNF);
+    !has_yum && FAMILIES.iter().any(|(_, grain, ..)| *grain == os_family)
 }
 
 impl Family {
+    pub fn has_rpm(self) -> bool {
+        matches!(self, Family::Dnf | Family::Zypper)
+    }
+
     /// The family that the `os_family` grain names, or else the first whose installer is here.
     pub(crate) fn to_install(os_family: &str) -> Result<Family> {
         let named = FAMILIES.iter().find(|(_, grain, ..)| *grain == os_family);
@@ -43,7 +60,7 @@ impl Family {
             || FAMILIES.iter().find(|(_, _, installer, _)| find_program(installer).is_some());
         named.or_else(found).map(|(family, ..)| *family).ok_or_else(|| {
 failure!(
-                "only apt, dnf and apk are built in, and this '{os_family}' machine has none of them; \
+                "only apt, dnf, zypper, pacman and apk are built in, and this '{os_family}' machine has none of them; \
                  `hostctl plugin build --python` brings Salt's other package managers"
             )
 })
@@ -55,7 +72,7 @@ failure!(
         let present = FAMILIES.iter().filter(|(.., reader)| find_program(reader).is_some());
         let best = present.min_by_key(|(_, grain, ..)| *grain != os_family);
         best.map(|(family, ..)| *family)
-            .ok_or_else(|| failure!("it supports only machines with dpkg, rpm or apk"))
+            .ok_or_else(|| failure!("it supports only machines with dpkg, rpm, pacman or apk"))
     }
 }
 
@@ -85,6 +102,8 @@ impl<'a> Packages<'a> {
         let manager: Box<dyn Manager> = match family {
             Family::Apt => Box::new(apt::Apt(processes)),
             Family::Dnf => Box::new(dnf::Dnf(processes)),
+            Family::Zypper => Box::new(zypper::Zypper(processes)),
+            Family::Pacman => Box::new(pacman::Pacman(processes)),
             Family::Apk => Box::new(apk::Apk(processes)),
         };
         Packages { family, manager, cache }
@@ -115,10 +134,15 @@ impl<'a> Packages<'a> {
         self.cache.is_refreshed.store(false, Ordering::Relaxed);
     }
 
+    /// Whether the lists of available packages have been fetched in this run.
+    pub fn is_refreshed(&self) -> bool {
+        self.cache.is_refreshed.load(Ordering::Relaxed)
+    }
+
     /// Fetches the lists of available packages. Unless `wanted` says otherwise, that is done once
     /// in a run.
     pub fn refresh(&self, wanted: Option<bool>, options: &Options) -> Result {
-        if wanted.unwrap_or(!self.cache.is_refreshed.load(Ordering::Relaxed)) {
+        if wanted.unwrap_or(!self.is_refreshed()) {
             let _busy = self.lock();
             self.manager.refresh(options)?;
             self.cache.is_refreshed.store(true, Ordering::Relaxed);

@@ -78,6 +78,32 @@ impl Processes {
         environment::get(name).map(|value| value.to_string_lossy().into())
     }
 
+    /// Sends a signal to one process. Gives false if there is no such process.
+    pub fn signal(&self, id: u32, number: u32) -> Result<bool> {
+        use rustix::process::{Pid, Signal, kill_process};
+        let id = i32::try_from(id).ok().and_then(Pid::from_raw);
+        let signal = i32::try_from(number).ok().and_then(Signal::from_named_raw);
+        let (id, signal) =
+            id.zip(signal).ok_or_else(|| failure!("that is not a process id and a signal"))?;
+        match kill_process(id, signal) {
+            Err(rustix::io::Errno::SRCH) => Ok(false),
+            sent => {
+                sent.map(|()| true).map_err(|cause| failure!("cannot send the signal: {cause}"))
+            }
+        }
+    }
+
+    /// Every variable that programs inherit.
+    pub fn variables(&self) -> Map {
+        let text = |text: OsString| text.to_string_lossy().into_owned();
+        environment::all().into_iter().map(|(name, value)| (text(name), text(value))).collect()
+    }
+
+    /// Sets a variable for every later program, or with `None` removes it.
+    pub fn set_variable(&self, name: &str, value: Option<&str>) {
+        environment::set(name.into(), value.map(Into::into));
+    }
+
     /// The most bytes that a function may return, if a template called it.
     pub fn size_limit(&self) -> Option<usize> {
         self.limits.map(|limits| limits.size)
@@ -211,15 +237,29 @@ impl Program<'_> {
         self.bytes_within_limit()?.ok_or_else(|| failure!("{} timed out", name.display()))
     }
 
+    /// Runs the program, and gives what `cmd.run_all` does.
+    pub fn report(self) -> Result<Map> {
+        let Finished { pid, status, stdout, stderr } = self.run()?;
+        let (stdout, stderr) = (stdout.trim_end(), stderr.trim_end());
+        Ok(hostctl_value::map! {
+            "pid" => pid, "retcode" => i64::from(status), "stdout" => stdout, "stderr" => stderr,
+        })
+    }
+
     pub fn succeeds(self) -> Result<bool> {
         Ok(self.run()?.status == 0)
     }
 
     /// Runs the program and gives its standard output. It must end with status 0.
     pub fn output(self) -> Result<String> {
+        self.output_with(&[0])
+    }
+
+    /// Like [`Program::output`], for a program that has several statuses for success.
+    pub fn output_with(self, successes: &[i32]) -> Result<String> {
         let name = self.name.clone();
         let Finished { status, stdout, stderr, .. } = self.run()?;
-        if status == 0 {
+        if successes.contains(&status) {
             return Ok(stdout);
         }
         let lines: Vec<_> =

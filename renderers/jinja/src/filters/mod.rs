@@ -63,6 +63,8 @@ const OF_THE_HOST: Registry = &[
     ("strftime", on_host),
     ("file_hashsum", on_host),
     ("get_uid", on_host),
+    ("dns_check", on_host),
+    ("http_query", on_host),
     ("is_bin_file", on_host),
     ("is_empty", on_host),
     ("is_text_file", on_host),

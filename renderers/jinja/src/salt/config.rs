@@ -7,7 +7,7 @@ use hostctl_data::glob;
 use super::merge::merged;
 use super::minion::find;
 use crate::builtin::{Args, Registry};
-use crate::error::{Result, unsupported};
+use crate::error::Result;
 use crate::eval::Vm;
 use crate::object::{Dict, Obj};
 
@@ -59,11 +59,10 @@ fn get(vm: &Vm, args: Args) -> Result<Obj> {
             &delimiter,
         )?
     };
-    if found.as_ref().and_then(Obj::as_str).is_some_and(|text| text.starts_with("sdb://")) {
-        unsupported!(
-            "the value of {} is an sdb:// address, and sdb is not supported",
-            path.as_key_in_error()
-        );
+    if let Some(address) =
+        found.as_ref().and_then(Obj::as_str).filter(|text| text.starts_with("sdb://"))
+    {
+        return Ok(vm.host.call("sdb.get", vec![address.into()], Default::default())?.into());
     }
     Ok(found.unwrap_or(default.or("")))
 }

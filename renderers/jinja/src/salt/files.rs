@@ -19,6 +19,7 @@ pub const FUNCTIONS: Registry = &[
     ("slsutil.dir_exists", |vm, args| exists(vm, args, false, true)),
     ("slsutil.path_exists", |vm, args| exists(vm, args, true, true)),
     ("slsutil.findup", find_upwards),
+    ("cp.get_file_str", file_text),
     ("cp.list_master", |vm, args| Ok(listing(vm, args)?.1.into_iter().collect())),
     ("cp.list_master_dirs", |vm, args| {
         let (prefix, files) = listing(vm, args)?;
@@ -162,4 +163,19 @@ fn formula_default(vm: &Vm, args: Args) -> Result<Obj> {
     } else {
         Ok(follow(&defaults, &rest.into(), &Obj::None)?.unwrap_or(default.or("")))
     }
+}
+
+/// A file of the root needs no grant. Any other is left to a function that does.
+fn file_text(vm: &Vm, args: Args) -> Result<Obj> {
+    let [url, environment] = args.bind(["path", "saltenv?"])?;
+    let Some((path, named)) = path::salt_url(url.str()?) else {
+        let arguments = vec![url.to_value()?, hostctl_sdk::Value::Null];
+        return Ok(vm.host.call("cp.get_url", arguments, Default::default())?.into());
+    };
+    Ok(match vm.host.read_file(named.or(environment.as_str()), path)? {
+        Some(bytes) => String::from_utf8(bytes)
+            .map_err(|_| error!("{} is not UTF-8 text", url.as_key_in_error()))?
+            .into(),
+        None => false.into(),
+    })
 }

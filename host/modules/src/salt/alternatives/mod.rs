@@ -9,13 +9,23 @@ use hostctl_value::map;
 use crate::arguments::{Word, arguments};
 use crate::context::Context;
 use crate::function::probe;
+
 use crate::module::Module;
 use crate::plan::Plan;
 use crate::signature::Bound;
 use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
-    functions: &[probe("alternatives.show_current", "name", show_current)],
+    functions: &[
+        probe("alternatives.check_installed", "name, path", |context, arguments| {
+            let path = arguments["path"].clone();
+            Ok((show_current(context, arguments)?.value == path).into())
+        }),
+        probe("alternatives.display", "name", |context, arguments| {
+            Ok(display(context, &arguments.get::<Word>("name")?)?.trim_end().into())
+        }),
+        probe("alternatives.show_current", "name", show_current),
+    ],
     states: &[
         state::<Auto>("alternatives.auto"),
         state::<Install>("alternatives.install"),

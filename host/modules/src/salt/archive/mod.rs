@@ -26,9 +26,11 @@ use crate::sources::{Hash, Source, Verification};
 use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
-    states: &[state::<Extracted>("archive.extracted")
-        .concurrent()
-        .asking(&[Ask::Files(&["source", "source_hash"])])],
+    states: &[state::<Extracted>("archive.extracted").concurrent().asking(&[Ask::Files(&[
+        "source",
+        "source_hash",
+        "source_hash_sig",
+    ])])],
     ..Module::EMPTY
 };
 

@@ -1,7 +1,7 @@
 //! `cmd.run` and its kin, which are views of one run of a command.
 
 use hostctl_lowstate::{Result, Returned, fail, failure};
-use hostctl_system::files::Mode;
+use hostctl_system::files::{Access, Mode, Staging};
 use hostctl_system::processes::split_words;
 use hostctl_value::{Map, Value};
 
@@ -35,6 +35,8 @@ pub const RUN: &str = signature!("python_shell=None, ", "rstrip=True, ", "redire
 pub const SHELL: &str = signature!("", "rstrip=True, ", "python_shell=True, redirect_stderr=True");
 pub const RETCODE: &str =
     signature!("python_shell=None, ", "", "rstrip=True, redirect_stderr=True");
+pub const BACKGROUND: &str = "cmd, cwd=None, runas=None, *, shell=None, python_shell=None, env=None, \
+    clean_env=False, umask=None, prepend_path=None";
 /// The signature of the functions that keep the two streams apart.
 pub const STREAMS: &str =
     signature!("python_shell=None, ", "rstrip=True, ", "redirect_stderr=False");
@@ -120,4 +122,28 @@ pub fn which(context: &Context, arguments: Bound) -> Result<Returned> {
 
 pub fn has_exec(context: &Context, arguments: Bound) -> Result<Returned> {
     Ok(which(context, arguments)?.value.is_truthy().into())
+}
+
+pub fn run_in_background(context: &Context, mut arguments: Bound) -> Result<Returned> {
+    arguments.named.extend([
+        ("bg", true),
+        ("rstrip", true),
+        ("redirect_stderr", false),
+        ("raise_err", false),
+    ]);
+    run_command(context, arguments, |report| {
+        Some(hostctl_value::map! { "pid" => report.get("pid").cloned() }.into())
+    })
+}
+
+/// Runs `code` as a file with the interpreter `lang`, and gives what `cmd.run_all` does.
+pub fn exec_code(context: &Context, arguments: Bound) -> Result<Map> {
+    let (execution, staging) =
+        (Execution::read(&arguments.named)?, Staging::temporary(context.files())?);
+    let file = staging.put("code", &arguments.get::<String>("code")?.into())?;
+    let user = execution.shell.runas.clone().or(context.processes().runas.clone());
+    staging.place("code")?.set(Access { user, ..Access::default() }.resolve(context.files())?)?;
+    staging.folder().set(Access::mode(0o711).resolve(context.files())?)?;
+    let program = execution.shell.program(context, arguments.text("lang")?)?;
+    execution.report(program.arg(file).args(arguments.get::<Vec<String>>("args")?), true)
 }

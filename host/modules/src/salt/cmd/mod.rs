@@ -8,22 +8,43 @@ use std::path::Path;
 
 use execution::Execution;
 use functions::running;
-use hostctl_lowstate::{Outcome, Result, failure, redact};
+use hostctl_lowstate::{Outcome, Result, Returned, failure, redact};
 use hostctl_system::files::{Access, Mode, Staging};
 use hostctl_system::processes::split_words;
 use hostctl_value::{Map, Value, map};
 
-use crate::arguments::arguments;
+use crate::arguments::{Arguments, arguments};
 use crate::ask::Ask;
 use crate::context::Context;
 use crate::function::{command, probe};
 use crate::module::Module;
 use crate::plan::Plan;
+use crate::signature::Bound;
 use crate::sources::{Source, Templating};
 use crate::state::{Reaction, State, Wait, state};
 
 pub const MODULE: Module = Module {
     functions: &[
+        command("cmd.exec_code", CODE, |context, arguments| {
+            Ok(functions::exec_code(context, arguments)?.remove("stdout").into())
+        }),
+        command("cmd.exec_code_all", CODE, |context, arguments| {
+            Ok(functions::exec_code(context, arguments)?.into())
+        }),
+        running("cmd.run_bg", functions::BACKGROUND, functions::run_in_background),
+        command("cmd.script", SCRIPT_CALL, script).asking(&[Ask::FilesInCall]),
+        command("cmd.script_retcode", SCRIPT_CALL, |context, arguments| {
+            script(context, arguments).map(|ran| Returned { value: ran.status.into(), ..ran })
+        })
+        .asking(&[Ask::FilesInCall]),
+        command("cmd.which_bin", "cmds", |context, arguments| {
+            let names: Vec<String> = arguments.get("cmds")?;
+            Ok(names
+                .iter()
+                .find_map(|name| context.processes().find(name))
+                .map(|path| path.display().to_string())
+                .into())
+        }),
         command("cmd.has_exec", "cmd", functions::has_exec),
         running("cmd.retcode", functions::RETCODE, functions::retcode),
         running("cmd.run", functions::RUN, functions::run_stdout),
@@ -50,6 +71,10 @@ pub const MODULE: Module = Module {
 };
 
 const SCRIPT: &[Ask] = &[Ask::Files(&["source"]), Ask::FileInName, Ask::TemplatesOnRequest];
+const CODE: &str =
+    "lang, code, cwd=None, args=None, *, runas=None, env=None, timeout=None, stdin=None";
+const SCRIPT_CALL: &str = "source, args=None, cwd=None, stdin=None, runas=None, *, shell=None, env=None, \
+    timeout=None, saltenv=None, success_retcodes=None, output_loglevel='debug', hide_output=False";
 const UNDECLARED: &str = "env_vars group user";
 
 arguments! {
@@ -132,4 +157,17 @@ impl State for Script {
     }
 
     const ON_WATCH: Option<Reaction<Self>> = Some(Self::check);
+}
+
+/// The function `cmd.script`, which gives what `cmd.run_all` does.
+fn script(context: &Context, arguments: Bound) -> Result<Returned> {
+    let (mut given, url) = (arguments.renamed(&[]), super::cp::source(&arguments, "source")?.url);
+    given.extend([("name", &url), ("source", &url)]);
+    let (state, mut outcome) = (Script::read(&given)?, Outcome::default());
+    let mut context = Context { filled: Some(given.into()), ..context.clone() };
+    context.system.processes.runas =
+        state.execution.shell.runas.clone().or(context.system.processes.runas);
+    state.run(&context, "script", &mut outcome)?;
+    let status = outcome.changes.get("retcode").and_then(Value::as_int).unwrap_or_default();
+    Ok(Returned { value: outcome.changes.into(), status })
 }

@@ -10,11 +10,16 @@ use table::{Job, Table};
 
 use crate::arguments::{Filled, Line, Word, arguments};
 use crate::context::Context;
+use crate::function::command;
 use crate::module::Module;
 use crate::plan::Plan;
 use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
+    functions: &[command("cron.raw_cron", "user", |context, arguments| {
+        Ok(table::crontab(context, &arguments.get::<Word>("user")?)?.arg("-l").run()?.stdout.into())
+    })],
+
     states: &[
         state::<Absent>("cron.absent"),
         state::<EnvAbsent>("cron.env_absent"),

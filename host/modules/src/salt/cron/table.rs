@@ -76,7 +76,7 @@ impl Job {
     }
 }
 
-fn crontab<'a>(context: &'a Context, user: &str) -> Result<Program<'a>> {
+pub fn crontab<'a>(context: &'a Context, user: &str) -> Result<Program<'a>> {
     let is_other =
         context.accounts().existing_user(user)?.uid != hostctl_system::accounts::own_uid();
     Ok(context.program("crontab").option("-u", is_other.then_some(user)))

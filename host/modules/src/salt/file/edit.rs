@@ -103,9 +103,8 @@ impl Snippets {
         let text = |(index, source): (usize, &Source)| {
             let verification = crate::sources::Verification {
                 source_hash: self.source_hash.get(index).cloned(),
-                source_hash_name: None,
                 skip_verify: self.source_hash.is_empty(),
-                verify_ssl: None,
+                ..Default::default()
             };
             let fetched = verification.first(context, std::slice::from_ref(source), name, None)?;
             fetched.rendered(context, engine, name)?.into_text(redact(&source.url))

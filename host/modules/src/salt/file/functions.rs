@@ -20,7 +20,7 @@ use crate::sources::{Hash, Source, looks_binary};
 const MAX_RESULT: usize = 1 << 30;
 
 /// The argument `path`, with a leading `~` expanded.
-fn path(arguments: &Bound) -> Result<PathBuf> {
+pub fn path(arguments: &Bound) -> Result<PathBuf> {
     let path = Path::new(arguments.text("path")?);
     Ok(path
         .strip_prefix("~")
@@ -29,11 +29,11 @@ fn path(arguments: &Bound) -> Result<PathBuf> {
         .map_or_else(|| path.into(), |(rest, home)| home.join(rest)))
 }
 
-fn shown(path: impl AsRef<Path>) -> Value {
+pub fn shown(path: impl AsRef<Path>) -> Value {
     path.as_ref().to_string_lossy().as_ref().into()
 }
 
-fn check_size(context: &Context, size: usize) -> Result {
+pub fn check_size(context: &Context, size: usize) -> Result {
     match context.processes().size_limit().unwrap_or(MAX_RESULT) {
         limit if size > limit => Err(ChildError::TooLarge(limit).into()),
         _ => Ok(()),
@@ -49,7 +49,7 @@ pub fn test(
     Ok(holds(context.files(), path(&arguments)?).into())
 }
 
-fn metadata(context: &Context, arguments: &Bound) -> Result<Metadata> {
+pub fn metadata(context: &Context, arguments: &Bound) -> Result<Metadata> {
     let (files, path) = (context.files(), path(arguments)?);
     Ok(files.metadata(
         &path,
@@ -66,7 +66,7 @@ pub fn get_gid(context: &Context, arguments: Bound) -> Result<Returned> {
 }
 
 /// The name of a user or a group, or its number if it has no name.
-fn name_of(context: &Context, database: &'static str, id: u32) -> Result<Returned> {
+pub fn name_of(context: &Context, database: &'static str, id: u32) -> Result<Returned> {
     let entry = context.accounts().entry(database, &id.to_string())?;
     Ok(entry.map_or(id.into(), |entry| entry.field(0).into()))
 }
@@ -148,11 +148,7 @@ pub fn is_empty(context: &Context, arguments: Bound) -> Result<Returned> {
 }
 
 pub fn file_hashsum(context: &Context, arguments: Bound) -> Result<Returned> {
-    let wanted = arguments["form"].as_str().unwrap_or("sha256");
-    let algorithm = Algorithm::ALL.into_iter().find(|algorithm| algorithm.name == wanted);
-    let algorithm = algorithm.ok_or_else(|| {
-        failure!("it supports {}", Algorithm::ALL.map(|each| each.name).join(", "))
-    })?;
+    let algorithm = arguments.get::<Option<Algorithm>>("form")?.unwrap_or(Algorithm::SHA256);
     let file = context.files().open(Path::new(arguments.text("path")?))?;
     Ok(algorithm.digest(BufReader::new(file))?.into())
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hostctl_lowstate::{Request, Result, fail};
+use hostctl_lowstate::{Request, Result, fail, redact};
 use hostctl_system::files::{Content, Links, Mode, Place};
 use hostctl_value::Value;
 
@@ -13,7 +13,7 @@ use super::write::{Write, WriteOptions};
 use crate::arguments::{Argument, Filled, arguments, at_most_one};
 use crate::context::Context;
 use crate::plan::Plan;
-use crate::sources::{Engine, Source, Templating, Verification};
+use crate::sources::{Engine, Signature, Source, Templating, Verification};
 use crate::state::State;
 
 /// The `mode` of a managed file: a given mode, or `keep`.
@@ -62,6 +62,7 @@ arguments! {
         replace: bool = true,
         create: bool = true,
         follow_symlinks: bool = true,
+        signature: Option<Signature>,
     }
     with {
         ownership: Ownership,
@@ -120,7 +121,12 @@ impl Managed {
             self.verification.check_local(context, &fetched, &self.name)?;
         }
         let mode = fetched.mode;
-        Ok((Some(fetched.rendered(context, engine, &self.name)?), mode))
+        let (shown, content) =
+            (redact(&fetched.source.url), fetched.rendered(context, engine, &self.name)?);
+        if let Some(signature) = &self.signature {
+            self.verification.signers.check(context, signature, &content, &shown)?;
+        }
+        Ok((Some(content), mode))
     }
 }
 
@@ -128,6 +134,9 @@ impl State for Managed {
     fn validate(&self, _: &Context) -> Result {
         if self.mode == Some(FileMode::Keep) && self.is_inline() {
             fail!("'mode: keep' needs a 'source'");
+        }
+        if self.signature.is_some() && self.source.is_empty() {
+            fail!("'signature' needs a 'source'");
         }
         at_most_one(&[
             ("source", !self.source.is_empty()),

@@ -3,23 +3,30 @@
 mod accumulated;
 mod add;
 mod block;
+pub mod changing;
 mod clean;
 mod comment;
 mod cosmetic;
 pub mod directory;
 pub mod edit;
+pub mod editing;
 pub mod encoding;
+mod find;
 mod functions;
+pub mod inspecting;
 mod keyvalue;
 mod line;
 mod managed;
 pub mod ownership;
+mod patch;
 mod presence;
 mod recurse;
 mod relocate;
 mod replace;
 mod serialize;
+pub mod special;
 mod symlink;
+mod tidy;
 pub mod write;
 
 use hostctl_system::files::Files;
@@ -75,12 +82,28 @@ pub const MODULE: Module = Module {
             .concurrent()
             .warning_about("make_dirs")
             .only_writing_files(),
+        state::<special::Decode>("file.decode")
+            .asking(&[Ask::Pillar(&["contents_pillar"])])
+            .only_writing_files(),
+        state::<special::HardLink>("file.hardlink").only_writing_files(),
+        state::<special::Node>("file.mknod").only_writing_files(),
+        state::<patch::Patch>("file.patch")
+            .asking(&[
+                Ask::Files(&["source", "source_hash", "source_hash_sig"]),
+                Ask::TemplatesOnRequest,
+            ])
+            .warning_about("dry_run_first hash"),
+        state::<tidy::Pruned>("file.pruned").only_writing_files(),
+        state::<tidy::Tidied>("file.tidied").only_writing_files(),
         state::<presence::Exists>("file.exists").concurrent().only_writing_files(),
         state::<keyvalue::KeyValue>("file.keyvalue").only_writing_files(),
         state::<line::EditLine>("file.line").only_writing_files(),
         state::<managed::Managed>("file.managed")
             .concurrent()
-            .asking(&[Ask::Files(&["source", "source_hash"]), Ask::TemplatesOnRequest])
+            .asking(&[
+                Ask::Files(&["signature", "source", "source_hash", "source_hash_sig"]),
+                Ask::TemplatesOnRequest,
+            ])
             .warning_about("file_mode force recurse")
             .only_writing_files(),
         state::<presence::Missing>("file.missing").concurrent().only_writing_files(),

@@ -17,7 +17,7 @@ use crate::state::State;
 
 /// Copies a file, a link or a tree. Each copy has its original's mode, and what `owner` leaves open
 /// of its owner.
-fn copy_tree(context: &Context, from: &Place, to: &Place, owner: Attributes) -> Result<Place> {
+pub fn copy_tree(context: &Context, from: &Place, to: &Place, owner: Attributes) -> Result<Place> {
     let original = from.metadata().ok_or_else(|| failure!("{} has gone", from.path.display()))?;
     if let Some(target) = from.link_target()? {
         to.make_link(&target)?;

@@ -39,6 +39,13 @@ impl Argument for RegexFlags {
     }
 }
 
+/// Without an encoding Salt matches bytes, for which `\w` and its kin are ASCII.
+pub fn compile(pattern: &str, flags: &[RegexFlags], has_encoding: bool) -> Result<Regex> {
+    let letters: String = flags.iter().map(|letters| letters.0.as_str()).collect();
+    let classes = if has_encoding { "u" } else { "a" };
+    Ok(Regex::new(&format!("(?{classes}{letters}){pattern}"), Flags::default())?)
+}
+
 arguments! {
     /// The state `file.replace`.
     pub struct Replace {
@@ -77,10 +84,7 @@ impl Replace {
     }
 
     fn compile(&self, pattern: &str) -> Result<Regex> {
-        let letters: String = self.flags.iter().map(|letters| letters.0.as_str()).collect();
-        // Without an encoding Salt matches bytes, for which `\w` and its kin are ASCII.
-        let classes = if self.encoding.is_some() { "u" } else { "a" };
-        Ok(Regex::new(&format!("(?{classes}{letters}){pattern}"), Flags::default())?)
+        compile(pattern, &self.flags, self.encoding.is_some())
     }
 }
 

@@ -1,24 +1,40 @@
 //! The `git` states. `git.latest` is in this file.
 
 mod config;
+mod functions;
+mod once;
 mod remote;
 
 use std::path::PathBuf;
 
 use hostctl_lowstate::{Result, fail, redact};
-use hostctl_system::files::Links;
 use hostctl_system::processes::Program;
 use hostctl_value::{Map, Value, map};
 use remote::{Remote, Revision};
 
 use crate::arguments::{Argument, Word, arguments};
 use crate::context::Context;
+use crate::function::command;
 use crate::module::Module;
 use crate::plan::{Plan, old_and_new};
 use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
+    functions: &[
+        command(
+            "git.clone",
+            "cwd, url=None, name=None, opts='', *, user=None, identity=None, https_user=None, https_pass=None",
+            functions::clone,
+        ),
+        command("git.current_branch", "cwd, user=None", functions::current_branch),
+        command("git.describe", "cwd, rev='HEAD', user=None", functions::describe),
+        command("git.pull", "cwd, opts='', *, user=None", functions::pull),
+        command("git.revision", "cwd, rev='HEAD', short=False, user=None", functions::revision),
+    ],
     states: &[
+        state::<once::Cloned>("git.cloned").concurrent().named_by_url(),
+        state::<once::Detached>("git.detached").concurrent().named_by_url(),
+        state::<once::Present>("git.present").concurrent(),
         state::<config::ConfigSet>("git.config_set").named_by_url(),
         state::<config::ConfigUnset>("git.config_unset").named_by_url(),
         state::<Latest>("git.latest").concurrent().named_by_url(),
@@ -97,8 +113,7 @@ impl Latest {
     }
 
     fn clone_anew(&self, context: &Context, revision: &Revision) -> Result {
-        let old = context.files().existing(&self.target, Links::Follow)?;
-        old.iter().try_for_each(|old| old.children()?.try_for_each(|child| child?.remove()))?;
+        once::empty(context, &self.target)?;
         let clone = self
             .origin
             .git(context)
@@ -206,14 +221,8 @@ impl State for Latest {
         {
             return self.plan_update(context, old);
         }
-        let (subject, old) =
-            (self.target.display(), context.files().existing(&self.target, Links::Follow)?);
-        if old
-            .map(|old| old.children().map(|mut children| children.next().is_some()))
-            .transpose()?
-            == Some(true)
-            && !self.force_clone
-        {
+        let subject = self.target.display();
+        if once::is_occupied(context, &self.target)? && !self.force_clone {
             fail!("{subject} is neither empty nor a repository; 'force_clone' would empty it");
         }
         let url = redact(&self.origin.name);

@@ -1,20 +1,55 @@
-//! The `group` module: `group.info`, `group.present` and `group.absent`.
+//! The `group` module: its functions, `group.present` and `group.absent`.
 
 use std::collections::BTreeSet;
 
 use hostctl_lowstate::{Result, Returned, fail};
+use hostctl_system::accounts::AccountEntry;
 use hostctl_value::{Map, Value, map};
 
-use crate::arguments::{Filled, Word, arguments};
+use crate::arguments::{Commas, Filled, Word, arguments};
 use crate::context::Context;
-use crate::function::probe;
+use crate::function::{command, probe};
+
 use crate::module::Module;
 use crate::plan::Plan;
 use crate::signature::Bound;
-use crate::state::{State, state};
+use crate::state::{State, apply_now, state};
 
 pub const MODULE: Module = Module {
-    functions: &[probe("group.info", "name", info)],
+    functions: &[
+        command(
+            "group.add",
+            "name, gid=None, system=False, *, non_unique=False",
+            |context, arguments| change::<Present>(context, arguments.renamed(&[]), false),
+        ),
+        command("group.adduser", "name, username", |context, arguments| {
+            change::<Present>(context, arguments.renamed(&[("username", "addusers")]), true)
+        }),
+        command("group.chgid", "name, gid, *, non_unique=False", |context, arguments| {
+            change::<Present>(context, arguments.renamed(&[]), true)
+        }),
+        command("group.delete", "name", |context, arguments| {
+            change::<Absent>(context, arguments.named, true)
+        }),
+        command("group.deluser", "name, username", |context, arguments| {
+            change::<Present>(context, arguments.renamed(&[("username", "delusers")]), true)
+        }),
+        probe("group.getent", "refresh=False", |context, _| {
+            Ok(Value::from_iter(context.accounts().entries("group", &[])?.iter().map(describe))
+                .into())
+        }),
+        command("group.members", "name, members_list", |context, arguments| {
+            let members = arguments.get::<Commas<String>>("members_list")?.0;
+            let members: Value =
+                members.iter().map(|name| &**name).filter(|name| !name.is_empty()).collect();
+            change::<Present>(
+                context,
+                map! { "name" => arguments["name"].clone(), "members" => members },
+                true,
+            )
+        }),
+        probe("group.info", "name", info),
+    ],
     states: &[state::<Absent>("group.absent"), state::<Present>("group.present")],
     ..Module::EMPTY
 };
@@ -136,15 +171,19 @@ impl State for Absent {
     }
 }
 
+fn describe(group: &AccountEntry) -> Map {
+    let members: Value = group.members().collect();
+    map! { "name" => group.field(0), "passwd" => group.field(1), "gid" => group.number(2), "members" => members }
+}
+
 fn info(context: &Context, arguments: Bound) -> Result<Returned> {
-    let info = context.accounts().named("group", arguments.text("name")?)?.map(|group| {
-        let members: hostctl_value::Value = group.members().collect();
-        hostctl_value::map! {
-            "name" => group.field(0),
-            "passwd" => group.field(1),
-            "gid" => group.number(2),
-            "members" => members,
-        }
-    });
-    Ok(info.unwrap_or_default().into())
+    let group = context.accounts().named("group", arguments.text("name")?)?;
+    Ok(group.as_ref().map(describe).unwrap_or_default().into())
+}
+
+/// Carries out the state `S`, if whether the group exists is as `expected`. Says whether it was.
+fn change<S: State>(context: &Context, arguments: Map, expected: bool) -> Result<Returned> {
+    let name = arguments.text("name").unwrap_or_default();
+    let is_due = context.accounts().named("group", name)?.is_some() == expected;
+    is_due.then(|| apply_now::<S>(context, arguments)).transpose().map(|_| is_due.into())
 }

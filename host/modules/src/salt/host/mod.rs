@@ -1,19 +1,50 @@
-//! `host.*`: names in /etc/hosts.
+//! Names in /etc/hosts: the `host` states and the `hosts` functions.
 
 use std::net::IpAddr;
 
-use hostctl_lowstate::{Result, fail};
+use hostctl_lowstate::{Result, Returned, fail};
 use hostctl_value::Value;
 
 use super::file::edit::terminated;
 use super::file::write::Write;
 use crate::arguments::{Argument, Filled, Line, Phrase, Word, arguments};
 use crate::context::Context;
+use crate::function::command;
 use crate::module::Module;
 use crate::plan::Plan;
-use crate::state::{State, state};
+use crate::signature::Bound;
+use crate::state::{State, apply_now, state};
 
 pub const MODULE: Module = Module {
+    functions: &[
+        command("hosts.add_host", "ip, alias", change::<Present>),
+        command("hosts.get_alias", "ip", |context, arguments| {
+            let own = entries(context)?
+                .into_iter()
+                .filter(|entry| Some(&*entry.address) == arguments["ip"].as_str());
+            Ok(Value::from_iter(own.flat_map(|entry| entry.names)).into())
+        }),
+        command("hosts.get_ip", "host", |context, arguments| {
+            let name = arguments.get::<String>("host")?;
+            Ok(entries(context)?
+                .into_iter()
+                .find(|entry| entry.names.contains(&name))
+                .unwrap_or_default()
+                .address
+                .into())
+        }),
+        command("hosts.has_pair", "ip, alias", |context, arguments| {
+            let (all, names) = (entries(context)?, arguments.get::<Vec<String>>("alias")?);
+            let has = |name| {
+                all.iter().any(|entry| {
+                    Some(&*entry.address) == arguments["ip"].as_str() && entry.names.contains(name)
+                })
+            };
+            Ok(names.iter().all(has).into())
+        }),
+        command("hosts.rm_host", "ip, alias", change::<Absent>),
+    ],
+
     states: &[
         state::<Absent>("host.absent").only_writing_files(),
         state::<Only>("host.only").only_writing_files(),
@@ -63,9 +94,27 @@ impl Entry {
     }
 }
 
+fn file(context: &Context) -> std::path::PathBuf {
+    context.run.settings.path("hosts.file", "/etc/hosts")
+}
+
+fn entries(context: &Context) -> Result<Vec<Entry>> {
+    Ok(context
+        .files()
+        .read_text(&file(context))?
+        .unwrap_or_default()
+        .lines()
+        .map(Entry::parse)
+        .collect())
+}
+
+fn change<S: State>(context: &Context, arguments: Bound) -> Result<Returned> {
+    apply_now::<S>(context, arguments.renamed(&[("alias", "name")])).map(|_| true.into())
+}
+
 /// Plans an edit of the hosts file. Only the lines that `edit` changes are written anew.
 fn plan<'a>(context: &'a Context, edit: impl FnOnce(&mut Vec<Entry>)) -> Result<Plan<'a>> {
-    let path = context.run.settings.path("hosts.file", "/etc/hosts");
+    let path = file(context);
     let old = context.files().read_text(&path)?.unwrap_or_default();
     let mut lines = old.split_inclusive('\n');
     let mut entries: Vec<_> = lines.clone().map(Entry::parse).collect();

@@ -12,11 +12,31 @@ use super::file::encoding::{self, Encoding};
 use super::file::write::Write;
 use crate::arguments::{Filled, Phrase, arguments};
 use crate::context::Context;
+use crate::function::command;
 use crate::module::Module;
 use crate::plan::Plan;
+use crate::signature::Bound;
 use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
+    functions: &[
+        command(
+            "ini.get_option",
+            "file_name, section, option, separator='='",
+            |context, arguments| {
+                let document = read(context, &arguments)?;
+                let section =
+                    document.sections.get(arguments["section"].as_str().unwrap_or_default());
+                Ok(section.and_then(|section| section.get(arguments["option"].as_str()?)).into())
+            },
+        ),
+        command("ini.get_section", "file_name, section, separator='='", |context, arguments| {
+            let document = read(context, &arguments)?;
+            let section = document.sections.get(arguments.text("section")?);
+            Ok(Map::from_iter(section.into_iter().flat_map(|section| section.options())).into())
+        }),
+    ],
+
     states: &[
         state::<OptionsAbsent>("ini.options_absent").only_writing_files(),
         state::<OptionsPresent>("ini.options_present").only_writing_files(),
@@ -157,4 +177,9 @@ impl State for SectionsAbsent {
             })
         })
     }
+}
+
+fn read(context: &Context, arguments: &Bound) -> Result<Document> {
+    let text = context.files().read_text(&arguments.get::<std::path::PathBuf>("file_name")?)?;
+    Ok(Document::parse(&text.unwrap_or_default(), arguments.text("separator")?))
 }

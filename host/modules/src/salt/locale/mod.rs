@@ -9,11 +9,28 @@ use super::file::edit::terminated;
 use super::file::write::Write;
 use crate::arguments::{Line, Word, arguments};
 use crate::context::Context;
+use crate::function::{command, probe};
 use crate::module::Module;
 use crate::plan::Plan;
-use crate::state::{State, state};
+use crate::state::{State, apply_now, preview_now, state};
 
 pub const MODULE: Module = Module {
+    functions: &[
+        probe("locale.avail", "locale", |context, arguments| {
+            Ok(preview_now::<Present>(context, arguments.renamed(&[("locale", "name")]))?
+                .is_empty()
+                .into())
+        }),
+        command("locale.gen_locale", "locale", |context, arguments| {
+            apply_now::<Present>(context, arguments.renamed(&[("locale", "name")]))
+                .map(|_| true.into())
+        }),
+        command("locale.set_locale", "locale", |context, arguments| {
+            apply_now::<System>(context, arguments.renamed(&[("locale", "name")]))
+                .map(|_| true.into())
+        }),
+    ],
+
     states: &[state::<Present>("locale.present"), state::<System>("locale.system")],
     ..Module::EMPTY
 };

@@ -9,6 +9,15 @@ use crate::signature::Bound;
 
 pub const MODULE: Module = Module {
     functions: &[
+        of_mine("mine.delete", "fun", |arguments| {
+            Ok(MineRequest::Set { name: Some(arguments.get("fun")?), definition: Value::Null })
+        }),
+        of_mine("mine.flush", "", |_| Ok(MineRequest::Set { name: None, definition: Value::Null })),
+        of_mine("mine.send", "name, *args, **kwargs", |arguments| {
+            let name = Some(arguments.get("name")?);
+            let definition = arguments.rest.into_iter().chain([arguments.extra.into()]).collect();
+            Ok(MineRequest::Set { name, definition })
+        }),
         of_mine("mine.get", "tgt, fun, tgt_type='glob', exclude_minion=False", get),
         of_mine("mine.update", "clear=False, mine_functions=None", |_| Ok(MineRequest::Update))
             .refusing("mine_functions"),
@@ -31,6 +40,11 @@ pub enum MineRequest {
     Get(MineQuery),
     /// Forget what is known, so that it is worked out anew.
     Update,
+    /// Publish what an entry of `mine_functions` would. Null withdraws it, and no `name` all.
+    Set {
+        name: Option<String>,
+        definition: Value,
+    },
 }
 
 /// The arguments of `mine.get`.

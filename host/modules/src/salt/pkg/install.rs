@@ -23,6 +23,7 @@ struct Installation {
     files: Vec<String>,
     staging: Option<Staging>,
     refresh: Option<bool>,
+    sysupgrade: Option<bool>,
     or_newer: bool,
     again: bool,
     hold: Option<bool>,
@@ -91,7 +92,13 @@ impl Installation {
         Plan::change(listed(&changes), done, changes, move |outcome| {
             outcome.changes = Map::new();
             if !targets.is_empty() {
+                // Arch does not support new lists with old packages, and Salt upgrades it too.
+                let upgrades =
+                    self.sysupgrade.unwrap_or(refresh.unwrap_or(!packages.is_refreshed()));
                 refresh_lists(context, refresh, options)?;
+                if packages.family == Family::Pacman && upgrades && self.files.is_empty() {
+                    transaction(context, outcome, |manager| manager.upgrade(options, false))?;
+                }
                 self.install(context, outcome, options, &targets, &freed)?;
             }
             if outcome.has_failed() { Ok(()) } else { self.mark(context, outcome, others) }
@@ -163,6 +170,7 @@ arguments! {
     pub struct Installed {
         sources: Map,
         refresh: Option<bool>,
+        sysupgrade: Option<bool>,
         allow_updates: bool,
         reinstall: bool,
         hold: Option<bool>,
@@ -201,6 +209,7 @@ impl State for Installed {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let mut installation = Installation {
             refresh: self.refresh,
+            sysupgrade: self.sysupgrade,
             or_newer: self.allow_updates,
             again: self.reinstall,
             hold: self.hold,
@@ -257,9 +266,9 @@ impl State for Held {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let (mut wanted, packages) = (self.packages.list()?, context.packages()?);
         let database = packages.database()?;
-        // Only dnf can hold a package that is not installed.
+        // Only dnf and zypper can hold a package that is not installed.
         wanted.retain(|wanted| {
-            packages.family == Family::Dnf
+            packages.family.has_rpm()
                 || database.version(&wanted.name).is_some()
                 || database.is_held(&wanted.name)
         });

@@ -3,27 +3,54 @@
 mod functions;
 mod install;
 pub mod options;
+mod removal;
 mod transaction;
 mod wanted;
 
-use hostctl_data::glob;
 use hostctl_lowstate::Result;
-use hostctl_system::packages::{Options, Versions};
+use hostctl_system::packages::Options;
 use hostctl_value::Map;
 use options::refresh_lists;
+use removal::{Purged, Removed};
 use transaction::{listed, transaction};
 use wanted::Packages;
 
-use crate::arguments::{Word, arguments, same_arguments};
+use crate::arguments::{Word, arguments};
 use crate::ask::Ask;
 use crate::context::Context;
 use crate::function::{command, probe};
+
 use crate::module::Module;
 use crate::plan::{Plan, old_and_new};
-use crate::state::{Reaction, State, state};
+use crate::state::{Reaction, State, apply_now, state};
 
 pub const MODULE: Module = Module {
     functions: &[
+command("pkg.available_version", "*names, refresh=True, fromrepo=None", functions::latest_version),
+command("pkg.hold", NAMED, |context, arguments| functions::hold(context, arguments, true)),
+command(
+    "pkg.install",
+    "name=None, refresh=False, fromrepo=None, skip_verify=False, *, pkgs=None, sources=None, version=None, \
+     reinstall=False, install_recommends=None, force_conf_new=False, enablerepo=None, disablerepo=None, env=None",
+    functions::install,
+).asking(&[Ask::FilesInCall]),
+command("pkg.latest_version", "*names, refresh=True, fromrepo=None", functions::latest_version),
+probe("pkg.list_pkgs", "versions_as_list=False", functions::list_pkgs),
+probe("pkg.list_repo_pkgs", "name, *names", functions::list_repo_pkgs),
+command("pkg.list_upgrades", "refresh=True, dist_upgrade=True, *, fromrepo=None", functions::list_upgrades),
+command("pkg.purge", NAMED, functions::remove::<true>),
+command("pkg.remove", NAMED, functions::remove::<false>),
+command("pkg.unhold", NAMED, |context, arguments| functions::hold(context, arguments, false)),
+command(
+    "pkg.upgrade",
+    "refresh=True, dist_upgrade=False, *, fromrepo=None, skip_verify=False, force_conf_new=False, env=None",
+    |context, arguments| Ok(apply_now::<UpToDate>(context, arguments.renamed(&[]))?.into()),
+),
+probe("pkg.upgrade_available", "name", |context, arguments| {
+    let name = arguments.get::<Word>("name")?;
+    Ok(functions::newest(context, &name, &Options::default())?.is_some().into())
+}),
+
         command(
             "pkg.refresh_db",
             "cache_valid_time=0, failhard=False, **kwargs",
@@ -47,69 +74,7 @@ pub const MODULE: Module = Module {
     ..Module::EMPTY
 };
 
-/// The state `pkg.removed`, or with `PURGE` the state `pkg.purged`.
-pub struct Removal<const PURGE: bool>(Packages);
-/// The state `pkg.removed`.
-pub type Removed = Removal<false>;
-/// The state `pkg.purged`.
-pub type Purged = Removal<true>;
-
-same_arguments!([const PURGE: bool] Removal<PURGE>, Packages);
-
-impl<const PURGE: bool> State for Removal<PURGE> {
-    fn validate(&self, _: &Context) -> Result {
-        self.0.list().map(drop)
-    }
-
-    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        let database = context.packages()?.database()?;
-        let (mut to_remove, mut targets) = (Versions::new(), Vec::new());
-        // As in Salt, no installed version counts as `latest` here.
-        for wanted in self.0.list()?.into_iter().filter(|wanted| !wanted.is_latest()) {
-            let pattern = database.own_name(&wanted.name);
-            for (name, version) in
-                database.installed.iter().filter(|(name, _)| glob::matches(pattern, name))
-            {
-                if (wanted::Wanted { name: name.clone(), ..wanted.clone() })
-                    .is_met(context, &database, false)?
-                {
-                    to_remove.insert(name.clone(), version.clone());
-                    // Without its architecture, dnf would take a name for all of them.
-                    targets.push(if name == pattern { &wanted.name } else { name }.clone());
-                }
-            }
-            let remnants =
-                database.remnants.iter().filter(|name| PURGE && glob::matches(pattern, name));
-            targets.extend(remnants.clone().cloned());
-            to_remove.extend(remnants.map(|name| (name.clone(), "configuration".into())));
-        }
-        if to_remove.is_empty() {
-            return Plan::unchanged("None of these packages is installed");
-        }
-        let changes: Map =
-            to_remove.iter().map(|(name, version)| (name, old_and_new(version, ""))).collect();
-        Plan::change(
-            listed(&changes),
-            if PURGE { "purged" } else { "removed" },
-            changes,
-            move |outcome| {
-                outcome.changes = Map::new();
-                transaction(context, outcome, |manager| manager.remove(&targets, PURGE))?;
-                // apk reports success when it keeps a package that another needs.
-                let after = context.packages()?.database()?;
-                let kept = to_remove.iter().find(|(name, old)| after.version(name) == Some(old));
-                if let Some((name, _)) = kept.filter(|_| !outcome.has_failed()) {
-                    outcome.mark_failed(format_args!(
-                        "{name} is still installed; does another package need it?"
-                    ));
-                }
-                Ok(())
-            },
-        )
-    }
-
-    const ON_WATCH: Option<Reaction<Self>> = Some(Self::check);
-}
+const NAMED: &str = "name=None, pkgs=None";
 
 arguments! {
     /// The state `pkg.unheld`.

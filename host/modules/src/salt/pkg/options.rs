@@ -14,6 +14,7 @@ arguments! {
         disablerepo: Vec<String>,
         skip_verify: bool,
         install_recommends: Option<bool>,
+        no_recommends: bool,
         force_conf_new: bool,
         env: Map,
     }
@@ -28,9 +29,11 @@ impl Arguments for Options {
             disablerepo,
             skip_verify,
             install_recommends,
+            no_recommends,
             force_conf_new,
             env,
         } = Given::read(given)?;
+        let install_recommends = if no_recommends { Some(false) } else { install_recommends };
         let fromrepo = fromrepo.map(|name| name.0);
         Ok(Options {
             fromrepo,

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use hostctl_data::glob;
 use hostctl_lowstate::{Result, failure};
-use hostctl_system::packages::{Database, Family, Options};
+use hostctl_system::packages::{Database, Options};
 use hostctl_value::{Map, Value};
 
 use crate::arguments::{Argument, Word, arguments};
@@ -132,7 +132,7 @@ fn satisfies(
     if !wanted.contains(':') {
         version = version.split_once(':').map_or(version, |(_, rest)| rest);
     }
-    if packages.family == Family::Dnf && !wanted.contains(['-', '*']) {
+    if packages.family.has_rpm() && !wanted.contains(['-', '*']) {
         version = version.rsplit_once('-').map_or(version, |(rest, _)| rest);
     }
     if glob::matches(wanted, version) {

@@ -1,14 +1,13 @@
-//! dnf's repositories.
+//! The repositories of dnf and zypper, whose files have one format.
 
 use hostctl_lowstate::{Result, fail};
+use hostctl_system::packages::Family;
 use hostctl_value::Value;
 
-use super::{Parts, Repository, files_in, rewrite};
+use super::{IMPORTS_KEYS, Parts, Repository, files_in, rewrite};
 use crate::arguments::Argument;
 use crate::context::Context;
 use crate::salt::ini::Document;
-
-const FOLDER: &str = "/etc/yum.repos.d";
 
 fn written(value: &Value) -> String {
     match value {
@@ -26,6 +25,7 @@ fn written(value: &Value) -> String {
 }
 
 fn configure(context: &Context, repository: &Repository, document: &mut Document) -> Result {
+    let is_zypper = context.packages()?.family == Family::Zypper;
     let id = &*repository.name;
     let is_new = !document.sections.contains_key(id);
     let title = repository.humanname.as_deref().or(is_new.then_some(id));
@@ -35,9 +35,16 @@ fn configure(context: &Context, repository: &Repository, document: &mut Document
         context
             .extra
             .iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key.to_string(), written(value))),
+            .filter(|(key, value)| !value.is_null() && key.as_str() != Some(IMPORTS_KEYS))
+            .map(|(key, value)| match &*key.to_string() {
+                "url" | "mirrorlist" if is_zypper => ("baseurl".into(), written(value)),
+                key => (key.into(), written(value)),
+            }),
     );
+    if is_zypper && (is_new || context.given("refresh").is_some()) {
+        let wanted = context.given("refresh").is_some_and(Value::is_truthy);
+        options.push(("autorefresh".into(), written(&wanted.into())));
+    }
     let is_said =
         is_new || document.sections[id].get("enabled").is_some() || !repository.is_enabled();
     options.extend(is_said.then(|| ("enabled".into(), written(&repository.is_enabled().into()))));
@@ -59,7 +66,7 @@ fn configure(context: &Context, repository: &Repository, document: &mut Document
     Ok(())
 }
 
-/// The plan that adds or removes a dnf repository, if its file must change.
+/// The plan that adds or removes a repository, if its file must change.
 pub fn parts<'a>(
     context: &'a Context,
     repository: &Repository,
@@ -69,10 +76,12 @@ pub fn parts<'a>(
     if id.is_empty() || id.contains(['/', '[', ']', ' ']) {
         fail!("'name' must be the id of a repository");
     }
-    let mut files = files_in(context, FOLDER, "repo")?
+    let is_zypper = context.packages()?.family == Family::Zypper;
+    let folder = if is_zypper { "/etc/zypp/repos.d" } else { "/etc/yum.repos.d" };
+    let mut files = files_in(context, folder, "repo")?
         .into_iter()
         .map(|(path, text)| (path, Document::parse(&text, "=")));
-    let own_path = format!("{FOLDER}/{id}.repo");
+    let own_path = format!("{folder}/{id}.repo");
     let (path, old) = match files.find(|(_, document)| document.sections.contains_key(id)) {
         Some(found) => found,
         None => (

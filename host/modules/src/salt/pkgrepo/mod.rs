@@ -37,6 +37,9 @@ const DNF_OPTIONS: &str = "bandwidth baseurl cost countme deltarpm enabled_metad
     module_hotfixes password pkg_gpgcheck priority proxy proxy_password proxy_username repo_gpgcheck retries \
     skip_if_unavailable sslcacert sslclientcert sslclientkey sslverify throttle timeout type url username";
 
+/// The argument that lets zypper trust a new repository's keys.
+const IMPORTS_KEYS: &str = "gpgautoimport";
+
 arguments! {
     /// The arguments that `pkgrepo.managed` and `pkgrepo.absent` share.
     pub struct Repository {
@@ -71,14 +74,20 @@ impl Repository {
         let family = context.packages()?.family;
         let parts = match family {
             Family::Apt => apt::parts(context, self, is_wanted)?,
-            Family::Dnf => dnf::parts(context, self, is_wanted)?,
-            Family::Apk => fail!("only repositories of apt and dnf are supported"),
+            Family::Dnf | Family::Zypper => dnf::parts(context, self, is_wanted)?,
+            Family::Apk | Family::Pacman => {
+                fail!("only repositories of apt, dnf and zypper are supported")
+            }
         };
         let plan = Plan::all(format_args!("Repository {}", redact(&self.name)), parts)?;
         Ok(plan.then(move |_| {
             context.packages()?.expire_lists();
             if family == Family::Apt && self.refresh {
                 refresh_lists(context, Some(true), &Options::default())
+            } else if family == Family::Zypper && is_wanted && context.extra.flag(IMPORTS_KEYS) {
+                let zypper =
+                    context.program("zypper").args(["--non-interactive", "--gpg-auto-import-keys"]);
+                zypper.args(["refresh", "--", &self.name]).finish()
             } else {
                 Ok(())
             }
@@ -129,7 +138,7 @@ arguments! {
 
 impl State for Managed {
     fn takes(&self, argument: &str) -> bool {
-        DNF_OPTIONS.split(' ').any(|option| option == argument)
+        argument == IMPORTS_KEYS || DNF_OPTIONS.split(' ').any(|option| option == argument)
     }
 
     fn validate(&self, _: &Context) -> Result {

@@ -5,11 +5,41 @@ use hostctl_minion::Minion;
 use hostctl_value::Value;
 
 use crate::function::{Answer, in_guest, on_controller};
+
 use crate::module::Module;
 use crate::signature::Bound;
 
 pub const MODULE: Module = Module {
     functions: &[
+        on_controller(
+            "random.get_str",
+            "length=20, chars=None, lowercase=True, uppercase=True, digits=True, punctuation=True, whitespace=False, printable=False",
+            get_str,
+        ),
+        on_controller("random.hash", "value, algorithm='sha512'", |_, arguments| {
+            let algorithm: hostctl_system::Algorithm = arguments.get("algorithm")?;
+            Ok(Answer::pure(algorithm.digest(arguments.get::<String>("value")?.as_bytes())?))
+        }),
+        on_controller("random.rand_int", "start=1, end=10, seed=None", |_, arguments| {
+            let (start, end): (i64, i64) = (arguments.get("start")?, arguments.get("end")?);
+            let count = end.checked_sub(start).and_then(|span| usize::try_from(span).ok());
+            Ok(Answer::volatile(
+                start + below(count.ok_or_else(|| failure!("'end' is below 'start'"))? + 1)? as i64,
+            ))
+        })
+        .refusing("seed"),
+        on_controller("random.sample", "value, size, seed=None", |_, arguments| {
+            let (mut all, size) = (shuffled(&arguments)?, arguments.get::<usize>("size")?);
+            if size > all.len() {
+                hostctl_lowstate::fail!("'size' is more than there are items");
+            }
+            Ok(Answer::volatile(all.split_off(all.len() - size)))
+        })
+        .refusing("seed"),
+        on_controller("random.shuffle", "value, seed=None", |_, arguments| {
+            shuffled(&arguments).map(Answer::volatile)
+        })
+        .refusing("seed"),
         in_guest("random.seed", "range=10, hash=None"),
         on_controller("|random_bytes", "count", random_bytes),
     ],
@@ -23,4 +53,46 @@ fn random_bytes(_: &Minion, arguments: Bound) -> Result<Answer> {
     let mut bytes = vec![0; count.ok_or_else(|| failure!("it gives at most {MAX_BYTES} bytes"))?];
     getrandom::fill(&mut bytes).map_err(Failure::new)?;
     Ok(Answer::volatile(Value::Bytes(bytes)))
+}
+
+/// A number below `limit`, from the system's source, since it may go into a password.
+fn below(limit: usize) -> Result<usize> {
+    Ok(((u128::from(getrandom::u64().map_err(Failure::new)?) * limit as u128) >> 64) as usize)
+}
+
+fn shuffled(arguments: &Bound) -> Result<Vec<Value>> {
+    let mut items =
+        arguments["value"].as_list().ok_or_else(|| failure!("'value' must be a list"))?.to_vec();
+    for last in 1..items.len() {
+        items.swap(last, below(last + 1)?);
+    }
+    Ok(items)
+}
+
+fn get_str(_: &Minion, arguments: Bound) -> Result<Answer> {
+    let is_wanted = |next: &char| {
+        let is_space = matches!(next, ' ' | '\t'..='\r');
+        let classes = [
+            ("lowercase", next.is_ascii_lowercase()),
+            ("uppercase", next.is_ascii_uppercase()),
+            ("digits", next.is_ascii_digit()),
+            ("punctuation", next.is_ascii_punctuation()),
+            ("whitespace", is_space),
+            ("printable", is_space || next.is_ascii_graphic()),
+        ];
+        classes.iter().any(|(class, is_in)| *is_in && arguments.flag(class))
+    };
+    let pool: Vec<char> = match arguments["chars"].as_str() {
+        Some(given) => given.chars().collect(),
+        None => ('\0'..='~').filter(is_wanted).collect(),
+    };
+    let length = arguments
+        .get::<usize>("length")
+        .ok()
+        .filter(|length| *length <= MAX_BYTES && !pool.is_empty());
+    let length = length
+        .ok_or_else(|| failure!("it needs some characters, and a length of at most {MAX_BYTES}"))?;
+    Ok(Answer::volatile(
+        (0..length).map(|_| Ok(pool[below(pool.len())?])).collect::<Result<String>>()?,
+    ))
 }

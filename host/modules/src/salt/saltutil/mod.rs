@@ -3,11 +3,14 @@
 use hostctl_lowstate::{Call, Request, Result, Returned, RunnerJob};
 use hostctl_value::{Map, Value};
 
+use crate::arguments::arguments;
 use crate::ask::Ask;
 use crate::context::Context;
 use crate::function::{Function, Runner, command, pure, runner, runner_call};
 use crate::module::Module;
+use crate::plan::Plan;
 use crate::signature::Bound;
+use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
     functions: &[
@@ -40,7 +43,12 @@ pub const MODULE: Module = Module {
         sync_master("saltutil.sync_states"),
         sync_master("saltutil.sync_utils"),
     ],
-    ..Module::EMPTY
+    states: &[
+        state::<Synced>("saltutil.sync_all"),
+        state::<Synced>("saltutil.sync_grains"),
+        state::<Synced>("saltutil.sync_modules"),
+        state::<Synced>("saltutil.sync_states"),
+    ],
 };
 
 const SYNC: &str =
@@ -63,4 +71,15 @@ fn call_runner(arguments: Bound) -> Result<Call> {
         (arguments["name"].to_string(), arguments["arg"].one_or_many().into());
     let more: Map = arguments.get("kwarg")?;
     Ok(Call { function, positional, keywords: arguments.extra.into_iter().chain(more).collect() })
+}
+
+arguments! {
+    /// The states `saltutil.sync_all` and its kin.
+    pub struct Synced { _refresh: bool }
+}
+
+impl State for Synced {
+    fn check<'a>(&'a self, _: &'a Context) -> Result<Plan<'a>> {
+        Plan::unchanged("The tree's modules are read where they lie")
+    }
 }

@@ -44,3 +44,24 @@ pub fn control(context: &Context, arguments: Bound, action: &str) -> Result<Retu
 pub fn systemctl_reload(context: &Context, _: Bound) -> Result<Returned> {
     context.system.init().reload_units().map(|()| true.into())
 }
+
+pub fn negated(answer: Result<Returned>) -> Result<Returned> {
+    Ok((!answer?.value.is_truthy()).into())
+}
+
+pub fn set_boot(context: &Context, arguments: Bound, enabled: bool) -> Result<Returned> {
+    let (name, given) = (arguments.get::<Word>("name")?, &arguments.named);
+    unmask(context, &name, given.flag("unmask"), given.flag("unmask_runtime"))?;
+    context.system.init().set_boot(&name, enabled).map(|()| true.into())
+}
+
+pub fn set_mask(context: &Context, arguments: Bound, masked: bool) -> Result<Returned> {
+    let name = arguments.get::<Word>("name")?;
+    context.system.init().set_mask(&name, masked, arguments.flag("runtime")).map(|()| true.into())
+}
+
+/// The services whose setting for boot, such as `enabled`, is `wanted`.
+pub fn list(context: &Context, wanted: fn(&str) -> bool) -> Result<Returned> {
+    let all = context.system.init().boot_settings()?.into_iter();
+    Ok(Vec::from_iter(all.filter(|(_, setting)| wanted(setting)).map(|(name, _)| name)).into())
+}

@@ -10,12 +10,50 @@ use hostctl_value::map;
 use crate::arguments::{Word, arguments, same_arguments};
 use crate::context::Context;
 use crate::function::{command, probe};
+
 use crate::module::Module;
 use crate::plan::{Plan, old_and_new};
 use crate::state::{Reaction, State, state};
 
 pub const MODULE: Module = Module {
     functions: &[
+        command("service.disable", "name", |context, arguments| {
+            functions::set_boot(context, arguments, false)
+        }),
+        probe("service.disabled", "name", |context, arguments| {
+            functions::negated(functions::enabled(context, arguments))
+        }),
+        command(
+            "service.enable",
+            "name, *, unmask=False, unmask_runtime=False",
+            |context, arguments| functions::set_boot(context, arguments, true),
+        ),
+        command("service.force_reload", STARTING, |context, arguments| {
+            functions::control(context, arguments, "force-reload")
+        }),
+        probe("service.get_all", "", |context, _| functions::list(context, |_| true)),
+        probe("service.get_disabled", "", |context, _| {
+            functions::list(context, |setting| setting == "disabled")
+        }),
+        probe("service.get_enabled", "", |context, _| {
+            functions::list(context, |setting| setting == "enabled")
+        }),
+        command("service.mask", MASKING, |context, arguments| {
+            functions::set_mask(context, arguments, true)
+        }),
+        probe("service.masked", MASKING, |context, arguments| {
+            Ok(context
+                .system
+                .init()
+                .is_masked(&arguments.get::<Word>("name")?, arguments.flag("runtime"))
+                .into())
+        }),
+        probe("service.missing", "name", |context, arguments| {
+            functions::negated(functions::available(context, arguments))
+        }),
+        command("service.unmask", MASKING, |context, arguments| {
+            functions::set_mask(context, arguments, false)
+        }),
         probe("service.available", "name", functions::available),
         probe("service.enabled", "name", functions::enabled),
         probe("service.status", "name, sig=None", functions::status),
@@ -44,6 +82,7 @@ pub const MODULE: Module = Module {
     ..Module::EMPTY
 };
 
+const MASKING: &str = "name, runtime=False";
 /// The signature of the functions that start a service, or start it again.
 const STARTING: &str = "name, no_block=False, unmask=False, unmask_runtime=False";
 

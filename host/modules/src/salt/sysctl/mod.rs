@@ -1,4 +1,4 @@
-//! `sysctl.present`.
+//! The `sysctl` module.
 
 use std::path::PathBuf;
 
@@ -7,14 +7,43 @@ use hostctl_value::map;
 
 use super::file::edit::terminated;
 use super::file::write::Write;
-use crate::arguments::{Line, Word, arguments};
+use crate::arguments::{Arguments, Line, Word, arguments};
 use crate::context::Context;
+use crate::function::{command, probe};
 use crate::module::Module;
 use crate::plan::Plan;
-use crate::state::{State, state};
+use crate::signature::Bound;
+use crate::state::{State, apply_now, state};
 
-pub const MODULE: Module =
-    Module { states: &[state::<Present>("sysctl.present")], ..Module::EMPTY };
+pub const MODULE: Module = Module {
+    functions: &[
+        command("sysctl.assign", "name, value", |context, arguments| {
+            let wanted = parameter(context, &arguments)?;
+            context
+                .files()
+                .write_in_place(&wanted.live_path(), &wanted.value)
+                .or_cannot("set", wanted.live_path())?;
+            Ok(map! { &*wanted.name => &*wanted.value }.into())
+        }),
+        probe("sysctl.get", "name", |context, mut arguments| {
+            arguments.named.insert("value", "");
+            let path = parameter(context, &arguments)?.live_path();
+            Ok(String::from_utf8_lossy(&context.files().read(&path).or_cannot("read", &path)?)
+                .trim_end()
+                .into())
+        }),
+        command("sysctl.persist", "name, value, config=None", |context, arguments| {
+            Ok(if apply_now::<Present>(context, arguments.named)?.is_empty() {
+                "Already set"
+            } else {
+                "Updated"
+            }
+            .into())
+        }),
+    ],
+    states: &[state::<Present>("sysctl.present")],
+    ..Module::EMPTY
+};
 
 arguments! {
     /// The state `sysctl.present`.
@@ -92,4 +121,9 @@ impl State for Present {
             },
         )
     }
+}
+
+fn parameter(context: &Context, arguments: &Bound) -> Result<Present> {
+    let parameter = Present::read(&arguments.named)?;
+    parameter.validate(context).map(|()| parameter)
 }

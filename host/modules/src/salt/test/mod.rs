@@ -1,18 +1,38 @@
 //! The `test` module: functions and states that only report.
 
-use hostctl_lowstate::{Outcome, Result, fail, field};
+use hostctl_lowstate::{Outcome, Result, Returned, fail, field};
 use hostctl_value::{Map, Value, map};
 
 use crate::arguments::{Argument, arguments, same_arguments};
 use crate::ask::Ask;
 use crate::context::Context;
-use crate::function::pure;
+use crate::function::{command, pure};
+
 use crate::module::Module;
 use crate::plan::{Plan, old_and_new};
 use crate::state::{Reaction, State, state};
 
 pub const MODULE: Module = Module {
     functions: &[
+        pure("test.arg", "*args, **kwargs", |_, arguments| {
+            Ok(map! { "args" => arguments.rest, "kwargs" => arguments.extra }.into())
+        }),
+        pure("test.exception", "message='Test Exception'", |_, arguments| {
+            fail!("{}", arguments["message"])
+        }),
+        pure("test.kwarg", "**kwargs", |_, arguments| Ok(arguments.extra.into())),
+        pure("test.retcode", "code=42", |_, arguments| {
+            Ok(Returned { value: true.into(), status: arguments.get("code")? })
+        }),
+        command("test.sleep", "length", |context, arguments| {
+            let length: std::time::Duration = arguments.get("length")?;
+            if context.run.settings.command_limits.is_some_and(|limits| length > limits.time) {
+                fail!("that is longer than limits.command_seconds");
+            }
+            std::thread::sleep(length);
+            Ok(true.into())
+        }),
+        pure("test.version", "", |context, _| Ok(context.grain("saltversion")?.into())),
         pure("test.echo", "text", |_, arguments| Ok(arguments["text"].clone().into())),
         pure("test.false", "", |_, _| Ok(false.into())),
         pure("test.ping", "**kwargs", |_, _| Ok(true.into())),

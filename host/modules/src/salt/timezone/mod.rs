@@ -1,4 +1,4 @@
-//! `timezone.system`.
+//! The `timezone` module.
 
 use std::path::Path;
 
@@ -9,12 +9,32 @@ use hostctl_value::Map;
 use super::file::write::Write;
 use crate::arguments::{Word, arguments};
 use crate::context::Context;
+use crate::function::{command, probe};
 use crate::module::Module;
 use crate::plan::Plan;
-use crate::state::{State, state};
+use crate::state::{State, apply_now, state};
 
-pub const MODULE: Module =
-    Module { states: &[state::<System>("timezone.system")], ..Module::EMPTY };
+pub const MODULE: Module = Module {
+    functions: &[
+        probe("timezone.get_zone", "", |context, _| {
+            let link = context.files().read_link(LOCAL_TIME).unwrap_or_default();
+            let linked =
+                link.to_string_lossy().split_once("zoneinfo/").map(|(_, zone)| zone.to_owned());
+            let named = context
+                .files()
+                .read_text("/etc/timezone".as_ref())?
+                .map(|text| text.trim().to_owned());
+            Ok(linked.or(named).unwrap_or("UTC".into()).into())
+        }),
+        command("timezone.set_zone", "timezone", |context, arguments| {
+            let arguments =
+                hostctl_value::map! { "name" => arguments["timezone"].clone(), "utc" => false };
+            apply_now::<System>(context, arguments).map(|_| true.into())
+        }),
+    ],
+    states: &[state::<System>("timezone.system")],
+    ..Module::EMPTY
+};
 
 const LOCAL_TIME: &str = "/etc/localtime";
 

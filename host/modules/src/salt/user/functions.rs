@@ -26,10 +26,19 @@ fn groups_of(context: &Context, user: &AccountEntry) -> Result<Value> {
 }
 
 pub fn info(context: &Context, arguments: Bound) -> Result<Returned> {
-    let Some(user) = named(context, &arguments)? else { return Ok(Map::new().into()) };
+    let user = named(context, &arguments)?.map(|user| describe(context, &user));
+    Ok(user.transpose()?.unwrap_or_default().into())
+}
+
+pub fn getent(context: &Context, _: Bound) -> Result<Returned> {
+    let all = context.accounts().entries("passwd", &[])?;
+    Ok(all.iter().map(|user| describe(context, user)).collect::<Result<Value>>()?.into())
+}
+
+fn describe(context: &Context, user: &AccountEntry) -> Result<Map> {
     let mut info = map! {
         "gid" => user.number(3),
-        "groups" => groups_of(context, &user)?,
+        "groups" => groups_of(context, user)?,
         "home" => user.field(5),
         "name" => user.field(0),
         "passwd" => user.field(1),
@@ -40,7 +49,7 @@ pub fn info(context: &Context, arguments: Bound) -> Result<Returned> {
     info.extend(
         ["fullname", "roomnumber", "workphone", "homephone", "other"].into_iter().zip(details),
     );
-    Ok(info.into())
+    Ok(info)
 }
 
 pub fn list_groups(context: &Context, arguments: Bound) -> Result<Returned> {

@@ -1,12 +1,14 @@
 //! The `user` module, with the states `user.present` and `user.absent`.
 
+mod changing;
 mod functions;
 mod password;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use hostctl_lowstate::{Result, fail};
+use changing::change;
+use hostctl_lowstate::{Result, Returned, fail};
 use hostctl_system::accounts::User;
 use hostctl_system::files::{Attributes, Links};
 use hostctl_system::processes::Program;
@@ -15,13 +17,30 @@ use password::Password;
 
 use crate::arguments::{Line, Word, arguments};
 use crate::context::Context;
-use crate::function::probe;
+use crate::function::{command, probe};
 use crate::module::Module;
 use crate::plan::Plan;
+use crate::signature::Bound;
 use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
     functions: &[
+        command(
+            "user.add",
+            "name, uid=None, gid=None, groups=None, home=None, shell=None, unique=True, system=False, fullname='', \
+     roomnumber='', workphone='', homephone='', other='', createhome=True, *, nologinit=False, usergroup=None",
+            |context, arguments| change::<Present>(context, arguments, false),
+        ),
+        command("user.chfullname", "name, fullname", amend),
+        command("user.chgid", "name, gid", amend),
+        command("user.chgroups", "name, groups, append=False", amend),
+        command("user.chhome", "name, home, persist=False", amend),
+        command("user.chshell", "name, shell", amend),
+        command("user.chuid", "name, uid", amend),
+        command("user.delete", "name, remove=False, force=False", |context, arguments| {
+            change::<Absent>(context, arguments, true)
+        }),
+        probe("user.getent", "refresh=False", functions::getent),
         probe("user.info", "name", functions::info),
         probe("user.list_groups", "name", functions::list_groups),
         probe("user.list_users", "", functions::list_users),
@@ -31,6 +50,10 @@ pub const MODULE: Module = Module {
     states: &[state::<Absent>("user.absent"), state::<Present>("user.present")],
     ..Module::EMPTY
 };
+
+fn amend(context: &Context, arguments: Bound) -> Result<Returned> {
+    change::<Present>(context, arguments, true)
+}
 
 /// The exit status of `userdel` when it could not remove a home directory or a mail spool.
 const LEFT_FILES: i32 = 12;
