@@ -31,9 +31,4 @@ salt.state.State.check_refresh = lambda *_: None
 ran = salt.client.Caller("/site/minion").cmd("state.apply", "s", test=sys.argv[1] == "True")
 if not isinstance(ran, dict):
     sys.exit(ran)
-# Changes may hold bytes, and only whether there are any is compared.
-json.dump(
-    {"local": {key: each | {"changes": bool(each["changes"])} for key, each in ran.items()}},
-    sys.stdout,
-    default=str,
-)
+json.dump({"local": ran}, sys.stdout, default=str)

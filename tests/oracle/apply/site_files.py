@@ -12,7 +12,8 @@ from apply.trials import Trial
 SITE = Path("/site")
 PILLAR = {
     "text": "from pillar", "map": {"inner": "a\nb\n"}, "list": ["a", "b"], "number": 0,
-    "nothing": None, "blank": "",
+    "nothing": None, "blank": "", "encoded": "aGk=\n",
+    "x509_signing_policies": {"web": [{"O": "Policy"}, {"days_valid": 200}, {"keyUsage": "critical keyEncipherment"}]},
 }  # fmt: skip
 FILES = {
     "minion": "id: m\nfile_client: local\nfile_roots: {base: [/site/states]}\n"
@@ -24,6 +25,8 @@ FILES = {
     "states/template": "word {{ word | default('none') }}\n",
     "states/binary": "\0\1\xff\xfe",
     "states/empty": "",
+    "states/fix.patch": "--- a/p\n+++ b/p\n@@ -1,2 +1,2 @@\n one\n-two\n+{{ 2 }}\n",
+    "states/requirements.txt": "other\n",
     "states/script": "#!/bin/sh\nprintf '%s\\n' \"$@\" \"$A\" '{{ 1 }}' >out\n",
     "states/tree/a": "{{ 1 + 1 }}\n",
     "states/tree/b.txt": "b\n",

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import yaml
 
+from apply import facts
 from apply.trials import Trial, folder_of
 
 # Each path, or each fact about the machine, with a description to compare.
@@ -44,16 +45,17 @@ class Machine:
     def __init__(self) -> None:
         self.users = {user.pw_uid: user.pw_name for user in pwd.getpwall()}
         self.groups = {group.gr_gid: group.gr_name for group in grp.getgrall()}
+        facts.database.cache_clear()
         grains = Path("/site/grains")
         self.grains = (grains.exists() and yaml.safe_load(grains.read_text())) or {}
 
     def snapshot(self, trial: Trial) -> Snapshot:
         folder = Path(folder_of(trial.number))
-        found = {
-            TIME.sub("TIME", str(path.relative_to(folder))): self.describe(path)
-            for parent, folders, files in os.walk(folder)
-            for path in map(Path(parent).joinpath, sorted(folders + files))
-        }
+        found = {}
+        for parent, folders, files in os.walk(folder):
+            for path in map(Path(parent).joinpath, sorted(folders + files)):
+                found[TIME.sub("TIME", str(path.relative_to(folder)))] = self.describe(path)
+            folders[:] = [name for name in folders if name not in facts.OPAQUE]
         return found | self.facts(trial)
 
     def describe(self, path: Path) -> str:
@@ -63,11 +65,16 @@ class Machine:
             return f"link {owner} {path.readlink()}"
         mode = f"{stat.S_IMODE(about.st_mode):o}"
         time = f" at {int(about.st_mtime)}" if about.st_mtime < 1e6 else ""
-        content = "folder" if path.is_dir() else f"file {path.read_bytes()!r}"
+        content = "folder" if path.is_dir() else f"node {stat.S_IFMT(about.st_mode):o} {about.st_rdev}"
+        if path.is_file():
+            shared = f" of {about.st_nlink} names" if about.st_nlink > 1 else ""
+            content = f"file {facts.content(path)}{shared}"
         return f"{mode} {owner}{time} {content}"
 
     def facts(self, trial: Trial) -> Snapshot:
         own = re.compile(f"n{trial.number}[a-z]")
+        if trial.family in facts.FAMILIES:
+            return {trial.family: facts.FAMILIES[trial.family](trial.number)}
         if trial.family == "grains":
             grains = {key: value for key, value in self.grains.items() if own.match(key)}
             return {"grains": yaml.safe_dump(grains, default_flow_style=True)}

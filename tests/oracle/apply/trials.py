@@ -12,8 +12,12 @@ from grammar import Grammar
 # Each family's share of the trials. Those that start many programs are slow in Salt.
 FAMILIES = {
     "file": 62, "cmd": 7, "archive": 5, "ini": 5, "conditions": 4, "requisites": 5, "module": 3,
-    "host": 2, "grains": 1, "accounts": 3, "cron": 2, "pkg": 1,
+    "host": 2, "grains": 1, "accounts": 3, "cron": 2, "pkg": 1, "functions": 8, "upkeep": 8, "mount": 3,
+    "x509": 2, "alias": 1, "environ": 1, "kmod": 1, "http": 1, "git": 1, "postgres": 1,
+    "blockdev": 0.3, "virtualenv": 0.1,
 }  # fmt: skip
+# Salt 3008 no longer has these states.
+OLD_FAMILIES = {"apache": 4, "gem": 2, "npm": 1}
 ODD_VALUES: list[object] = [None, None, None, "", "", 0, [], {}, False, True, "x", ["x"]]
 
 # An odd value for one of these stops Salt's whole run, or reaches outside the trial.
@@ -51,7 +55,8 @@ class Trials:
         self.grammar = Grammar(Path(__file__).with_name("trials.grammar").read_text(), chance)
 
     def trial(self, number: int) -> Trial:
-        [family] = self.chance.choices(self.families, [FAMILIES[name] for name in self.families])
+        shares = [(FAMILIES | OLD_FAMILIES)[name] for name in self.families]
+        [family] = self.chance.choices(self.families, shares)
         text = self.grammar.expand(family, 20).replace("№", str(number))
         entries = yaml.safe_load("[" + re.sub("(?<!E)@", folder_of(number), text) + "]")
         states = [entry for entry in entries if "fun" in entry]
@@ -61,7 +66,9 @@ class Trials:
 
     def spoil(self, state: State, family: str) -> str | None:
         """Sometimes gives an argument an odd value, or adds one that Salt does not declare."""
-        shared = {"cron": ["user"]}.get(family, [])
+        shared = {"cron": ["user"], "mount": ["config"], "npm": ["dir"], "git": ["target"]}.get(family, [])
+        if family == "functions":
+            return None
         keys = [key for key in state if not NEVER_ODD.fullmatch(key) and key not in shared]
         draw = self.chance.random()
         if draw < 0.03:

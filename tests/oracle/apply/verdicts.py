@@ -6,6 +6,8 @@ from apply.pair import Pair, changes_nothing, fails, foretells
 from apply.snapshot import Snapshot
 
 SILENT = "a silent difference"
+# The keys of a function's value that differ from one run to the next, or that are for people.
+VOLATILE = {"pid", "inode", "atime", "ctime", "mtime", "st_atime", "st_ctime", "st_mtime", "comment", "errors"}
 TRUE_CHANGES = "`changes` says whether anything changed"
 TRUE_PREVIEW = "A preview says what the run will do"
 LATE_FAILURE = "A preview may miss a failure"
@@ -51,6 +53,20 @@ def explain_preview(pair: Pair) -> str | None:
     return TRUE_PREVIEW if foretells(pair.hostctl) else None
 
 
+def without_volatile(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: without_volatile(inner) for key, inner in value.items() if key not in VOLATILE}
+    return list(map(without_volatile, value)) if isinstance(value, list) else value
+
+
+def reports_alike(pair: Pair) -> bool:
+    """Whether a function gives Salt's value, or a state that succeeds has Salt's keys in `changes`."""
+    salt, ours = pair.salt.runs[1].last_changes, pair.hostctl.runs[1].last_changes
+    if pair.trial.family == "functions":
+        return fails(pair.salt) or without_volatile(salt) == without_volatile(ours)
+    return fails(pair.salt) or not ours or salt.keys() <= ours.keys()
+
+
 def verdict(pair: Pair) -> str:
     salt, ours = pair.salt, pair.hostctl
     if ours.refusal:
@@ -59,6 +75,8 @@ def verdict(pair: Pair) -> str:
         return SILENT
     if [run.results for run in salt.runs[1:]] == [run.results for run in ours.runs[1:]]:
         found = [explain_machines(pair), explain_changes(pair), explain_preview(pair)]
+        if None not in found and not reports_alike(pair):
+            return next((name for name, holds in KNOWN.items() if holds(pair)), SILENT)
         if None not in found:
             agreed = "both fail" if fails(salt) else "same"
             return next((name for name in found if name and name != "same"), agreed)

@@ -12,8 +12,9 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from apply import site_files
+from apply import services, site_files
 from apply.snapshot import Machine, Snapshot, prepare
 from apply.trials import Trial
 
@@ -23,7 +24,8 @@ ENTER = """
     for path; do mkdir -p "root$path"; mount --bind -o ro "$path" "root$path"; done
     mount -t proc none root/proc; mount -t tmpfs none root/run; mount -t tmpfs none root/dev
     for name in null zero random urandom; do cp -a /dev/$name root/dev; done
-    ln -s /proc/self/fd root/dev/fd; mkdir root/dev/shm"""
+    ln -s /proc/self/fd root/dev/fd; mkdir root/dev/shm; chmod 1777 root/dev/shm
+    mount -t sysfs none root/sys; ip link set lo up"""
 SALT = Path(__file__).with_name("salt_apply.py").read_text()
 ENVIRONMENT = {
     "HOME": "/root", "LANG": "C.UTF-8", "PATH": "/usr/sbin:/usr/bin", "SHELL": "/bin/sh",
@@ -39,6 +41,8 @@ class Run:
     changes: list[bool]
     comment: str
     machine: Snapshot
+    last_changes: dict[str, Any]
+    """The changes of the last state, in full."""
 
 
 @dataclass
@@ -71,6 +75,7 @@ def start(hostctl: str, is_preview: bool) -> subprocess.CompletedProcess[str]:
 
 def apply(trials: list[Trial], hostctl: str) -> dict[int, History]:
     site_files.write(trials)
+    services.start(trials)
     for trial in trials:
         prepare(trial)
     machine = Machine()
@@ -96,16 +101,18 @@ def apply(trials: list[Trial], hostctl: str) -> dict[int, History]:
                 [each["result"] for each in own],
                 [bool(each["changes"]) for each in own],
             )
-            run = Run(results, changes, str(own[-1]["comment"]), machine.snapshot(trial))
+            comment, last_changes = str(own[-1]["comment"]), own[-1]["changes"]
+            run = Run(results, changes, comment, machine.snapshot(trial), last_changes)
             histories[trial.number].runs.append(run)
     return histories
 
 
 def main() -> None:
-    scratch, hostctl = sys.argv[1:]
+    scratch, hostctl, salt = sys.argv[1:]
+    ENVIRONMENT.update({"PYTHONPATH": salt} if salt else {})
     if os.getpid() != 1:
         sys.exit("this must run in namespaces of its own")
-    shared = {sys.prefix, os.path.dirname(hostctl) or sys.prefix}
+    shared = {sys.prefix, os.path.dirname(hostctl) or sys.prefix, salt or sys.prefix}
     trials = pickle.load(sys.stdin.buffer)
     subprocess.run(["sh", "-ec", ENTER, scratch, *shared], check=True)
     os.chroot(f"{scratch}/root")
