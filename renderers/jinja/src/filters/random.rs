@@ -22,14 +22,8 @@ pub const FILTERS: Registry = &[
                 .ok_or_else(|| items.mismatch("a sequence")),
         }
     }),
-    ("random_sample", |vm, args| {
-        args.bind(["value", "size", "seed?"])
-            .and_then(|[items, size, seed]| sample(vm, &items, size.int()?, &seed))
-    }),
-    ("random_shuffle", |vm, args| {
-        args.bind(["value", "seed?"])
-            .and_then(|[items, seed]| sample(vm, &items, items.len()? as i64, &seed))
-    }),
+    ("random_sample", sample_of),
+    ("random_shuffle", shuffle),
     ("random_str", |vm, args| {
         let size = args.one()?.size_or(32)?;
         Ok(BASE64_STANDARD.encode(bytes(vm, size)?)[..size].into())
@@ -42,17 +36,47 @@ pub const FILTERS: Registry = &[
     }),
 ];
 
-pub const FUNCTIONS: Registry = &[("random.seed", |vm, args| {
-    let [bound, seed] = args.bind(["range?", "hash?"])?;
-    let seed = seed.given().cloned().or_else(|| vm.grains.get_text("id")).unwrap_or_default();
+pub const FUNCTIONS: Registry = &[
+    ("random.rand_int", |vm, args| {
+        let [start, end, seed] = args.bind(["start?", "end?", "seed?"])?;
+        let start = start.int_or(1)?;
+        let count = end.int_or(10)?.saturating_sub(start).saturating_add(1);
+        let offset = match seed.given() {
+            Some(seed) => seeded_below(seed, count)?,
+            None if count > 0 => below(vm, count as u64)? as i64,
+            None => fail!("'end' is below 'start'"),
+        };
+        Ok(Obj::Int(start + offset))
+    }),
+    ("random.sample", sample_of),
+    ("random.seed", |vm, args| {
+        let [bound, seed] = args.bind(["range?", "hash?"])?;
+        let seed = seed.given().cloned().or_else(|| vm.grains.get_text("id")).unwrap_or_default();
+        seeded_below(&seed, bound.int_or(10)?).map(Obj::Int)
+    }),
+    ("random.shuffle", shuffle),
+];
+
+/// The number that Python draws first after it is given this seed.
+fn seeded_below(seed: &Obj, bound: i64) -> Result<i64> {
     let mut chance = match seed.int() {
         Ok(number) => Seeded::from_number(&number.unsigned_abs().into()),
         Err(_) => Seeded::from_text(seed.bytes()?),
     };
-    let bound = u32::try_from(bound.int_or(10)?).ok().filter(|bound| *bound > 0);
-    let bound = bound.ok_or_else(|| error!("random.seed() needs a range from 1 to 2**32 - 1"))?;
-    Ok(Obj::Int(chance.below(bound).into()))
-})];
+    let bound = u32::try_from(bound).ok().filter(|bound| *bound > 0);
+    let bound = bound.ok_or_else(|| error!("a seed needs a range from 1 to 2**32 - 1"))?;
+    Ok(chance.below(bound).into())
+}
+
+fn sample_of(vm: &Vm, args: Args) -> Result<Obj> {
+    let [items, size, seed] = args.bind(["value", "size", "seed?"])?;
+    sample(vm, &items, size.int()?, &seed)
+}
+
+fn shuffle(vm: &Vm, args: Args) -> Result<Obj> {
+    let [items, seed] = args.bind(["value", "seed?"])?;
+    sample(vm, &items, items.len()? as i64, &seed)
+}
 
 fn bytes(vm: &Vm, count: usize) -> Result<Vec<u8>> {
     Ok(call_host(vm, "|random_bytes", Args::of([count.into()]))?.bytes()?.to_vec())
