@@ -67,7 +67,7 @@ fn a_wrong_setting_is_named_before_any_work() {
         ("a: 1\nb: [", "test.conf:2"),
         ("limits: {memory: 1}", "'limits.memory' is not one of memory_mb"),
         ("limits: {time_seconds: -1}", "'limits.time_seconds' must be a number above 0"),
-        ("allow: [everything]", "'allow' may list only probes and commands"),
+        ("allow: [everything]", "'allow' may list only probes, commands and secrets"),
         ("fileserver_backend: [svnfs]", "'svnfs'"),
         ("ext_pillar: [nosuch: {}]", "'nosuch' is not supported"),
     ] {

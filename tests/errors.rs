@@ -102,8 +102,7 @@ fn what_is_not_supported_fails_by_name() {
     for (text, name) in [
         ("#!mako\na: 1", "'mako'"),
         ("{{ salt['publish.publish']('*', 'x') }}", "'publish.publish'"),
-        ("{{ 'mine.send' in salt }}", "'mine.send'"),
-        ("{{ 'x' | dns_check(80) }}", "'dns_check'"),
+        ("{{ 'cloud.create' in salt }}", "'cloud.create'"),
     ] {
         site.write("states/a.sls", text);
         site.render("a").fails_with(&["states/a.sls", name]);

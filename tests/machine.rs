@@ -26,10 +26,12 @@ fn detected_grains_agree_with_the_systems_own_tools() {
 #[test]
 fn every_probe_and_command_is_refused_without_its_own_grant() {
     let site = Site::with(&[]);
+    site.configure("own: {driver: env}");
     let granted = |function: &Function| Some((function.name, grant_for(function.class)?.name()));
     for (name, grant) in table::functions().filter_map(granted) {
+        let argument = if grant == "secrets" { "sdb://own/HOME" } else { "touch @ROOT@/ran" };
         let call = name.strip_prefix('|').map_or_else(
-            || format!("salt['{name}']('touch @ROOT@/ran')"),
+            || format!("salt['{name}']('{argument}')"),
             |filter| format!("'/' | {filter}"),
         );
         let other = if grant == "probes" { "commands" } else { "probes" };

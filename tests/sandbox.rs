@@ -21,6 +21,10 @@ const THREADS: usize = 8;
 struct Clock;
 
 impl Functions for Clock {
+    fn is_for_salt(&self, _: &hostctl_lowstate::Call) -> bool {
+        false
+    }
+
     fn runs_in_guest(&self, _: &str) -> bool {
         false
     }

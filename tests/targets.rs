@@ -45,7 +45,8 @@ fn scripted(messages: Vec<FromHelper>, then: &str) -> Site {
 a: {file.managed: [{name: /a}, {source: 'salt://files/plain.txt'}, {context: {x: 'salt://secret.txt'}}]}
 b: {file.recurse: [{name: /b}, {source: 'salt://files'}, {exclude_pat: '*.key'}]}
 c: {file.managed: [{name: /c}, {source: /etc/template}, {template: jinja}]}
-d: {module.run: [{pillar.get: [shared]}]}";
+d: {module.run: [{pillar.get: [shared]}]}
+e: {module.run: [{cp.get_dir: ['salt://files', /e]}]}";
     let site = site(&format!("cat said; {then}"), states);
     let grains = FromHelper::Done(Ok(Completed::Grains {
         detected: map! { "os" => "Debian" },
@@ -100,6 +101,10 @@ fn a_target_that_asks_for_what_its_states_do_not_name_is_told_nothing_more() {
             ask(0, Request::SetGrain { name: "role".into(), value: "db".into() }),
             "a change of grains",
         ),
+        (ask(0, Request::Setting { name: "secret".into() }), "a setting"),
+        (ask(4, file("salt://secret.txt")), "a file"),
+        (ask(4, file("salt://files/../secret.txt")), "a file"),
+        (ask(4, listing("salt://")), "a folder"),
         (ask(0, Request::Reload { grains: true, pillar: true }), "a reload"),
         (ask(0, Request::RemoteStep { is_preview: false }), "work"),
         (ask(9, file("salt://files/plain.txt")), "a state that it does not have"),
@@ -179,9 +184,9 @@ fn garbage_is_an_error() {
         (vec![], r"printf '\0\0\0\2\377\377'; cat >heard", "garbled"),
         (vec![done(Completed::Call("fine".into()))], "cat >heard", "wrong shape"),
         (vec![done(Completed::Run(refused))], "cat >heard", "wrong shape"),
-        (vec![FromHelper::Starting(4)], "cat >heard", "does not fit"),
+        (vec![FromHelper::Starting(5)], "cat >heard", "does not fit"),
         (vec![FromHelper::Warn(fault)], "cat >heard", "does not fit"),
-        (vec![FromHelper::Starting(1)], r"printf 'boom\33[2J' >&2", "state 2 of 4, 'b'"),
+        (vec![FromHelper::Starting(1)], r"printf 'boom\33[2J' >&2", "state 2 of 5, 'b'"),
     ] {
         apply(&scripted(messages, then)).fails_with(&[words]).never_shows("\x1b");
     }

@@ -117,3 +117,18 @@ fn the_fault_of_another_minions_external_pillar_is_not_quoted() {
     assert!(error.contains("the mine needs the pillar of 'web1'"), "{error}");
     assert!(!error.contains("hunter2"), "{error}");
 }
+
+#[test]
+fn what_a_run_sends_to_the_mine_is_read_by_its_later_states() {
+    let read = |name: &str| format!("{name}: {{module.run: [mine.get: ['*', colour]]}}\n");
+    let states = format!(
+        "send: {{module.run: [mine.send: [colour, red, mine_function: test.echo]]}}\n{}\
+         delete: {{module.run: [mine.delete: [colour]]}}\n{}",
+        read("before"),
+        read("after")
+    );
+    let site = Site::with(&[("states/t.sls", &states)]);
+    let states = site.apply("t").states();
+    let answers = [1, 3].map(|index| &states[index]["changes"]["mine.get"]);
+    assert_eq!(answers, [&json!({"web1": "red"}), &json!({})]);
+}

@@ -7,7 +7,7 @@ use crate::support::{Reply, Site, TOP_OF_A};
 /// The keys of a result that differ from one run to the next.
 const VOLATILE: [&str; 3] = ["duration", "pid", "start_time"];
 
-pub const FILES: [(&str, &str); 15] = [
+pub const FILES: [(&str, &str); 23] = [
     ("data", "text\n"),
     ("pillar/top.sls", TOP_OF_A),
     ("pillar/a.sls", "db: {port: 5432}"),
@@ -16,7 +16,15 @@ pub const FILES: [(&str, &str); 15] = [
     ("states/f/defaults.yaml", "size: 3"),
     ("states/f/m.jinja", "{% set m = {'os': grains.os} %}"),
     ("states/f/v.json", r#"{"v": 1}"#),
+    ("states/f/script", "#!/bin/sh\necho $1"),
+    ("secrets.yaml", "word: open sesame"),
     ("conf/minion.d/engine.conf", "container_engine: podman"),
+    (
+        "conf/minion.d/files.conf",
+        "aliases.file: @ROOT@/work/aliases\nhosts.file: @ROOT@/work/hosts\n\
+         cachedir: @ROOT@/work/cache\npostgres: {bins_dir: @ROOT@/bin, host: db.invalid}\n\
+         file: {driver: yaml, files: [@ROOT@/secrets.yaml]}",
+    ),
     // These stand in for the programs that would change the machine that runs the tests.
     ("bin/apt-get", "#!/bin/sh"),
     ("bin/dpkg", "#!/bin/sh\n[ \"$4\" = eq ]"),
@@ -24,9 +32,34 @@ pub const FILES: [(&str, &str); 15] = [
         "bin/dpkg-query",
         "#!/bin/sh\necho install installed dpkg amd64 1.21\necho install installed libc i386 2.36",
     ),
+    ("bin/df", "#!/bin/sh\necho Filesystem\necho /dev/a 10 4 6 40% /"),
+    ("bin/lsmod", "#!/bin/sh\necho Module Size Used\necho a 1 0"),
+    ("bin/npm", "#!/bin/sh\necho '{\"dependencies\": {\"a\": {\"version\": \"1.0\"}}}'"),
+    (
+        "bin/pip",
+        r#"#!/bin/sh
+[ $1 = freeze ] && exec echo a==1.0
+echo '[{"name": "a", "version": "1.0", "latest_version": "2.0", "latest_filetype": "wheel"}]'"#,
+    ),
+    ("bin/psql", "#!/bin/sh\necho the server is down >&2; exit 2"),
     ("bin/pgrep", "#!/bin/sh\nexit 1"),
     ("bin/podman", "#!/bin/sh\necho the engine is down >&2; exit 125"),
     ("bin/systemctl", "#!/bin/sh\necho enabled"),
+];
+
+/// More stand-ins, which print their own command line.
+const ECHOING: &str = "a2disconf a2dismod a2dissite a2enconf a2enmod a2ensite apt-cache apt-mark blkid chattr \
+    crontab gem gpasswd groupadd groupdel groupmod halt invoke-rc.d locale-gen localectl mkfs modprobe mount \
+    newaliases ping poweroff rmmod service shutdown swapoff swapon sync timedatectl umount update-alternatives \
+    update-locale update-rc.d useradd userdel usermod virtualenv";
+
+/// The files that calls may change. They are made anew for each.
+const WORK: [(&str, &str); 5] = [
+    ("work/aliases", "root: admin\n"),
+    ("work/file", "port 22\n#key\n"),
+    ("work/fstab", "tmpfs /m tmpfs ro 0 0\n"),
+    ("work/hosts", "10.0.0.1 a\n"),
+    ("work/ini", "[main]\nkey = value\n"),
 ];
 
 /// One line of `calls.txt`.
@@ -68,8 +101,11 @@ fn without_volatile(mut value: Value) -> Value {
 
 fn run(site: &Site, command: &str, words: Vec<String>) -> Reply {
     _ = std::fs::remove_file(site.path("conf/grains"));
+    _ = std::fs::remove_dir_all(site.path("work"));
+    WORK.iter().for_each(|(path, text)| site.write(path, text));
     let path = format!("{}:{}", site.path("bin").display(), std::env::var("PATH").unwrap());
-    let mut command = site.hostctl(&format!("{command} -c conf --grains grains.json --out json"));
+    let mut command =
+        site.hostctl(&format!("{command} -c conf --grains grains.json --out json --allow secrets"));
     Reply::of(command.args(words).env("PATH", path))
 }
 
@@ -143,6 +179,9 @@ impl Sample {
         let holds = match (answer, self.answer.strip_prefix('!')) {
             (Err(printed), Some(words)) => printed.contains(words),
             (Ok(_), None) if self.answer == "?" => answer == usual,
+            (Ok(value), None) if let Some(part) = self.answer.strip_prefix('~') => {
+                value.to_string().contains(part)
+            }
             (Ok(value), None) => *value == serde_json::from_str::<Value>(&self.answer).unwrap(),
             _ => false,
         };
@@ -158,6 +197,9 @@ pub fn prepared(site: Site) -> Site {
         .iter()
         .filter(|(path, _)| path.starts_with("bin/"))
         .for_each(|(path, _)| site.chmod(path, 0o755));
+    site.write("bin/echoing", "#!/bin/sh\necho ${0##*/} \"$@\"");
+    site.chmod("bin/echoing", 0o755);
+    ECHOING.split_whitespace().for_each(|name| site.link(&format!("bin/{name}"), "echoing"));
     site.chmod("data", 0o640);
     site.link("link", "data");
     site

@@ -1,6 +1,7 @@
 //! The one table of functions, and the one dispatcher.
 
 pub mod callers;
+mod sdb;
 
 use std::collections::BTreeSet;
 
@@ -31,8 +32,10 @@ fn every_function_answers_a_template_the_operator_and_a_state_alike() {
             sample.function == "cmd.retcode"
                 || value.as_str().is_some_and(|text| text.contains("timeout"))
         };
+        let has_only_pid = sample.function == "cmd.run_bg";
         match (sample.by_condition(&site), &usual) {
-            (Ok(holds), Ok(value)) if holds == (is_truthy(value) && !has_failed(value)) => {}
+            (Ok(holds), Ok(value))
+                if holds == ((is_truthy(value) || has_only_pid) && !has_failed(value)) => {}
             (Ok(holds), _) => {
                 faults.push(format!("{} as a condition gave {holds}", sample.function))
             }

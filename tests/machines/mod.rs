@@ -42,6 +42,11 @@ impl Machine {
         Machine::start("tools", &IDLE, &[])
     }
 
+    /// With pacman and zypper.
+    pub fn with_other_managers() -> Machine {
+        Machine::start("others", &IDLE, &[])
+    }
+
     pub fn booted() -> Machine {
         let machine = Machine::start("tools", &["/lib/systemd/systemd"], &[]);
         machine.sh("for _ in $(seq 600); do systemctl is-active -q multi-user.target && exit; sleep 0.1; done; false");

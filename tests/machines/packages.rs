@@ -1,4 +1,4 @@
-//! The same story on apt and on dnf, and apk's command lines.
+//! The same story on apt and on dnf, a shorter one on pacman and zypper, and apk's command lines.
 
 use super::Machine;
 
@@ -172,4 +172,49 @@ fn a_name_with_an_architecture_leaves_the_other_architectures_alone() {
     machine.site.configure("grains: {os_family: RedHat}");
     machine.converges("lib.i686: pkg.removed");
     assert_eq!(machine.sh("rpm -q lib"), "lib-1-1.x86_64");
+}
+
+/// A repository of pacman's with `one` and `two`, both at 2.0-1.
+const PACMAN: &str = r#"
+    mkdir -p /repo /var/lib/pacman /var/cache/pacman/pkg; cd /repo
+    for name in one two; do
+        printf "pkgname = $name\npkgver = 2.0-1\narch = any\n" >.PKGINFO; tar -czf $name.pkg.tar.gz .PKGINFO
+        mkdir $name-2.0-1; printf "%%FILENAME%%\n$name.pkg.tar.gz\n\n%%NAME%%\n$name\n\n%%VERSION%%\n2.0-1\n" >$name-2.0-1/desc
+    done
+    tar -czf own.db ./*-2.0-1 --transform 's|^./||'
+    printf '[options]\nSigLevel = Never\n[own]\nServer = file:///repo\n' >/etc/pacman.conf"#;
+
+#[test]
+#[ignore = "needs tests/machines/run"]
+fn pacman_and_zypper() {
+    // Debian's rpm would keep its database in the home directory, where zypper does not look.
+    let zypper = format!(
+        "mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros
+        {RPMS}"
+    );
+    for (family, prepare, listing) in [
+        ("Arch", PACMAN, "pacman -Q"),
+        ("Suse", &zypper, "rpm -qa --qf '%{NAME} %{EVR}\\n' | sort"),
+    ] {
+        let machine = Machine::with_other_managers();
+        machine.sh(prepare);
+        let grains =
+            format!("os: {family}, os_family: {family}, osarch: x86_64, osmajorrelease: 15");
+        machine.site.configure(&format!("grains: {{{grains}}}"));
+        if family == "Suse" {
+            let repository =
+                "own: {pkgrepo.managed: [baseurl: 'dir:///repo', gpgcheck: 0, enabled: 1]}";
+            machine.apply(repository).is("c");
+            machine.apply(repository).is("s");
+        }
+        machine.apply("both: {pkg.installed: [pkgs: [one, two], refresh: true]}").is("c");
+        assert_eq!(machine.sh(listing), "one 2.0-1\ntwo 2.0-1");
+        machine.apply("one: pkg.installed\ntwo: pkg.removed").is("sc");
+        machine.apply("none: pkg.installed\nall: pkg.uptodate").is("fs");
+        machine.apply("one: pkg.latest\ntwo: pkg.removed").is("ss");
+        assert_eq!(
+            machine.sh("hostctl call -c /site/conf --out json pkg.version one | tr -d ' \\n'"),
+            r#"{"local":"2.0-1"}"#
+        );
+    }
 }

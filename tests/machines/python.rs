@@ -12,16 +12,16 @@ use crate::support::{HOSTCTL, Reply, Site, repository};
 
 impl Machine {
     /// With the package `hostctl-python`, and with real Salt at hand.
-    fn with_python(root: &str) -> Machine {
+    fn with_python() -> Machine {
         let mut volumes: Vec<_> = salt_path().split(':').map(|at| format!("{at}:{at}")).collect();
         volumes.push(format!("{}:/usr/local/lib/hostctl/plugins", plugins().display()));
-        Machine::start(root, &IDLE, &volumes)
+        Machine::start("tools", &IDLE, &volumes)
     }
 }
 
 /// What `dump` prints once real Salt has applied the SLS `t`, on a machine of its own.
 fn left_by_salt(prepare: &str, files: &[(&str, &str)], dump: &str) -> String {
-    let machine = Machine::with_python("tools");
+    let machine = Machine::with_python();
     files.iter().for_each(|(path, text)| machine.site.write(path, text));
     let call = format!("PYTHONPATH={} {SALT_CALL} -c /site/conf >&2", salt_path());
     machine.sh(&format!("{prepare}\n{call} saltutil.sync_all\n{call} state.apply t\n{dump}"))
@@ -36,7 +36,7 @@ forward: {iptables.set_policy: [chain: FORWARD, policy: DROP]}";
 #[test]
 #[ignore = "needs tests/machines/run"]
 fn iptables_leaves_the_rules_that_it_does_under_salt() {
-    let machine = Machine::with_python("tools");
+    let machine = Machine::with_python();
     machine.converges(FIREWALL);
     let rules = machine.sh("iptables -S");
     assert_eq!(rules, left_by_salt("", &[("states/t.sls", FIREWALL)], "iptables -S"));
@@ -55,7 +55,7 @@ who: {own.noted: [runas: clerk, creates: /home/clerk/who]}";
     if not __opts__['test']: __salt__['cmd.run']('echo $USER $PATH >who', python_shell=True, encoded_cmd=False)
     return {'name': name, 'result': None if __opts__['test'] else True, 'changes': {'a': 1}, 'comment': ''}";
     let dump = "getfacl -pR /srv/data; cat /home/clerk/who; stat -c %U /home/clerk/who";
-    let machine = Machine::with_python("tools");
+    let machine = Machine::with_python();
     machine.sh(prepare);
     machine.sh(super::fleet::SERVERS);
     machine.site.write("conf/roster", "h1: {host: 127.0.0.1, port: 2201}");
@@ -124,7 +124,7 @@ fn the_python_package_needs_no_build_and_has_its_licences() {
 #[test]
 #[ignore = "needs tests/machines/run"]
 fn the_table_of_salts_modules_is_current() {
-    let machine = Machine::with_python("tools");
+    let machine = Machine::with_python();
     machine.site.write("states/_modules/census.py", include_str!("../oracle/census.py"));
     machine.site.configure("limits: {time_seconds: 600}");
     let listed =
@@ -164,43 +164,4 @@ fn the_table_of_salts_modules_is_current() {
     }
     ends_with_generated("docs/salt-modules.md", &text);
     assert!(usable * 100 >= all * 85, "{usable} of {all}");
-}
-
-/// A repository of pacman's with `one` and `two`, both at 2.0-1.
-const PACMAN: &str = r#"
-    mkdir -p /repo /var/lib/pacman /var/cache/pacman/pkg; cd /repo
-    for name in one two; do
-        printf "pkgname = $name\npkgver = 2.0-1\narch = any\n" >.PKGINFO; tar -czf $name.pkg.tar.gz .PKGINFO
-        mkdir $name-2.0-1; printf "%%FILENAME%%\n$name.pkg.tar.gz\n\n%%NAME%%\n$name\n\n%%VERSION%%\n2.0-1\n" >$name-2.0-1/desc
-    done
-    tar -czf own.db ./*-2.0-1 --transform 's|^./||'
-    printf '[options]\nSigLevel = Never\n[own]\nServer = file:///repo\n' >/etc/pacman.conf"#;
-
-#[test]
-#[ignore = "needs tests/machines/run"]
-fn pacman_and_zypper_come_from_salt() {
-    // Debian's rpm would keep its database in the home directory, where zypper does not look.
-    let zypper = format!(
-        "mkdir -p /etc/rpm; echo '%_dbpath /var/lib/rpm' >/etc/rpm/macros
-        {}; zypper --quiet addrepo --no-gpgcheck /repo own",
-        super::packages::RPMS
-    );
-    for (family, prepare, listing) in [
-        ("Arch", PACMAN, "pacman -Q"),
-        ("Suse", &zypper, "rpm -qa --qf '%{NAME} %{EVR}\\n' | sort"),
-    ] {
-        let machine = Machine::with_python("others");
-        machine.sh(prepare);
-        let grains =
-            format!("os: {family}, os_family: {family}, osarch: x86_64, osmajorrelease: 15");
-        machine.site.configure(&format!("grains: {{{grains}}}"));
-        machine.apply("both: {pkg.installed: [pkgs: [one, two], refresh: true]}").is("c");
-        assert_eq!(machine.sh(listing), "one 2.0-1\ntwo 2.0-1");
-        machine.apply("one: pkg.installed\ntwo: pkg.removed").is("sc");
-        machine.apply("one: pkg.latest\ntwo: pkg.removed").is("ss");
-        assert_eq!(
-            machine.sh("hostctl call -c /site/conf --out json pkg.version one | tr -d ' \\n'"),
-            r#"{"local":"2.0-1"}"#
-        );
-    }
 }

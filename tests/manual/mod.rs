@@ -91,9 +91,11 @@ fn the_page_of_execution_functions_lists_each_with_its_parameters() {
         let place = match function.body {
             Body::Guest => "sandbox",
             Body::Target(_) => "target",
-            Body::Controller(_) | Body::Conductor(_) | Body::Runner(_) | Body::Mine(_) => {
-                "controller"
-            }
+            Body::Controller(_)
+            | Body::Conductor(_)
+            | Body::Runner(_)
+            | Body::Mine(_)
+            | Body::Secret(_) => "controller",
         };
         let parameters = function.signature.text.replace('|', "\\|");
         format!("| `{}({parameters})` | {} | {place} |\n", function.name, grant.unwrap_or_default())

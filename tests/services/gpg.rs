@@ -197,3 +197,39 @@ fn text_mode_and_an_odd_key_work_from_a_read_only_folder() {
     command.args(["-rm", "sh", "-ec", script, crate::support::HOSTCTL]).current_dir(site.path(""));
     assert_eq!(Reply::of(&mut command).json(), json!({"s": "a\nb", "odd": "c"}));
 }
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn a_source_is_written_only_if_a_wanted_key_has_signed_it() {
+    let site = Site::with(&[("states/good", "good\n"), ("states/forged", "forged\n")]);
+    let keys = Keys::new(&site, "keys", "future-default", "");
+    site.write(
+        "states/good.asc",
+        tool(keys.gpg().args(["--armor", "--detach-sign"]), "good\n") + "\n",
+    );
+    let listed = tool(keys.gpg().args(["--list-keys", "--with-colons"]), "");
+    let signer =
+        listed.lines().find_map(|line| line.strip_prefix("fpr:")).unwrap().trim_matches(':');
+    let by_gpg = "signature: salt://good.asc, gnupghome: @ROOT@/keys";
+    let bare =
+        "cd @ROOT@; for key in own other; do openssl ecparam -genkey -name prime256v1 -out $key.key
+        openssl ec -in $key.key -pubout -out $key.pub; done
+        openssl dgst -sha256 -sign own.key -out states/good.sig states/good";
+    tool(Command::new("sh").args(["-ec", &site.expand(bare)]), "");
+    let by_key = "signature: salt://good.sig, sig_backend: asymmetric";
+    for (source, arguments, letter) in [
+        ("good", by_gpg.into(), "c"),
+        ("good", format!("{by_gpg}, signed_by_all: [{signer}]"), "c"),
+        ("good", format!("{by_gpg}, signed_by_any: [{}]", "A".repeat(40)), "f"),
+        ("forged", by_gpg.into(), "f"),
+        ("good", format!("{by_key}, signed_by_any: [@ROOT@/other.pub, @ROOT@/own.pub]"), "c"),
+        ("good", format!("{by_key}, signed_by_all: [@ROOT@/other.pub, @ROOT@/own.pub]"), "f"),
+        ("forged", format!("{by_key}, signed_by_any: @ROOT@/own.pub"), "f"),
+    ] {
+        _ = std::fs::remove_file(site.path("out"));
+        let state = format!("@ROOT@/out: {{file.managed: [source: salt://{source}, {arguments}]}}");
+        site.write("states/t.sls", site.expand(&state));
+        site.apply("t").is(letter);
+        assert_eq!(site.path("out").exists(), letter == "c", "{arguments}");
+    }
+}

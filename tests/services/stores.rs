@@ -156,3 +156,26 @@ fn consul_takes_its_token_from_the_environment_and_a_refusal_is_an_error() {
     let mut command = site.command("--root pillar -c conf --grains grains.json --out json");
     assert_eq!(Reply::of(command.env("CONSUL_HTTP_TOKEN", "root")).json(), json!({"a": "b"}));
 }
+
+#[test]
+#[ignore = "needs tests/services/run"]
+fn templates_read_vault_by_function_and_by_address() {
+    vault("kv put secret/shop/db password=hunter2 user=shop", "");
+    let site = Site::with(&[]);
+    let url = format!("http://127.0.0.1:{}", setting("VAULT_PORT"));
+    site.configure(&format!(
+        "vault: {{server: {{url: '{url}'}}, auth: {{token: root}}}}\nsafe: {{driver: vault}}\n\
+         word: sdb://safe/secret/shop/db/password"
+    ));
+    let template = "{{ [salt.vault.read_secret('secret/shop/db'), salt.vault.read_secret('secret/shop/db', 'user'), \
+        salt.vault.read_secret('secret/none', default=1), salt.vault.list_secrets('secret/shop'), \
+        salt.sdb.get('sdb://safe/secret/shop/db?user'), salt.config.get('word')] | tojson }}";
+    let whole = json!({"password": "hunter2", "user": "shop"});
+    let want = json!([whole, "shop", 1, {"keys": ["db"]}, "shop", "hunter2"]);
+    assert_eq!(site.template(template, "--allow secrets").json(), want);
+    site.template(template, "--allow commands")
+        .fails_with(&["--allow secrets"])
+        .never_shows("hunter2");
+    site.template("{{ salt.vault.read_secret('secret/none') }}", "--allow secrets")
+        .fails_with(&["no such secret"]);
+}

@@ -5,4 +5,5 @@ mod failures;
 mod local;
 mod netbox;
 mod order;
+mod varstack;
 mod web;

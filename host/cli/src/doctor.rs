@@ -71,7 +71,12 @@ fn add_compiles(diagnosis: &mut Diagnosis, Faults { all, checked }: Faults) {
             _ => continue,
         };
         failing.extend(minions);
-        if name.is_none_or(|name| !said.contains(&name)) {
+        let calls = |function: &String| {
+            [format!("calls {function},"), format!("calls the function '{function}'")]
+                .iter()
+                .any(|words| message.contains(words))
+        };
+        if name.is_none_or(|name| !said.contains(&name)) && !said.iter().any(calls) {
             diagnosis.add("compile:", &message, (verdict, help), place);
         }
     }

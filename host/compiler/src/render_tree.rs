@@ -5,6 +5,7 @@ use hostctl_lowstate::{Failure, Request, Tree, failure};
 use hostctl_minion::Minion;
 use hostctl_minion::matcher::follow;
 use hostctl_roots::View;
+use hostctl_sandbox::Location;
 use hostctl_value::{Value, map};
 
 use crate::grain_changes::GrainChanges;
@@ -28,13 +29,18 @@ pub fn setting(config: &Config, is_here: bool, minion: &Minion, name: &str) -> V
 }
 
 impl RenderTree<'_> {
-    fn file(&self, url: &str) -> Result<Value, Failure> {
+    fn locate(&self, url: &str) -> Result<(&View, Location), Failure> {
         let view =
             self.view.ok_or_else(|| failure!("only a render of states can fetch from the tree"))?;
         let (path, named) = hostctl_data::path::salt_url(url)
             .ok_or_else(|| failure!("that is not a salt:// URL"))?;
         let environment = named.or(self.minion.opts.text("saltenv")).unwrap_or("base");
-        let file = view.read_once(environment, path).map_err(Failure::new)?;
+        Ok((view, Location::file(environment, path)))
+    }
+
+    fn file(&self, url: &str) -> Result<Value, Failure> {
+        let (view, Location { environment, path, .. }) = self.locate(url)?;
+        let file = view.read_once(&environment, &path).map_err(Failure::new)?;
         let whole = |content: &[u8]| map! { "content" => Value::Bytes(content.into()), "size" => content.len() };
         Ok(file.map(|file| whole(&file.content)).into())
     }
@@ -58,6 +64,10 @@ impl Tree for RenderTree<'_> {
                 return Ok(setting(self.config, self.is_here, self.minion, &name));
             }
             Request::File { url, .. } => return self.file(&url),
+            Request::Listing { url, keep_links } => {
+                let (view, folder) = self.locate(&url)?;
+                return crate::states::listing(view, folder, keep_links).map_err(Failure::new);
+            }
             Request::SetGrain { name, value } => self.grain_changes.set(name, value),
             // As in Salt, a refresh does not reach the compile that is under way.
             Request::Reload { .. } => {}

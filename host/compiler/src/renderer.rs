@@ -229,8 +229,33 @@ impl<K: Kind> Renderer<'_, K> {
     }
 
     pub(crate) fn render_sls(&self, sls: &Sls, variables: Map) -> Result<RenderedSls, Problem> {
-        let Outcome { output, landmarks, aliases, .. } =
-            self.render(sls, variables, Extent::Data)?;
+        RenderedSls::of(sls, self.render(sls, variables, Extent::Data)?)
+    }
+
+    /// Renders the text of an SLS that is given as an argument. Data is taken as it is.
+    pub fn render_given(&self, sls: &Sls, given: &Value) -> Result<RenderedSls, Problem> {
+        let (data, file) = (given.as_map().cloned(), sls.file.clone());
+        if let Some(data) = data {
+            return Ok(RenderedSls {
+                data,
+                file,
+                aliases: Arc::default(),
+                landmarks: Arc::default(),
+            });
+        }
+        let text =
+            given.as_str().ok_or_else(|| Problem::new("the states must be text or a map"))?;
+        let pipeline = self.config().name("renderer").unwrap_or("jinja|yaml");
+        RenderedSls::of(
+            sls,
+            self.run(|render| render.sls_text(self.environment(), text, pipeline))?,
+        )
+    }
+}
+
+impl RenderedSls {
+    fn of(sls: &Sls, outcome: Outcome) -> Result<RenderedSls, Problem> {
+        let Outcome { output, landmarks, aliases, .. } = outcome;
         let data = match output {
             Document::Data(Value::Map(data)) => data,
             Document::Data(nothing) if !nothing.is_truthy() => Map::new(),

@@ -82,15 +82,16 @@ impl<'a> Session<'a> {
     /// Compiles the selected states for a run, and keeps their chunks to answer requests about.
     pub fn lowstate(
         &mut self,
-        Selection { names, excluded, id, single }: &Selection,
+        Selection { names, excluded, id, single, given }: &Selection,
     ) -> Result<Lowstate, Report> {
         if let Some((function, arguments)) = single {
             return Ok(self.single(function, arguments));
         }
         let mut lowstate;
         (self.chunks, lowstate) =
-            self.compile.states_of(self.minion.clone(), names, |renderer, tops| {
-                states::for_run(renderer, names, tops, excluded)
+            self.compile.states_of(self.minion.clone(), names, |renderer, tops| match given {
+                Some(given) => states::given_for_run(renderer, given),
+                None => states::for_run(renderer, names, tops, excluded),
             })?;
         let environments: BTreeSet<_> =
             self.chunks.iter().map(|chunk| chunk.field("__env__")).collect();
@@ -127,11 +128,12 @@ impl<'a> Session<'a> {
         let of_caller = |key| caller?.data.get(key).filter(|value| value.is_truthy()).cloned();
         let environment = of_caller("saltenv").or(of_caller("__env__"));
         let mut data = arguments.clone();
+        let own_environment = data.remove("__env__");
         data.extend(map! {
             "state" => module,
             "fun" => function,
             "__id__" => arguments.get("name").cloned(),
-            "__env__" => environment.unwrap_or(self.environment().into()),
+            "__env__" => environment.or(own_environment).unwrap_or(self.environment().into()),
         });
         data.extend(of_caller("__sls__").map(|sls| ("__sls__", sls)));
         let place = caller.map_or(Location::file(self.environment(), ""), |own| own.place.clone());
@@ -332,7 +334,7 @@ impl<'a> Session<'a> {
                 Ok(answer.into())
             }
             Request::Listing { url, keep_links } => {
-                states::listing(renderer, locate(&url)?, keep_links).map_err(Problem::new)
+                states::listing(renderer.view(), locate(&url)?, keep_links).map_err(Problem::new)
             }
             Request::Contents { accumulated } => {
                 let content =

@@ -43,6 +43,12 @@ impl Sls {
         }))
     }
 
+    /// Stands for an SLS that is given as an argument.
+    pub fn given(environment: &str) -> Sls {
+        let file = Location::file(environment, "").into();
+        Sls { name: String::new(), file, location: String::new() }
+    }
+
     /// The parts of the name of this SLS's package. `a/b.sls` and `a/init.sls` are both in `a`.
     pub fn package(&self) -> Vec<&str> {
         let mut names: Vec<&str> = self.name.split('.').collect();

@@ -29,6 +29,8 @@ pub struct Selection {
     pub id: Option<String>,
     /// A state function and its arguments, in place of any SLS.
     pub single: Option<(String, Map)>,
+    /// The text of an SLS, or else its data, in place of any that the tree has.
+    pub given: Option<Value>,
 }
 
 /// The work for one machine.

@@ -62,6 +62,7 @@ pub(crate) fn selection(arguments: &Map) -> Selection {
         names: listed(arguments.get("mods").cloned()).iter().map(Value::to_string).collect(),
         excluded: listed(arguments.get("exclude").cloned()),
         id: arguments.get("id_").map(Value::to_string),
+        given: arguments.get("tem").or(arguments.get("data")).cloned(),
         single: None,
     }
 }

@@ -98,6 +98,16 @@ impl<'a> Plan<'a> {
         Plan { work, ..self }
     }
 
+    /// Adds to the changes of a real run the keys that Salt has there, since programs read them.
+    pub fn also_reporting(self, keys: impl FnOnce(&Map) -> Map + 'a) -> Plan<'a> {
+        self.then(|outcome| {
+            let mut more = keys(&outcome.changes);
+            more.retain(|key, _| outcome.changes.get_key(key).is_none());
+            outcome.changes.extend(more);
+            Ok(())
+        })
+    }
+
     /// A plan that keeps only its preview, and is made anew when it is applied. Many of these can
     /// wait without holding their files' contents.
     pub fn remade(make: impl Fn() -> Result<Plan<'a>> + 'a) -> Result<Plan<'a>> {

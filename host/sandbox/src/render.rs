@@ -164,6 +164,16 @@ impl<'a> Render<'a> {
         self.job(environment, Source::Text(text), pipeline, context, Extent::ManagedFile)
     }
 
+    /// Renders the text of an SLS that is not in the tree.
+    pub fn sls_text(
+        self,
+        environment: &str,
+        text: &str,
+        pipeline: &str,
+    ) -> Result<Outcome, Problem> {
+        self.job(environment, Source::Text(text), pipeline, &Map::new(), Extent::Data)
+    }
+
     fn job(
         self,
         environment: &str,

@@ -18,7 +18,7 @@ use std::sync::{Arc, LazyLock};
 use accounts::Accounts;
 pub use digest::Algorithm;
 use files::Files;
-pub use grains::{SLOW_GRAINS, fqdn, quick_grains, slow_grains};
+pub use grains::{SALT_VERSION, SLOW_GRAINS, fqdn, quick_grains, slow_grains};
 use hostctl_lowstate::{CommandLimits, Result};
 use init::Init;
 use packages::{Family, PackageCache, Packages};

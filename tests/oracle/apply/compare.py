@@ -31,7 +31,8 @@ def run_batch(trials: list[Trial], hostctl: str, salt: str = "") -> bytes:
 
 def run_salt(trials: list[Trial], cache: Path | None, salt: str) -> bytes:
     sources = [
-        (HERE / name).read_text() for name in ["salt_apply.py", "services.py", "site_files.py", "snapshot.py", "facts.py"]
+        (HERE / name).read_text()
+        for name in ["salt_apply.py", "services.py", "site_files.py", "snapshot.py", "facts.py"]
     ]
     kept = cache and cache / hashlib.sha256(repr([trials, sources, salt]).encode()).hexdigest()
     if kept and kept.exists():
@@ -61,14 +62,19 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=BATCH)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--family", action="append", choices=FAMILIES | OLD_FAMILIES)
-    parser.add_argument("--old-salt", default="", help="a folder with Salt 3006, for the states that 3008 lacks")
+    parser.add_argument(
+        "--old-salt", default="", help="a folder with Salt 3006, for the states that 3008 lacks"
+    )
     parser.add_argument("--cache", type=Path, help="a folder that keeps Salt's answers")
     parser.add_argument("--show", default=SILENT, help="print the trials with this verdict")
     options = parser.parse_args()
     page = (HERE.parents[2] / "docs/compatibility.md").read_text()
     if unlisted := [name for name in NAMES if f"**{name}" not in page]:
         sys.exit(f"docs/compatibility.md does not list {unlisted}")
-    generator = Trials(random.Random(options.seed), options.family or list(OLD_FAMILIES if options.old_salt else FAMILIES))
+    generator = Trials(
+        random.Random(options.seed),
+        options.family or list(OLD_FAMILIES if options.old_salt else FAMILIES),
+    )
     sizes = [min(BATCH, options.count - done) for done in range(0, options.count, BATCH)]
     batches = [[generator.trial(number) for number in range(1, size + 1)] for size in sizes]
 

@@ -43,10 +43,14 @@ def signed(content: bytes, folder: Path) -> str:
         about = f"valid: {found.is_signature_valid}"
     else:
         is_pem = content.startswith(b"-")
-        found = (x509.load_pem_x509_certificate if is_pem else x509.load_der_x509_certificate)(content)
+        found = (x509.load_pem_x509_certificate if is_pem else x509.load_der_x509_certificate)(
+            content
+        )
         issuer = folder / "ca.crt"
         is_own = found.issuer == found.subject
-        found.verify_directly_issued_by(found if is_own else x509.load_pem_x509_certificate(issuer.read_bytes()))
+        found.verify_directly_issued_by(
+            found if is_own else x509.load_pem_x509_certificate(issuer.read_bytes())
+        )
         days = (found.not_valid_after_utc - found.not_valid_before_utc).days
         about = f"by {found.issuer} for {days} days, {content.count(b'BEGIN')} blocks"
     key_id = x509.SubjectKeyIdentifier.from_public_key(found.public_key()).digest
@@ -94,9 +98,13 @@ FAMILIES: dict[str, Callable[[int], str]] = {
     "apache": by_script("ls /etc/apache2/*-enabled | grep 'n№[a-z]'"),
     "gem": by_script("ls /var/lib/gems/*/gems | grep 'n№[a-z]'"),
     "git": by_script("git -C @/w rev-parse HEAD --abbrev-ref HEAD; cat @/bare/config"),
-    "kmod": by_script("{ ls /site/kmod; cat /etc/modules /etc/modules-load.d/salt*.conf; } | grep 'n№[a-z]'"),
+    "kmod": by_script(
+        "{ ls /site/kmod; cat /etc/modules /etc/modules-load.d/salt*.conf; } | grep 'n№[a-z]'"
+    ),
     "mount": mounts,
     "npm": by_script("ls @/node_modules"),
     "postgres": postgres,
-    "virtualenv": by_script("ls @/env/lib/*/site-packages | grep -E 'demo|other'; grep system @/env/*.cfg"),
+    "virtualenv": by_script(
+        "ls @/env/lib/*/site-packages | grep -E 'demo|other'; grep system @/env/*.cfg"
+    ),
 }

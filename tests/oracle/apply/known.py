@@ -155,5 +155,14 @@ KNOWN: dict[str, Callable[[Pair], bool]] = {
     ),
     "A missing section has no options to remove": missing_section,
     "hostctl unpacks archives itself": own_unpacking,
+    "`ext_version` may have a dot": lambda pair: any(
+        "." in str(state.get("ext_version")) for state in pair.trial.states
+    ),
+    "A key's new `encoding` is a change": lambda pair: (
+        pair.calls("x509.private_key") and "encoding" in pair.hostctl.runs[1].last_changes
+    ),
+    "`status_type: list` takes a single status": lambda pair: (
+        pair.calls("http.query") and pair.salt_says("object is not iterable")
+    ),
     "`recurse` does not excuse the directory itself": owner_of_top,
 }

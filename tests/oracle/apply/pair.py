@@ -36,7 +36,9 @@ class Pair:
         )
 
     def calls(self, *starts: str) -> bool:
-        return any(state["fun"].startswith(starts) for state in self.trial.states)
+        """Whether the trial has such a state function, or runs such an execution function."""
+        names = (name for state in self.trial.states for name in [state["fun"], *state])
+        return any(name.startswith(starts) for name in names)
 
     def differing_paths(self) -> list[str]:
         runs = list(zip(self.salt.runs[1:], self.hostctl.runs[1:], strict=True))

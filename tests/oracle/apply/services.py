@@ -24,7 +24,7 @@ GIT = """
 POSTGRES = """
     mkdir -p /run/postgresql /site/pg; chown postgres /run/postgresql /site/pg; cd /site/pg
     programs=$(ls -d /usr/lib/postgresql/*/bin | tail -n 1); ln -sf "$programs/psql" /usr/bin/psql
-    su postgres -c "$programs/initdb -N -E UTF8 --no-locale . && $programs/pg_ctl -l log -o -F start"
+    su postgres -c "$programs/initdb -N -E UTF8 --no-locale . && $programs/pg_ctl -D . -l log -o -F start"
 """
 WHEELS = r"""
     mkdir /site/wheels; cd /site/wheels
@@ -44,9 +44,19 @@ def start(trials: list[Trial]) -> None:
     """The servers end with the batch's namespaces."""
     families = {trial.family for trial in trials}
     for family in families & SCRIPTS.keys():
-        subprocess.run(["sh", "-ec", SCRIPTS[family]], check=True, capture_output=True)
+        done = subprocess.run(["sh", "-ec", SCRIPTS[family]], capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"cannot prepare for {family}: {done.stdout}{done.stderr}")
     if families & {"http", "functions"}:
         Path("/site/states/data.json").write_text('{"a": [1]}')
-        command = [sys.executable, "-u", "-m", "http.server", "-b127.0.0.1", "-d/site/states", str(WEB_PORT)]
+        command = [
+            sys.executable,
+            "-u",
+            "-m",
+            "http.server",
+            "-b127.0.0.1",
+            "-d/site/states",
+            str(WEB_PORT),
+        ]
         server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         os.read(server.stdout.fileno() if server.stdout else 0, 1)

@@ -65,7 +65,9 @@ class Machine:
             return f"link {owner} {path.readlink()}"
         mode = f"{stat.S_IMODE(about.st_mode):o}"
         time = f" at {int(about.st_mtime)}" if about.st_mtime < 1e6 else ""
-        content = "folder" if path.is_dir() else f"node {stat.S_IFMT(about.st_mode):o} {about.st_rdev}"
+        content = (
+            "folder" if path.is_dir() else f"node {stat.S_IFMT(about.st_mode):o} {about.st_rdev}"
+        )
         if path.is_file():
             shared = f" of {about.st_nlink} names" if about.st_nlink > 1 else ""
             content = f"file {facts.content(path)}{shared}"

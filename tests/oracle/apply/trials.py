@@ -66,7 +66,9 @@ class Trials:
 
     def spoil(self, state: State, family: str) -> str | None:
         """Sometimes gives an argument an odd value, or adds one that Salt does not declare."""
-        shared = {"cron": ["user"], "mount": ["config"], "npm": ["dir"], "git": ["target"]}.get(family, [])
+        shared = {"cron": ["user"], "mount": ["config"], "npm": ["dir"], "git": ["target"]}.get(
+            family, []
+        )
         if family == "functions":
             return None
         keys = [key for key in state if not NEVER_ODD.fullmatch(key) and key not in shared]

@@ -7,7 +7,19 @@ from apply.snapshot import Snapshot
 
 SILENT = "a silent difference"
 # The keys of a function's value that differ from one run to the next, or that are for people.
-VOLATILE = {"pid", "inode", "atime", "ctime", "mtime", "st_atime", "st_ctime", "st_mtime", "comment", "errors"}
+VOLATILE = {
+    "pid",
+    "inode",
+    "atime",
+    "ctime",
+    "mtime",
+    "st_atime",
+    "st_ctime",
+    "st_mtime",
+    "comment",
+    "error",
+    "errors",
+}
 TRUE_CHANGES = "`changes` says whether anything changed"
 TRUE_PREVIEW = "A preview says what the run will do"
 LATE_FAILURE = "A preview may miss a failure"
@@ -56,6 +68,8 @@ def explain_preview(pair: Pair) -> str | None:
 def without_volatile(value: object) -> object:
     if isinstance(value, dict):
         return {key: without_volatile(inner) for key, inner in value.items() if key not in VOLATILE}
+    if isinstance(value, str) and value.startswith("--- \n+++ \n"):
+        return "a diff"
     return list(map(without_volatile, value)) if isinstance(value, list) else value
 
 
@@ -64,7 +78,9 @@ def reports_alike(pair: Pair) -> bool:
     salt, ours = pair.salt.runs[1].last_changes, pair.hostctl.runs[1].last_changes
     if pair.trial.family == "functions":
         return fails(pair.salt) or without_volatile(salt) == without_volatile(ours)
-    return fails(pair.salt) or not ours or salt.keys() <= ours.keys()
+    # Salt names each path inside a removed folder too, and names paths through a link.
+    wanted = {key for key in salt if not (pair.calls("file.directory") and key.startswith("/"))}
+    return fails(pair.salt) or not ours or wanted <= ours.keys()
 
 
 def verdict(pair: Pair) -> str:

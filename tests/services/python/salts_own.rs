@@ -36,7 +36,7 @@ fn salts_functions_answer_templates_conditions_and_call() {
     let site = site(&[
         (
             "states/t.sls",
-            "a: {test.succeed_with_changes: [unless: [{fun: file.search, args: ['@ROOT@/f', 'b+']}]]}",
+            "a: {test.succeed_with_changes: [unless: [{fun: file.contains_glob, args: ['@ROOT@/f', '*b*']}]]}",
         ),
         ("f", "abc"),
     ]);
@@ -57,7 +57,7 @@ fn salts_functions_answer_templates_conditions_and_call() {
         ["/etc/hosts", "hunter2"]
     );
     assert_eq!(site.template("<{{ salt.own.get('db.password') }}>", "").text(), "<>");
-    let search = "{{ salt.file.search('@ROOT@/f', 'a') }}";
+    let search = "{{ salt.file.contains_glob('@ROOT@/f', 'a*') }}";
     site.template(search, "").fails_with(&["--allow"]);
     assert_eq!(site.template(search, "--allow probes --allow commands").text(), "True");
     site.write("states/x.sls", "#!yamlex\na: {test.nop: [list: !aggregate [1]]}");
@@ -67,7 +67,7 @@ fn salts_functions_answer_templates_conditions_and_call() {
 #[test]
 #[ignore = "needs tests/services/run"]
 fn doctor_says_what_is_native_what_is_python_and_what_to_add() {
-    let states = "a: test.nop\nb: logrotate.set\nc: mysql_user.present\nd: zabbix_host.present\ne: {{ salt['file.search']() }}";
+    let states = "a: test.nop\nb: logrotate.set\nc: mysql_user.present\nd: zabbix_host.present\ne: {{ salt['file.contains_glob']() }}";
     let site = site(&[("states/t.sls", states)]);
     let verdicts = || {
         let reply = Reply::of(&mut site.hostctl("doctor -c conf --grains grains.json --out json"));
@@ -82,7 +82,7 @@ fn doctor_says_what_is_native_what_is_python_and_what_to_add() {
     };
     let of = verdicts();
     assert_eq!(of("test.nop"), r#""works" true null"#);
-    for name in ["logrotate.set", "mysql_user.present", "file.search"] {
+    for name in ["logrotate.set", "mysql_user.present", "file.contains_glob"] {
         assert_eq!(of(name), r#""works" false null"#);
     }
     let missing = of("zabbix_host.present");
@@ -187,7 +187,7 @@ def run(): return subprocess.check_output('echo x >>@ROOT@/count; echo ran', she
         ("states/_modules/own.py", own),
         ("states/t.sls", states),
         ("states/a", "{{ salt.own.run() }}"),
-        ("states/b", "{{ salt.file.search('@ROOT@/a', 'ran') }}"),
+        ("states/b", "{{ salt.file.contains_glob('@ROOT@/a', '*ran*') }}"),
         ("states/c", "def run(): return open('@ROOT@/b').read()"),
     ]);
     site.apply("t --allow commands --allow probes").is("cccc");

@@ -93,7 +93,7 @@ fn what_cannot_run_stops_the_run_before_any_change() {
         ("notes.absent", &["notes.absent", "not supported"]),
         ("never.up", &["no such luck"]),
         ("needy.up", &["'netaddr'", "--with PACKAGE"]),
-        ("x509.private_key_managed", &["cryptography", "needs C"]),
+        ("ssh_pki.private_key_managed", &["cryptography", "needs C"]),
         ("mongodb_user.present", &["--with saltext-mongodb"]),
     ] {
         site.write("states/t.sls", site.expand(&format!("@ROOT@/made: file.touch\nb: {state}")));

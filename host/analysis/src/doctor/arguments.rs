@@ -1,6 +1,7 @@
 //! Finds the arguments of a written state that its native function lacks.
 
 use hostctl_executor::handover::is_for_salt;
+use hostctl_lowstate::slot::slots_in;
 use hostctl_lowstate::{FailureKind, FaultKind, Lowstate, Settings};
 use hostctl_modules::catalog;
 use hostctl_value::{Map, Value};
@@ -32,7 +33,11 @@ pub fn chunk_of(state: &Declared) -> Map {
 /// The executor stops at a state's first fault, so each is mended in turn.
 pub fn lacking(state: &Declared) -> Vec<(String, Lack, Option<String>)> {
     let stand_ins: [Value; 3] = ["/x".into(), "1".into(), Map::new().into()];
-    let (mut lowstate, tree) = (Lowstate::of_one(chunk_of(state)), DryRunTree::default());
+    let mut chunk = chunk_of(state);
+    // The executor would put off its judgement of a state with a slot.
+    let slots = chunk.iter_mut().filter(|(_, value)| !slots_in([&**value]).is_empty());
+    slots.for_each(|(_, value)| *value = COMPUTED.into());
+    let (mut lowstate, tree) = (Lowstate::of_one(chunk), DryRunTree::default());
     let (mut found, mut mended) = (Vec::new(), Vec::new());
     while let Some(fault) =
         hostctl_executor::inspect(&lowstate, &tree, &Settings::default(), &tree).pop()

@@ -43,6 +43,8 @@ fn judge_absent<K: Kind>(
         _ if !catalog::may_come_from_salt(name) => (Verdict::Unsupported, advice),
         // It asks for a program or a distribution, which only a minion can have.
         (Some(reason), _) if !reason.contains("import") => (Verdict::WorksInPlugin, advice),
+        // It imports a part of Salt that Salt has dropped.
+        (Some(reason), _) if reason.contains("from 'salt.") => (Verdict::Fails, advice),
         (Some(_), _) => (Verdict::Unsupported, advice),
         (None, Some(package)) => (
             Verdict::NeedsGrant,

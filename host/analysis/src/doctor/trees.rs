@@ -152,12 +152,15 @@ impl<K: Kind> File<'_, K> {
         {
             let is_in_salt =
                 matches!(function.body, Body::Target(_)) && catalog::may_come_from_salt(name);
-            self.lack(
-                name,
-                keyword,
-                (if is_in_salt { Lack::HandedOver } else { Lack::Unsupported }, None),
-                line,
-            );
+            // For these kinds the table has all of Salt's parameters, and marks those that it refuses.
+            let is_salts = !matches!(function.body, Body::Mine(_) | Body::Secret(_))
+                || !function.signature.is_supported(keyword);
+            let lack = match (is_in_salt, is_salts) {
+                (true, _) => Lack::HandedOver,
+                (false, true) => Lack::Unsupported,
+                (false, false) => Lack::Unknown,
+            };
+            self.lack(name, keyword, (lack, None), line);
         }
     }
 

@@ -148,7 +148,8 @@ impl Content<'_> {
         for part in parts {
             let part = match part {
                 Value::Bytes(bytes) => String::from_utf8(bytes.clone()).ok(),
-                other => other.is_scalar().then(|| other.to_string()),
+                // A map among other lines is a line of YAML whose colon was not meant as one.
+                other => (other.is_scalar() || parts.len() == 1).then(|| other.to_string()),
             };
             let part = part
                 .ok_or("its contents are not text")?

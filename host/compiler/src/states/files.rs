@@ -112,7 +112,7 @@ pub fn contents_of(
         for (folder, location) in
             urls.filter_map(|url| Some((content.locate(&url)?, url))).map(|(at, url)| (url, at))
         {
-            let listing = super::listing::of_folder(renderer, location, false)
+            let listing = super::listing::of_folder(renderer.view(), location, false)
                 .map_err(|cause| chunk.fault(format!("cannot list its source: {cause}")))?;
             for (path, url) in select(&chunk.data, &folder, &listing) {
                 let path = format!("{}/{path}", name.trim_end_matches('/'));

@@ -105,6 +105,20 @@ pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Probl
     Ok(high)
 }
 
+/// The highstate of one SLS that is given as text or as data. As in Salt, it stands alone, and its
+/// states have no order but that of their requisites and names.
+pub fn of_given(renderer: &StateRenderer, given: &Value) -> Result<High, Problem> {
+    let sls = Sls::given(renderer.environment());
+    let rendered = renderer.render_given(&sls, given)?;
+    let mut others = ["include", "exclude", "extend", "extends"].into_iter();
+    match others.find(|key| rendered.data.contains(key)) {
+        Some(key) => {
+            Err(Problem::new(format!("states that are not in a file cannot have '{key}'")))
+        }
+        None => declarations(rendered, &sls),
+    }
+}
+
 struct Builder<'a> {
     renderer: &'a StateRenderer<'a>,
     matches: &'a Matches,

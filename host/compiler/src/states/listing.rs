@@ -4,16 +4,13 @@ use hostctl_roots::EntryKind;
 use hostctl_sandbox::Location;
 use hostctl_value::{Map, Value, map};
 
-use crate::renderer::StateRenderer;
-
 /// The answer to a [`Request::Listing`](hostctl_lowstate::Request::Listing).
 pub fn of_folder(
-    renderer: &StateRenderer,
+    view: &hostctl_roots::View,
     folder: Location,
     keep_links: bool,
 ) -> Result<Value, hostctl_roots::ReadError> {
-    let (view, environment, path) =
-        (renderer.view(), &folder.environment, folder.path.trim_end_matches('/'));
+    let (environment, path) = (&folder.environment, folder.path.trim_end_matches('/'));
     let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
     let entries = view.entries(environment, &prefix)?;
     let is_folder = |(name, kind): &(String, EntryKind)| name == path && *kind != EntryKind::File;

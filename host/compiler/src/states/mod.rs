@@ -103,8 +103,23 @@ pub fn for_run(
     tops: Matches,
     excluded: &[Value],
 ) -> Result<(Vec<Chunk>, Lowstate), Problem> {
-    let (graph, order) =
-        sort(lower_without(renderer, &selected(renderer, names, tops)?, excluded)?.graph)?;
+    let high = high::render(renderer, &selected(renderer, names, tops)?)?;
+    in_run_order(renderer, lower_without(renderer, high, excluded)?)
+}
+
+/// As [`for_run`], for the text or the data of one SLS that is not in the tree.
+pub fn given_for_run(
+    renderer: &StateRenderer,
+    given: &Value,
+) -> Result<(Vec<Chunk>, Lowstate), Problem> {
+    in_run_order(renderer, lower_without(renderer, high::of_given(renderer, given)?, &[])?)
+}
+
+fn in_run_order(
+    renderer: &StateRenderer,
+    lowered: Lowered,
+) -> Result<(Vec<Chunk>, Lowstate), Problem> {
+    let (graph, order) = sort(lowered.graph)?;
     let listeners =
         graph.listeners(&renderer.config().list("disabled_requisites"), order.iter().copied())?;
     let steps = order.iter().map(|node| graph.step(*node)).collect();
@@ -125,18 +140,17 @@ pub fn lower(
     names: &[String],
     tops: Matches,
 ) -> Result<Lowered, Problem> {
-    lower_without(renderer, &selected(renderer, names, tops)?, &[])
+    lower_without(renderer, high::render(renderer, &selected(renderer, names, tops)?)?, &[])
 }
 
 fn lower_without(
     renderer: &StateRenderer,
-    matches: &Matches,
+    mut high: high::High,
     excluded: &[Value],
 ) -> Result<Lowered, Problem> {
     let missing =
         &|problem: Problem| renderer.tolerate(problem.of_kind(ProblemKind::MissingRequisite));
     let disabled = renderer.config().list("disabled_requisites");
-    let mut high = high::render(renderer, matches)?;
     let extensions = std::mem::take(&mut high.extensions);
     let places = extensions
         .iter()

@@ -16,7 +16,7 @@ mod status;
 mod sys;
 mod system;
 mod virtualenv;
-mod x509;
+pub(crate) mod x509;
 
 mod archive;
 pub mod cmd;

@@ -1,16 +1,19 @@
-//! OpenPGP signatures on sources, which the machine's `gpg` checks.
+//! Signatures on sources: those of OpenPGP, which the machine's `gpg` checks, and bare ones.
 
 use std::path::PathBuf;
 
-use hostctl_lowstate::{Result, fail};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hostctl_lowstate::{PathContext, Result, fail};
 use hostctl_system::files::{Content, Staging};
 use hostctl_value::Value;
 
 use super::Source;
 use crate::arguments::{Argument, arguments, choice};
 use crate::context::Context;
+use crate::salt::x509;
 
-choice!(Backend { Gpg = "gpg" });
+choice!(Backend { Gpg = "gpg", Asymmetric = "asymmetric" });
 
 /// Where signatures are: in files of their own, or with none of those inside what they sign.
 pub struct Signature(Vec<Source>);
@@ -35,7 +38,7 @@ arguments! {
         signed_by_all: Vec<String>,
         keyring: Option<PathBuf>,
         gnupghome: Option<PathBuf>,
-        _sig_backend: Option<Backend>,
+        sig_backend: Option<Backend>,
     }
 }
 
@@ -63,6 +66,38 @@ impl Signers {
         Ok((reports.into_iter().flatten().collect(), is_sound))
     }
 
+    /// Fails unless the wanted public keys have made some of the signatures.
+    fn check_bare(
+        &self,
+        context: &Context,
+        Signature(sources): &Signature,
+        content: &Content,
+        name: &str,
+    ) -> Result {
+        let (any, all) = (&self.signed_by_any, &self.signed_by_all);
+        if sources.is_empty() || (any.is_empty() && all.is_empty()) {
+            fail!(
+                "'sig_backend: asymmetric' needs signatures, and 'signed_by_any' or 'signed_by_all'"
+            );
+        }
+        let read = |source: &Source| {
+            let bytes = source.fetch(context)?.bytes().or_cannot("read", "a signature")?.to_vec();
+            let compact: Vec<u8> =
+                bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+            Ok(BASE64_STANDARD.decode(compact).unwrap_or(bytes))
+        };
+        let signatures = sources.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let message = content.bytes().or_cannot("read", name)?;
+        let verdicts = |keys: &[String]| {
+            let signed = |key: &String| x509::has_made_one(context, key, &message, &signatures);
+            keys.iter().map(signed).collect::<Result<Vec<_>>>()
+        };
+        if !(any.is_empty() || verdicts(any)?.contains(&true)) || verdicts(all)?.contains(&false) {
+            fail!("the signature of {name} could not be verified: a wanted key has not signed it");
+        }
+        Ok(())
+    }
+
     /// Fails unless `content` is signed as wanted. `name` is what the error calls it.
     pub fn check(
         &self,
@@ -71,6 +106,9 @@ impl Signers {
         content: &Content,
         name: &str,
     ) -> Result {
+        if self.sig_backend == Some(Backend::Asymmetric) {
+            return self.check_bare(context, signature, content, name);
+        }
         let staging = Staging::temporary(context.files())?;
         let signed = staging.put("signed", content)?;
         let mut reports = Vec::new();

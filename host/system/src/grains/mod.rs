@@ -10,6 +10,9 @@ mod virtualization;
 use hostctl_value::{Map, Value, map};
 use sha2::{Digest, Sha256};
 
+/// The release of Salt whose behaviour hostctl has.
+pub const SALT_VERSION: &str = "3008.4";
+
 /// The grains that take a program, a name server or the time zone database to find.
 pub const SLOW_GRAINS: [&str; 12] = [
     "domain",

@@ -18,7 +18,7 @@ pub fn grains() -> Map {
         "pid" => std::process::id(),
         "uid" => geteuid().as_raw(),
         "gid" => getegid().as_raw(),
-        "saltversion" => "3008.4",
+        "saltversion" => super::SALT_VERSION,
         "saltversioninfo" => vec![3008, 4],
     }
 }

@@ -22,7 +22,7 @@ use crate::context::Context;
 use crate::module::Module;
 use crate::plan::Plan;
 use crate::salt::file::ownership::Ownership;
-use crate::sources::{Hash, Source, Verification};
+use crate::sources::{Hash, Signature, Source, Verification};
 use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
@@ -30,6 +30,7 @@ pub const MODULE: Module = Module {
         "source",
         "source_hash",
         "source_hash_sig",
+        "signature",
     ])])],
     ..Module::EMPTY
 };
@@ -42,6 +43,7 @@ arguments! {
         name: PathBuf,
         source: Vec<Source>,
         source_hash_update: bool,
+        signature: Option<Signature>,
         _archive_format: Option<Format>,
         options: ToolOptions = ToolOptions::default(),
         if_missing: Option<PathBuf>,
@@ -87,6 +89,9 @@ impl Extracted {
                 .map_err(|cause| failure!("{shown} {cause}"))?,
             None => Hash::sha256(&fetched.content).or_cannot("read", &shown)?,
         };
+        if let Some(signature) = &self.signature {
+            self.verification.signers.check(context, signature, &fetched.content, &shown)?;
+        }
         if !self.options.suits_unzip() && members::is_zip(&fetched.content)? {
             fail!("{shown} is a zip, for which 'options' supports only -j, -o and -q");
         }
@@ -204,6 +209,27 @@ impl Extracted {
         })
     }
 
+    /// What an extraction that is about to start will change.
+    fn changes(&self, context: &Context, manifest: &Manifest) -> Map {
+        let mut changes = map! { "extracted_files" => self.listed(manifest) };
+        let folder = self.name.join("").display().to_string();
+        if self.clean_parent || !context.files().is_dir(&self.name) {
+            changes.insert("directories_created", vec![folder.clone()]);
+        }
+        let tops = manifest.top_level().into_iter().map(|top| self.name.join(top));
+        let doomed = if self.clean_parent {
+            vec![self.name.clone()]
+        } else {
+            tops.filter(|_| self.clean).collect()
+        };
+        let doomed = doomed.iter().filter(|path| context.files().exists(path));
+        let removed: Value = doomed.map(|path| path.display().to_string()).collect();
+        changes.extend(removed.is_truthy().then_some(("removed", removed)));
+        let Access { user, group, .. } = self.ownership.with(None);
+        changes.extend(user.or(group).map(|_| ("updated ownership", true)));
+        changes
+    }
+
     fn listed(&self, manifest: &Manifest) -> Value {
         let most = match self.trim_output.as_ref().filter(|trim| trim.is_truthy()) {
             Some(Value::Bool(_)) => 100,
@@ -252,7 +278,7 @@ impl State for Extracted {
             &format!("extracted to {}", self.name.display()),
             Map::new(),
             move |outcome| {
-                outcome.changes.insert("extracted_files", self.listed(&manifest));
+                outcome.changes = self.changes(context, &manifest);
                 self.extract(context, &archive, &manifest)
             },
         )

@@ -26,7 +26,7 @@ arguments! {
         reset_system_locale: bool = true,
     }
     with { shell: Shell }
-    ignoring "ignore_retcode output_loglevel use_vt"
+    ignoring "ignore_retcode password output_loglevel use_vt"
 }
 
 /// The `stateful` argument: the command says whether it changed anything, and `test_name` may give

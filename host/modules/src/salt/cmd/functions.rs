@@ -24,7 +24,7 @@ macro_rules! signature {
             $by_name,
             ", timeout=None, bg=False, hide_output=False, ignore_retcode=False, \
              ignore_timeout=False, output_loglevel='debug', prepend_path=None, raise_err=False, \
-             reset_system_locale=True, root=None, stateful=None, \
+             password=None, reset_system_locale=True, root=None, stateful=None, \
              success_retcodes=None, success_stderr=None, \
              success_stdout=None, use_vt=False"
         )

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use execution::Execution;
 use functions::running;
-use hostctl_lowstate::{Outcome, Result, Returned, failure, redact};
+use hostctl_lowstate::{Outcome, PathContext, Result, Returned, failure, redact, unsupported};
 use hostctl_system::files::{Access, Mode, Staging};
 use hostctl_system::processes::split_words;
 use hostctl_value::{Map, Value, map};
@@ -33,10 +33,7 @@ pub const MODULE: Module = Module {
         }),
         running("cmd.run_bg", functions::BACKGROUND, functions::run_in_background),
         command("cmd.script", SCRIPT_CALL, script).asking(&[Ask::FilesInCall]),
-        command("cmd.script_retcode", SCRIPT_CALL, |context, arguments| {
-            script(context, arguments).map(|ran| Returned { value: ran.status.into(), ..ran })
-        })
-        .asking(&[Ask::FilesInCall]),
+        command("cmd.script_retcode", SCRIPT_CALL, script_retcode).asking(&[Ask::FilesInCall]),
         command("cmd.which_bin", "cmds", |context, arguments| {
             let names: Vec<String> = arguments.get("cmds")?;
             Ok(names
@@ -74,7 +71,7 @@ const SCRIPT: &[Ask] = &[Ask::Files(&["source"]), Ask::FileInName, Ask::Template
 const CODE: &str =
     "lang, code, cwd=None, args=None, *, runas=None, env=None, timeout=None, stdin=None";
 const SCRIPT_CALL: &str = "source, args=None, cwd=None, stdin=None, runas=None, *, shell=None, env=None, \
-    timeout=None, saltenv=None, success_retcodes=None, output_loglevel='debug', hide_output=False";
+    password=None, timeout=None, saltenv=None, success_retcodes=None, output_loglevel='debug', hide_output=False";
 const UNDECLARED: &str = "env_vars group user";
 
 arguments! {
@@ -160,6 +157,18 @@ impl State for Script {
 }
 
 /// The function `cmd.script`, which gives what `cmd.run_all` does.
+/// Salt renders this function's script as Jinja, which hostctl does only for a state.
+fn script_retcode(context: &Context, arguments: Bound) -> Result<Returned> {
+    let source = super::cp::source(&arguments, "source")?;
+    if let Some(fetched) = source.open(context, true)? {
+        let bytes = fetched.content.bytes().or_cannot("read", redact(&source.url))?;
+        if bytes.windows(2).any(|pair| matches!(pair, b"{{" | b"{%" | b"{#")) {
+            unsupported!("the script is a template, so use the state cmd.script with 'template'");
+        }
+    }
+    script(context, arguments).map(|ran| Returned { value: ran.status.into(), ..ran })
+}
+
 fn script(context: &Context, arguments: Bound) -> Result<Returned> {
     let (mut given, url) = (arguments.renamed(&[]), super::cp::source(&arguments, "source")?.url);
     given.extend([("name", &url), ("source", &url)]);

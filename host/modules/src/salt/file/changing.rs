@@ -140,6 +140,9 @@ fn overlay(context: &Context, from: &Place, to: &Place) -> Result {
     if to.is_folder() {
         fail!("{} is a directory", to.path.display());
     }
+    if from.is_folder() && to.exists() {
+        fail!("{} is not a directory", to.path.display());
+    }
     let staging = Staging::beside(context.files(), to)?;
     let copy = copy_tree(context, from, &staging.place("copy")?, Attributes::default())?;
     copy.set_times(None, None)?;
@@ -157,7 +160,7 @@ fn copy(context: &Context, arguments: Bound) -> Result<Returned> {
     if to.path.starts_with(&from.path) || from.path.starts_with(&to.path) && from.is_folder() {
         fail!("{} and {} overlap", from.path.display(), to.path.display());
     }
-    if from.is_folder() && arguments.flag("remove_existing") {
+    if from.is_folder() && to.is_folder() && arguments.flag("remove_existing") {
         to.remove()?;
     }
     overlay(context, &from, &to.refreshed()?).map(|()| true.into())
@@ -168,7 +171,7 @@ fn r#move(context: &Context, arguments: Bound) -> Result<Returned> {
         (existing(context, &arguments, "src", Links::Keep)?, arguments.get::<PathBuf>("dst")?);
     let name = if context.files().is_dir(&to) { to.join(&from.name) } else { to.clone() };
     let [source, name] = [&from.path, &name].map(|path| path.display().to_string());
-    if context.files().is_dir(&to) && context.files().exists(&name) {
+    if (from.is_folder() || context.files().is_dir(&to)) && context.files().exists(&name) {
         fail!("{name} exists already");
     }
     apply_now::<Rename>(context, map! { "name" => name, "source" => &source, "force" => true })?;

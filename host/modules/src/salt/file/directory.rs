@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use hostctl_lowstate::{Result, fail};
 use hostctl_system::files::{Access, Links, Mode, Place};
-use hostctl_value::{Map, map};
+use hostctl_value::{Map, Value, map};
 
 use super::clean::{Cleaning, Pattern};
 use super::ownership::Ownership;
@@ -201,6 +201,25 @@ pub fn plan_cleaning(cleaning: Cleaning) -> Result<Plan> {
     Plan::change("It", "cleaned", changes, move |_| cleaning.remove_unmanaged())
 }
 
+/// The changes as Salt has them: each path at the top, and the last new owner and mode there too.
+fn flattened(changes: &Map, is_forced: bool) -> Map {
+    let inner = |key| changes.get(key).and_then(Value::as_map).into_iter().flat_map(Map::iter);
+    let mut flat = Map::from_iter(is_forced.then_some(("forced", "What was there was replaced")));
+    flat.extend(
+        inner("removed").map(|(path, _)| (path.clone(), map! { "removed" => "Removed by clean" })),
+    );
+    for (path, lacking) in inner("recursion").chain(changes.iter()) {
+        let Some(lacking) = lacking.as_map() else { continue };
+        flat.insert(path.clone(), lacking.clone());
+        flat.extend(
+            ["user", "group", "mode"]
+                .into_iter()
+                .filter_map(|key| Some((key, lacking.get(key)?.clone()))),
+        );
+    }
+    flat
+}
+
 impl State for Directory {
     fn validate(&self, _: &Context) -> Result {
         let Access { user, group, .. } = self.ownership.with(None);
@@ -239,7 +258,11 @@ impl State for Directory {
             parts.push(("recursion".into(), self.plan_contents(context)));
         }
         parts.push(own);
+        let is_forced = self.force
+            && !context.files().is_dir(&self.name)
+            && context.files().existing(&self.name, Links::Keep)?.is_some();
         Ok(Plan::all(format_args!("Directory {}", self.name.display()), parts)?
-            .provided(|| self.ownership.require(context)))
+            .provided(|| self.ownership.require(context))
+            .also_reporting(move |changes| flattened(changes, is_forced)))
     }
 }

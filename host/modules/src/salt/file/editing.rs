@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hostctl_lowstate::{Result, Returned};
+use hostctl_lowstate::{Result, Returned, fail};
 use hostctl_value::{Map, Value};
 
 use super::block::BlockReplace;
@@ -20,7 +20,11 @@ use crate::state::{State, apply_now, preview_now};
 pub const MODULE: Module = Module {
     functions: &[
         command("file.append", LINES, |context, arguments| {
-            put(context, arguments, |old, lines| terminated(old) + lines)
+            let path = arguments.get::<PathBuf>("path")?;
+            if !context.files().exists(&path) {
+                fail!("there is no {}", path.display());
+            }
+            put(context, arguments, "Wrote", |old, lines| terminated(old) + lines)
         }),
         command(
             "file.blockreplace",
@@ -31,16 +35,16 @@ pub const MODULE: Module = Module {
         ),
         command("file.comment", COMMENTING, |context, mut arguments| {
             arguments.named.insert("ignore_missing", true);
-            edit::<Comment>(context, arguments)
+            edit_or_false::<Comment>(context, arguments)
         }),
         command(
             "file.line",
             "path, content=None, match=None, mode=None, location=None, before=None, after=None, \
              show_changes=True, backup=False, quiet=False, indent=True",
-            edit::<EditLine>,
+            edit_or_false::<EditLine>,
         )
         .refusing("quiet"),
-        command("file.prepend", LINES, |context, arguments| put(context, arguments, |old, lines| [lines, old].concat())),
+        command("file.prepend", LINES, |context, arguments| put(context, arguments, "Prepended", |old, lines| [lines, old].concat())),
         command(
             "file.replace",
             "path, pattern, repl, count=0, flags=8, bufsize=1, append_if_not_found=False, \
@@ -52,8 +56,8 @@ pub const MODULE: Module = Module {
             },
         )
         .refusing("preserve_inode"),
-        command("file.uncomment", COMMENTING, edit::<Uncomment>),
-        command("file.write", LINES, |context, arguments| put(context, arguments, |_, lines| lines.into())),
+        command("file.uncomment", COMMENTING, edit_or_false::<Uncomment>),
+        command("file.write", LINES, |context, arguments| put(context, arguments, "Wrote", |_, lines| lines.into())),
     ],
     ..Module::EMPTY
 };
@@ -62,14 +66,19 @@ const LINES: &str = "path, *lines, args=None";
 const COMMENTING: &str = "path, regex, char='#', backup='.bak'";
 
 /// Writes the lines that are given. `join` is given the old text and those.
-fn put(context: &Context, arguments: Bound, join: fn(&str, &str) -> String) -> Result<Returned> {
+fn put(
+    context: &Context,
+    arguments: Bound,
+    done: &str,
+    join: fn(&str, &str) -> String,
+) -> Result<Returned> {
     let path = arguments.get::<PathBuf>("path")?;
     let given =
         if arguments["args"].is_null() { &arguments.rest } else { arguments["args"].one_or_many() };
     let lines: String = given.iter().map(|line| format!("{line}\n")).collect();
     let old = context.files().read_text(&path)?.unwrap_or_default();
     Write::text(&path, join(&old, &lines)).in_place().now(context)?;
-    Ok(format!("Wrote {} lines to \"{}\"", given.len(), path.display()).into())
+    Ok(format!("{done} {} lines to \"{}\"", given.len(), path.display()).into())
 }
 
 /// Makes the edit of the state `S`. Gives its diff, or without `show_changes` whether there is one.
@@ -84,4 +93,10 @@ fn edit<S: State>(context: &Context, arguments: Bound) -> Result<Returned> {
         true => changes.remove("diff").unwrap_or("".into()).into(),
         false => (!changes.is_empty()).into(),
     })
+}
+
+/// As `edit`, for the functions that give `False` in place of an empty diff.
+fn edit_or_false<S: State>(context: &Context, arguments: Bound) -> Result<Returned> {
+    let edited = edit::<S>(context, arguments)?;
+    Ok(if edited.value.is_truthy() { edited } else { false.into() })
 }

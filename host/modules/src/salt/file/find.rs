@@ -143,9 +143,7 @@ impl Search {
                 "name" => shown(path.file_name().unwrap_or_default()),
                 "size" => (file.len() as i64).into(),
                 "type" => letter_of(file).to_string().into(),
-                "mode" => {
-                    format!("{:o}", file.mode() & 0o777).parse::<i64>().unwrap_or_default().into()
-                }
+                "mode" => i64::from(file.mode() & 0o777).into(),
                 "mtime" => file.mtime().into(),
                 "user" => name_of(context, "passwd", file.uid())?.value,
                 "group" => name_of(context, "group", file.gid())?.value,
@@ -174,7 +172,9 @@ pub fn find(context: &Context, mut arguments: Bound) -> Result<Returned> {
     }
     let (search, files) = (Search::read(&arguments.extra)?, context.files());
     let roots = files.glob(&path(&arguments)?.to_string_lossy())?;
-    let mut waiting: Vec<(PathBuf, usize)> = roots.into_iter().map(|root| (root, 0)).collect();
+    let has_slash = arguments.text("path")?.ends_with('/');
+    let as_written = |root: PathBuf| (if has_slash { root.join("") } else { root }, 0);
+    let mut waiting: Vec<(PathBuf, usize)> = roots.into_iter().map(as_written).collect();
     let (mut found, mut size) = (Vec::new(), 0);
     while let Some((path, depth)) = waiting.pop() {
         // As in Salt, a link counts as what it leads to, but the search does not go through it.

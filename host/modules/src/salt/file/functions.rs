@@ -10,7 +10,7 @@ use hostctl_system::Algorithm;
 use hostctl_system::accounts::home_of;
 use hostctl_system::files::{Files, Links};
 use hostctl_system::processes::ChildError;
-use hostctl_value::Value;
+use hostctl_value::{Map, Value, map};
 
 use crate::context::Context;
 use crate::signature::Bound;
@@ -69,6 +69,13 @@ pub fn get_gid(context: &Context, arguments: Bound) -> Result<Returned> {
 pub fn name_of(context: &Context, database: &'static str, id: u32) -> Result<Returned> {
     let entry = context.accounts().entry(database, &id.to_string())?;
     Ok(entry.map_or(id.into(), |entry| entry.field(0).into()))
+}
+
+/// A file's `user`, `group` and `mode`, as `changes` names them.
+pub fn attributes_of(context: &Context, file: &Metadata) -> Map {
+    let name = |database, id| name_of(context, database, id).map_or(Value::Null, |name| name.value);
+    let (user, group) = (name("passwd", file.uid()), name("group", file.gid()));
+    map! { "user" => user, "group" => group, "mode" => format!("{:04o}", file.mode() & 0o7777) }
 }
 
 pub fn get_user(context: &Context, arguments: Bound) -> Result<Returned> {

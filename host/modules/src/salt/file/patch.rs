@@ -82,19 +82,19 @@ impl State for Patch {
             .put("patch", &fetched.rendered(context, self.templating.template, &self.name)?)?;
         let patch = self.patch(context, &file)?;
         let has_worked = |report: &Map| !report.flag("retcode");
-        let trial = patch.clone().args(["--forward", "--dry-run"]).report()?;
+        let mut trial = patch.clone().args(["--forward", "--dry-run"]).report()?;
         if !has_worked(&trial) {
             if patch.clone().args(["--reverse", "--force", "--dry-run"]).succeeds()? {
                 return Plan::unchanged(format_args!("{name} has the patch"));
             }
             if let Some(rejects) = self.reject_file.as_ref().filter(|_| !context.is_preview) {
-                patch
+                trial = patch
                     .arg("--forward")
                     .arg("-r")
                     .arg(rejects)
                     .arg("-o")
                     .arg(staging.place("out")?.path)
-                    .run()?;
+                    .report()?;
             }
             let said = ["stdout", "stderr"].map(|stream| trial.text(stream).unwrap_or_default());
             fail!("the patch does not apply to {name}:\n{}", said.join("\n").trim());

@@ -170,7 +170,10 @@ impl Recurse {
 }
 
 impl State for Recurse {
-    fn validate(&self, _: &Context) -> Result {
+    fn validate(&self, context: &Context) -> Result {
+        if context.given("mode").is_some() {
+            fail!("it has no 'mode'; use 'file_mode' and 'dir_mode'");
+        }
         if self.source.is_empty() || !self.source.iter().all(|url| url.starts_with("salt://")) {
             fail!("'source' must be a salt:// URL, or a list of them");
         }
@@ -178,7 +181,7 @@ impl State for Recurse {
     }
 
     fn takes(&self, argument: &str) -> bool {
-        argument != "mode" && self.templating.takes(argument)
+        argument == "mode" || self.templating.takes(argument)
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {

@@ -9,6 +9,7 @@ use hostctl_system::files::{Attributes, Links, Mode, Place, Staging};
 use hostctl_value::{Map, map};
 use rustix::io::Errno;
 
+use super::functions::attributes_of;
 use super::ownership::Ownership;
 use crate::arguments::arguments;
 use crate::context::Context;
@@ -115,7 +116,12 @@ impl State for Copy {
         }
         Plan::change(source, &format!("copied to {}", name.display()), Map::new(), move |outcome| {
             outcome.changes = moved(&name, &self.source);
-            self.make(context, &from, &name)
+            self.make(context, &from, &name)?;
+            let copy = context.files().metadata(&name, Links::Keep).ok();
+            outcome
+                .changes
+                .extend(copy.map(|copy| attributes_of(context, &copy)).unwrap_or_default());
+            Ok(())
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Gives a file its content, owner and mode. Every state that writes a file ends here.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hostctl_lowstate::{Outcome, PathContext, Result, fail, failure};
@@ -130,7 +131,7 @@ impl Write {
         let is_kept =
             |place: &Place| !place.is_folder() && (!place.is_link() || self.content.is_none());
         let old = place.filter(is_kept);
-        let mut changes = Map::new();
+        let (mut changes, is_blank) = (Map::new(), old.is_none() && self.content.is_none());
         if let (Some(old), Some(new)) = (&old, &self.content) {
             let old = Content::File(old.open()?);
             if old.equals(new).or_cannot("read", &self.path)? {
@@ -156,7 +157,17 @@ impl Write {
             return Plan::unchanged(format_args!("{subject} is up to date"));
         }
         let done = if old.is_some() { "updated" } else { "created" };
-        Plan::change(subject, done, changes, move |_| self.make(context))
+        let is_new = old.is_none();
+        Plan::change(subject, done, changes, move |outcome| {
+            self.make(context)?;
+            if is_new && let Ok(file) = context.files().metadata(&self.path, Links::Follow) {
+                outcome.changes.insert("mode", Mode(file.mode() & 0o7777).to_string());
+            }
+            outcome
+                .changes
+                .extend(is_blank.then(|| ("new", format!("file {} created", self.path.display()))));
+            Ok(())
+        })
     }
 
     /// Plans and applies the write at once, for a state that writes a file as one part of its

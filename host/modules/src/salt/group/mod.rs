@@ -148,6 +148,12 @@ impl State for Present {
                 }
             },
         )
+        .map(|plan| {
+            plan.also_reporting(move |changes| {
+                let made = context.accounts().named("group", name).ok().flatten();
+                made.filter(|_| changes.contains("name")).as_ref().map(describe).unwrap_or_default()
+            })
+        })
     }
 }
 

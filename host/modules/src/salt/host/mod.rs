@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use hostctl_lowstate::{Result, Returned, fail};
-use hostctl_value::Value;
+use hostctl_value::{Map, Value, map};
 
 use super::file::edit::terminated;
 use super::file::write::Write;
@@ -11,7 +11,7 @@ use crate::arguments::{Argument, Filled, Line, Phrase, Word, arguments};
 use crate::context::Context;
 use crate::function::command;
 use crate::module::Module;
-use crate::plan::Plan;
+use crate::plan::{Plan, old_and_new};
 use crate::signature::Bound;
 use crate::state::{State, apply_now, state};
 
@@ -112,18 +112,19 @@ fn change<S: State>(context: &Context, arguments: Bound) -> Result<Returned> {
     apply_now::<S>(context, arguments.renamed(&[("alias", "name")])).map(|_| true.into())
 }
 
-/// Plans an edit of the hosts file. Only the lines that `edit` changes are written anew.
-fn plan<'a>(context: &'a Context, edit: impl FnOnce(&mut Vec<Entry>)) -> Result<Plan<'a>> {
+/// Plans an edit of the hosts file. Only the lines that `edit` changes are written anew, and it
+/// returns what Salt reports of them.
+fn plan<'a>(context: &'a Context, edit: impl FnOnce(&mut Vec<Entry>) -> Map) -> Result<Plan<'a>> {
     let path = file(context);
     let old = context.files().read_text(&path)?.unwrap_or_default();
     let mut lines = old.split_inclusive('\n');
     let mut entries: Vec<_> = lines.clone().map(Entry::parse).collect();
-    edit(&mut entries);
+    let changes = edit(&mut entries);
     let new = entries.iter().fold(String::new(), |new, entry| match lines.next() {
         Some(line) if Entry::parse(line) == *entry => new + line,
         _ => terminated(&new) + &entry.text(),
     });
-    Write::text(path, new).plan(context)
+    Ok(Write::text(path, new).plan(context)?.also_reporting(|_| changes))
 }
 
 fn first_for<'a>(entries: &'a mut Vec<Entry>, address: &str, name: &str) -> &'a mut Entry {
@@ -144,15 +145,18 @@ arguments! {
 }
 
 impl Pairs {
-    /// Removes the name from its own addresses, or without `from_own` from all others.
-    fn remove_name(&self, entries: &mut [Entry], from_own: bool) {
+    /// Removes the name from its own addresses, or without `from_own` from all others. Returns
+    /// the addresses that had it.
+    fn remove_name(&self, entries: &mut [Entry], from_own: bool) -> Vec<String> {
         let is_struck = |entry: &&mut Entry| {
             self.ip.iter().any(|address| address.0 == entry.address) == from_own
         };
-        entries
-            .iter_mut()
-            .filter(is_struck)
-            .for_each(|entry| entry.names.retain(|name| *name != *self.name));
+        let mut struck = Vec::new();
+        for entry in entries.iter_mut().filter(is_struck) {
+            let gone = entry.names.extract_if(.., |name| *name == *self.name).count();
+            struck.extend((gone > 0).then(|| entry.address.clone()));
+        }
+        struck
     }
 
     fn validate(&self) -> Result {
@@ -173,16 +177,22 @@ impl State for Present {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let name = self.pairs.name.to_string();
         plan(context, |entries| {
+            let (mut added, mut commented) = (Map::new(), Map::new());
             for Address(address) in &self.pairs.ip {
                 let entry = first_for(entries, address, &name);
                 if !entry.names.contains(&name) {
                     entry.names.push(name.clone());
+                    added.insert(address, vec![name.clone()]);
                 }
-                self.comment.iter().for_each(|comment| entry.comment = comment.trim().into());
+                if let Some(comment) = &self.comment {
+                    entry.comment = comment.trim().into();
+                    commented.insert(address, vec![entry.comment.clone()]);
+                }
             }
-            if self.clean {
-                self.pairs.remove_name(entries, false);
-            }
+            let struck = if self.clean { self.pairs.remove_name(entries, false) } else { vec![] };
+            let removed: Map = struck.iter().map(|address| (address, vec![name.clone()])).collect();
+            let all = [("added", added), ("comment_added", commented), ("removed", removed)];
+            all.into_iter().filter(|(_, each)| !each.is_empty()).collect()
         })
     }
 }
@@ -198,7 +208,10 @@ impl State for Absent {
     }
 
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        plan(context, |entries| self.pairs.remove_name(entries, true))
+        plan(context, |entries| {
+            self.pairs.remove_name(entries, true);
+            map! { "host" => self.pairs.name.to_string() }
+        })
     }
 }
 
@@ -225,12 +238,15 @@ impl State for Only {
             .collect();
         plan(context, |entries| {
             let own = entries.iter().filter(|entry| entry.address == *address);
-            if own.flat_map(|entry| &entry.names).eq(&wanted) {
-                return;
+            let old: Vec<_> = own.flat_map(|entry| entry.names.clone()).collect();
+            let changes = map! { address => old_and_new(old.join(" "), wanted.join(" ")) };
+            if old == wanted {
+                return changes;
             }
             let own = entries.iter_mut().filter(|entry| entry.address == *address);
             own.for_each(|entry| entry.names.clear());
             first_for(entries, address, "").names = wanted;
+            changes
         })
     }
 }

@@ -237,7 +237,15 @@ impl State for Mounted {
             edit.as_ref().map(|edit| ("persist", if edit.is_new { "new" } else { "update" })),
         );
         Plan::change(self.name.display(), "set up", changes, move |outcome: &mut Outcome| {
-            step.map_or(Ok(()), |step| self.take(context, step, &mounting))?;
+            if let Err(failure) = step.map_or(Ok(()), |step| self.take(context, step, &mounting)) {
+                // A failure after the unmount has still changed the machine.
+                if now.is_none() || active::at(context, &real(context, &self.name))?.is_some() {
+                    return Err(failure);
+                }
+                outcome.changes.retain(|key, _| key.as_str() == Some("umount"));
+                outcome.mark_failed(failure);
+                return Ok(());
+            }
             let stored = edit.map_or(Ok(()), |edit| self.table.store(context, edit));
             let recorded = stored.and_then(|()| record(&mounting.options));
             recorded.unwrap_or_else(|failure| outcome.mark_failed(failure));

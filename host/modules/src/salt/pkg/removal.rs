@@ -60,6 +60,14 @@ impl<const PURGE: bool> State for Removal<PURGE> {
             move |outcome| {
                 outcome.changes = Map::new();
                 transaction(context, outcome, |manager| manager.remove(&targets, PURGE))?;
+                if PURGE && !outcome.changes.is_empty() {
+                    // Salt groups a purge's changes by what each package was before it.
+                    let changes = outcome.changes.clone().into_iter();
+                    let (removed, installed): (Map, Map) = changes.partition(|(name, _)| {
+                        database.remnants.iter().any(|remnant| name.as_str() == Some(remnant))
+                    });
+                    outcome.changes.extend([("installed", installed), ("removed", removed)]);
+                }
                 // apk reports success when it keeps a package that another needs.
                 let after = context.packages()?.database()?;
                 let kept = to_remove.iter().find(|(name, old)| after.version(name) == Some(old));

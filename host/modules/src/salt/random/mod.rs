@@ -20,26 +20,9 @@ pub const MODULE: Module = Module {
             let algorithm: hostctl_system::Algorithm = arguments.get("algorithm")?;
             Ok(Answer::pure(algorithm.digest(arguments.get::<String>("value")?.as_bytes())?))
         }),
-        on_controller("random.rand_int", "start=1, end=10, seed=None", |_, arguments| {
-            let (start, end): (i64, i64) = (arguments.get("start")?, arguments.get("end")?);
-            let count = end.checked_sub(start).and_then(|span| usize::try_from(span).ok());
-            Ok(Answer::volatile(
-                start + below(count.ok_or_else(|| failure!("'end' is below 'start'"))? + 1)? as i64,
-            ))
-        })
-        .refusing("seed"),
-        on_controller("random.sample", "value, size, seed=None", |_, arguments| {
-            let (mut all, size) = (shuffled(&arguments)?, arguments.get::<usize>("size")?);
-            if size > all.len() {
-                hostctl_lowstate::fail!("'size' is more than there are items");
-            }
-            Ok(Answer::volatile(all.split_off(all.len() - size)))
-        })
-        .refusing("seed"),
-        on_controller("random.shuffle", "value, seed=None", |_, arguments| {
-            shuffled(&arguments).map(Answer::volatile)
-        })
-        .refusing("seed"),
+        in_guest("random.rand_int", "start=1, end=10, seed=None"),
+        in_guest("random.sample", "value, size, seed=None"),
+        in_guest("random.shuffle", "value, seed=None"),
         in_guest("random.seed", "range=10, hash=None"),
         on_controller("|random_bytes", "count", random_bytes),
     ],
@@ -58,15 +41,6 @@ fn random_bytes(_: &Minion, arguments: Bound) -> Result<Answer> {
 /// A number below `limit`, from the system's source, since it may go into a password.
 fn below(limit: usize) -> Result<usize> {
     Ok(((u128::from(getrandom::u64().map_err(Failure::new)?) * limit as u128) >> 64) as usize)
-}
-
-fn shuffled(arguments: &Bound) -> Result<Vec<Value>> {
-    let mut items =
-        arguments["value"].as_list().ok_or_else(|| failure!("'value' must be a list"))?.to_vec();
-    for last in 1..items.len() {
-        items.swap(last, below(last + 1)?);
-    }
-    Ok(items)
 }
 
 fn get_str(_: &Minion, arguments: Bound) -> Result<Answer> {

@@ -10,6 +10,7 @@ use crate::signature::Bound;
 pub const MODULE: Module = Module {
     functions: &[
         job("state.apply", compiling!("mods=None, *, exclude=None"), run),
+        job("state.high", compiling!("data, *"), run),
         job("state.highstate", compiling!("*, exclude=None"), run),
         job("state.show_highstate", compiling!("*"), |arguments| show(arguments, Stage::High)),
         job("state.show_low_sls", compiling!("mods, *"), |arguments| show(arguments, Stage::Low)),
@@ -22,6 +23,7 @@ pub const MODULE: Module = Module {
         job("state.single", concat!(compiling!("fun, name, *"), ", **kwargs"), single),
         job("state.sls", SLS, run),
         job("state.sls_id", compiling!("id_, mods, *"), run),
+        job("state.template_str", compiling!("tem, *"), run),
         job("state.test", compiling!("mods=None, *, exclude=None"), preview),
     ],
     runners: &[

@@ -32,7 +32,9 @@ pub const MODULE: Module = Module {
             std::thread::sleep(length);
             Ok(true.into())
         }),
-        pure("test.version", "", |context, _| Ok(context.grain("saltversion")?.into())),
+        pure("test.version", "", |context, _| {
+            Ok(context.grain("saltversion")?.unwrap_or(hostctl_system::SALT_VERSION.into()).into())
+        }),
         pure("test.echo", "text", |_, arguments| Ok(arguments["text"].clone().into())),
         pure("test.false", "", |_, _| Ok(false.into())),
         pure("test.ping", "**kwargs", |_, _| Ok(true.into())),

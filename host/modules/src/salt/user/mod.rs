@@ -103,7 +103,8 @@ impl Present {
     /// The primary group to ask for: `gid`, or else an existing group of the user's name if the
     /// state wants that one, since `useradd` would refuse to make it again.
     fn primary_group(&self, context: &Context, is_new: bool) -> Result<Option<&Word>> {
-        let is_listed = is_new && self.groups.iter().flatten().any(|group| *group == self.name);
+        let mut groups = self.groups.iter().flatten().chain(&self.optional_groups);
+        let is_listed = is_new && groups.any(|group| *group == self.name);
         let takes_own = (self.usergroup == Some(true) || is_listed)
             && context.accounts().group(&self.name)?.is_some();
         Ok(self.gid.as_ref().or(takes_own.then_some(&self.name)))
@@ -309,6 +310,7 @@ impl State for Absent {
             "removed",
             map! { name => "removed" },
             move |outcome| {
+                let had_group = context.accounts().group(name)?.is_some();
                 let done = context
                     .program("userdel")
                     .flag("-r", self.purge)
@@ -319,6 +321,9 @@ impl State for Absent {
                     0 => {}
                     LEFT_FILES => outcome.warnings.push(done.stderr.trim().into()),
                     status => fail!("userdel ended with status {status}: {}", done.stderr.trim()),
+                }
+                if had_group && context.accounts().group(name)?.is_none() {
+                    outcome.changes.insert(format!("{name} group"), "removed");
                 }
                 Ok(())
             },

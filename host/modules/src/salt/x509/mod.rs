@@ -8,11 +8,15 @@ mod request;
 mod stored;
 mod subject;
 
-use hostctl_lowstate::{FailureKind, Result, Returned};
+use hostctl_lowstate::{FailureKind, Result, Returned, failure, unsupported};
 use hostctl_system::files::Mode;
 use hostctl_value::Map;
 use key::{Algorithm, Key};
 use stored::{Encoding, StoredFile};
+use x509_cert::der::Decode;
+use x509_cert::der::asn1::BitString;
+use x509_cert::der::oid::db::rfc5912;
+use x509_cert::spki::SubjectPublicKeyInfoOwned;
 
 use crate::arguments::{Filled, arguments};
 use crate::ask::Ask;
@@ -53,6 +57,24 @@ pub const MODULE: Module = Module {
 /// effect, unless it is one of those that Salt heeds and hostctl lacks.
 fn is_for_content(argument: &str) -> bool {
     !argument.starts_with("pkcs12_") && !["attrs", "file_encoding", "selinux"].contains(&argument)
+}
+
+/// Whether the owner of a public key, which is given as a path or as PEM, has made one of the
+/// signatures on a message.
+pub fn has_made_one(
+    context: &Context,
+    key: &str,
+    message: &[u8],
+    signatures: &[Vec<u8>],
+) -> Result<bool> {
+    let blocks = pem::unwrapped(&pem::load(context, "signed_by", key)?, "PUBLIC KEY");
+    let public = blocks.iter().find_map(|bytes| SubjectPublicKeyInfoOwned::from_der(bytes).ok());
+    let public = public.ok_or_else(|| failure!("a key that is to have signed is no public key"))?;
+    if public.algorithm.oid == rfc5912::RSA_ENCRYPTION {
+        unsupported!("bare RSA signatures are not supported; use an EC or an Ed25519 key");
+    }
+    let mut signatures = signatures.iter().filter_map(|bytes| BitString::from_bytes(bytes).ok());
+    Ok(signatures.any(|signature| key::has_signed(&public, message, &signature)))
 }
 
 fn pem_entries(context: &Context, arguments: Bound) -> Result<Returned> {

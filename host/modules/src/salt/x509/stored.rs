@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hostctl_lowstate::Result;
+use hostctl_lowstate::{Result, fail};
 use hostctl_system::files::{Content, Links, Mode};
 use hostctl_value::Map;
 
@@ -86,8 +86,19 @@ impl StoredFile {
         if changes.is_empty() {
             return self.write(context, None, usual_mode).plan(context);
         }
-        Plan::change(self.name.display(), "written", changes, move |_| {
-            self.write(context, Some(self.encoded(&make()?)), usual_mode).now(context)
+        Plan::change(self.name.display(), "written", changes, move |outcome| {
+            let content = Some(self.encoded(&make()?));
+            let written = self.write(context, content, usual_mode).plan(context)?.apply();
+            if written.has_failed() {
+                fail!("{}", written.comment);
+            }
+            // Salt reports the changes of the `file.managed` that writes the file.
+            outcome.changes.extend(written.changes);
+            let is_new = self.encoding == Encoding::Der && outcome.changes.contains("created");
+            outcome
+                .changes
+                .extend(is_new.then(|| ("new", format!("file {} created", self.name.display()))));
+            Ok(())
         })
     }
 }

@@ -1,0 +1,2 @@
+database: {name: shop, user: shop, password: not-a-secret}
+modules: [headers, proxy, proxy_http, rewrite]

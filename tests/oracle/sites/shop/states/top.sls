@@ -1,0 +1,2 @@
+base:
+  '*': [storage, database, application, web]
