@@ -65,6 +65,16 @@ impl<'a> Init<'a> {
         Init { processes, kind }
     }
 
+    /// The init system that starts and stops services. As in Salt, on Debian itself that is the
+    /// scripts while systemd is not running.
+    pub fn for_control(self) -> Init<'a> {
+        let is_debian = || {
+            let release = std::fs::read_to_string("/etc/os-release").unwrap_or_default();
+            release.lines().any(|line| ["ID=debian", "ID=devuan", "ID=raspbian"].contains(&line))
+        };
+        if self.is_offline() && is_debian() { Init { kind: Kind::Scripts, ..self } } else { self }
+    }
+
     /// Whether systemd is installed but not running.
     pub fn is_offline(self) -> bool {
         self.kind == Kind::Offline
@@ -121,7 +131,7 @@ impl<'a> Init<'a> {
     /// Whether a service runs. As in Salt, a `signature` for its command line counts only where
     /// there is no systemd.
     pub fn is_running(self, name: &str, signature: Option<&str>) -> Result<bool> {
-        match self.kind {
+        match self.for_control().kind {
             Kind::Systemd => self.systemctl("is-active", name).succeeds(),
             Kind::Offline => Ok(false),
             Kind::Scripts => match signature.filter(|pattern| !pattern.is_empty()) {
@@ -186,7 +196,7 @@ impl<'a> Init<'a> {
 
     /// Has a service carry out `action`, which must be one that both systemd and LSB scripts know.
     pub fn control(self, name: &str, action: &str, no_block: bool) -> Result {
-        if self.kind == Kind::Scripts {
+        if self.for_control().kind == Kind::Scripts {
             return self.run_script(name, action).finish();
         }
         if self.kind == Kind::Systemd

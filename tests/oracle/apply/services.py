@@ -24,7 +24,8 @@ GIT = """
 POSTGRES = """
     mkdir -p /run/postgresql /site/pg; chown postgres /run/postgresql /site/pg; cd /site/pg
     programs=$(ls -d /usr/lib/postgresql/*/bin | tail -n 1); ln -sf "$programs/psql" /usr/bin/psql
-    su postgres -c "$programs/initdb -N -E UTF8 --no-locale . && $programs/pg_ctl -D . -l log -o -F start"
+    su postgres -c "$programs/initdb -N -E UTF8 --no-locale ."
+    su postgres -c "$programs/pg_ctl -D . -l log -o -F start"
 """
 WHEELS = r"""
     mkdir /site/wheels; cd /site/wheels

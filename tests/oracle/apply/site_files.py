@@ -13,7 +13,9 @@ SITE = Path("/site")
 PILLAR = {
     "text": "from pillar", "map": {"inner": "a\nb\n"}, "list": ["a", "b"], "number": 0,
     "nothing": None, "blank": "", "encoded": "aGk=\n",
-    "x509_signing_policies": {"web": [{"O": "Policy"}, {"days_valid": 200}, {"keyUsage": "critical keyEncipherment"}]},
+    "x509_signing_policies": {
+        "web": [{"O": "Policy"}, {"days_valid": 200}, {"keyUsage": "critical keyEncipherment"}],
+    },
 }  # fmt: skip
 FILES = {
     "minion": "id: m\nfile_client: local\nfile_roots: {base: [/site/states]}\n"

@@ -12,9 +12,9 @@ from grammar import Grammar
 # Each family's share of the trials. Those that start many programs are slow in Salt.
 FAMILIES = {
     "file": 62, "cmd": 7, "archive": 5, "ini": 5, "conditions": 4, "requisites": 5, "module": 3,
-    "host": 2, "grains": 1, "accounts": 3, "cron": 2, "pkg": 1, "functions": 8, "upkeep": 8, "mount": 3,
-    "x509": 2, "alias": 1, "environ": 1, "kmod": 1, "http": 1, "git": 1, "postgres": 1,
-    "blockdev": 0.3, "virtualenv": 0.1,
+    "host": 2, "grains": 1, "accounts": 3, "cron": 2, "pkg": 1, "functions": 8,
+    "upkeep": 8, "mount": 3, "x509": 2, "alias": 1, "environ": 1, "kmod": 1, "http": 1, "git": 1,
+    "postgres": 1, "blockdev": 0.3, "virtualenv": 0.1,
 }  # fmt: skip
 # Salt 3008 no longer has these states.
 OLD_FAMILIES = {"apache": 4, "gem": 2, "npm": 1}

@@ -74,7 +74,7 @@ def without_volatile(value: object) -> object:
 
 
 def reports_alike(pair: Pair) -> bool:
-    """Whether a function gives Salt's value, or a state that succeeds has Salt's keys in `changes`."""
+    """Whether a function gives Salt's value, or a state's `changes` has Salt's keys."""
     salt, ours = pair.salt.runs[1].last_changes, pair.hostctl.runs[1].last_changes
     if pair.trial.family == "functions":
         return fails(pair.salt) or without_volatile(salt) == without_volatile(ours)

@@ -139,7 +139,7 @@ impl Service {
     }
 
     fn plan<'a>(&'a self, context: &'a Context, running: bool) -> Result<Plan<'a>> {
-        let (init, name) = (context.system.init(), &*self.name);
+        let (init, name) = (context.system.init().for_control(), &*self.name);
         let (action, done) = if running { ("start", "started") } else { ("stop", "stopped") };
         match (init.is_offline(), init.is_available(name)?, running) {
             (true, ..) => return offline(),
@@ -200,7 +200,7 @@ impl Running {
     fn restart<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let service = &self.service;
         match (service.reload, service.force) {
-            _ if context.system.init().is_offline() => offline(),
+            _ if context.system.init().for_control().is_offline() => offline(),
             _ if !service.is_running(context)? => service.act(context, "start", "started"),
             (true, true) => service.act(context, "force-reload", "reloaded"),
             (true, false) => service.act(context, "reload", "reloaded"),
