@@ -14,6 +14,7 @@ mod limits;
 mod machine;
 mod machines;
 mod manual;
+mod minions;
 mod mock;
 mod plugins;
 mod python;

@@ -40,14 +40,16 @@ fn every_route_of_the_document_needs_a_token_but_the_probes() {
     assert!(paths.len() > 9);
     for (path, methods) in paths {
         assert!(
-            page.contains(&path.replace("{id}", "ID").replace("{name}", "NAME")),
+            page.contains(
+                &path.replace("{id}", "ID").replace("{name}", "NAME").replace("{jid}", "JID")
+            ),
             "the manual lacks {path}"
         );
         for method in methods.as_object().unwrap().keys() {
             let answer = master.ask(
                 "hostctl_wrong",
                 &method.to_uppercase(),
-                &path.replace("{id}", "web1").replace("{name}", "py"),
+                &path.replace("{id}", "web1").replace("{name}", "py").replace("{jid}", "1"),
                 "",
             );
             assert_eq!(answer.status, if path.starts_with("/v1") { 401 } else { 200 }, "{path}");

@@ -136,7 +136,7 @@ impl Master {
         self.url.split_once("//").unwrap().1
     }
 
-    fn said(&self) -> String {
+    pub fn said(&self) -> String {
         self.said.lock().unwrap().clone()
     }
 

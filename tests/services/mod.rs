@@ -8,6 +8,8 @@ mod drivers;
 mod gpg;
 mod python;
 mod replicas;
+mod replicated_minions;
+mod salt_minions;
 mod stores;
 
 use std::io::Write;

@@ -93,9 +93,7 @@ impl Client {
         }
         let authorization = HeaderValue::try_from(format!("Bearer {}", token.trim()));
         let proxy = if is_loopback(&base) { Proxy::Never } else { Proxy::FromEnvironment };
-        let config = ureq::Agent::config_builder()
-            .timeout_connect(Some(CONNECT_TIME))
-            .timeout_global(Some(ANSWER_TIME));
+        let config = ureq::Agent::config_builder().timeout_connect(Some(CONNECT_TIME));
         let agent = hostctl_web::client(
             &base,
             Trust::in_file_or_system(ca_file.as_deref()),
@@ -146,17 +144,39 @@ impl Client {
         url: Url,
         body: impl ureq::AsSendBody,
     ) -> Result<Vec<u8>, ClientError> {
+        let mut answer = self.open(method, url, body, Some(ANSWER_TIME))?;
+        answer.with_config().limit(MAX_ANSWER).read_to_vec().map_err(unreachable)
+    }
+
+    /// As [`Client::send`], for an answer that may take any time.
+    pub(crate) fn stream(
+        &self,
+        method: &str,
+        url: Url,
+        body: Vec<u8>,
+    ) -> Result<ureq::BodyReader<'static>, ClientError> {
+        self.open(method, url, body, None).map(ureq::Body::into_reader)
+    }
+
+    fn open(
+        &self,
+        method: &str,
+        url: Url,
+        body: impl ureq::AsSendBody,
+        time: Option<Duration>,
+    ) -> Result<ureq::Body, ClientError> {
         let request = Request::builder().method(method).uri(url.as_str());
         let request = request
             .header("Authorization", &self.authorization)
             .header("Content-Type", "application/json");
         let request =
             request.body(body).map_err(|cause| ClientError::Setting(cause.to_string()))?;
+        let request = self.agent.configure_request(request).timeout_global(time).build();
         let (head, mut body) = self.agent.run(request).map_err(unreachable)?.into_parts();
-        let bytes = body.with_config().limit(MAX_ANSWER).read_to_vec().map_err(unreachable)?;
         if head.status.is_success() {
-            return Ok(bytes);
+            return Ok(body);
         }
+        let bytes = body.read_to_vec().map_err(unreachable)?;
         // A proxy's answer is not ours.
         let bare = |_| Refusal {
             error: head.status.canonical_reason().unwrap_or_default().into(),

@@ -21,7 +21,7 @@ impl Serialize for Data {
 
 impl<'de> Deserialize<'de> for Data {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Data, D::Error> {
-        let raw = <&RawValue>::deserialize(input)?;
+        let raw = Box::<RawValue>::deserialize(input)?;
         match json::parse(raw.get(), DEFAULT_DEPTH).map_err(de::Error::custom)? {
             Value::Map(map) => Ok(Data(map)),
             other => Err(de::Error::custom(format!("expected an object, not {}", other.kind()))),
@@ -109,10 +109,13 @@ pub struct Identity {
     pub tenant: String,
     /// Null for a tenant's token.
     pub minion: Option<String>,
+    /// Only an operator's token has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator: Option<crate::Permit>,
 }
 
 /// A minion's report. It has no comments or changes, which may hold secrets.
-#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Run {
     pub succeeded: bool,
     /// Whether it was only a preview.
@@ -131,7 +134,7 @@ pub struct Run {
     pub error: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct FailedState {
     pub id: String,
     pub sls: String,

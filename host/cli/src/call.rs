@@ -10,7 +10,6 @@ use hostctl_lowstate::Call;
 use crate::output::{self, Format, Reply};
 use crate::run::{Outcome, Replies, RunOptions, TargetOptions};
 use crate::view::ViewOptions;
-use crate::words;
 
 /// Salt's exit statuses.
 const PILLAR_FAILED: u8 = 5;
@@ -79,7 +78,7 @@ impl Options {
 pub fn run(
     Options { function, arguments, out_file, targets, view, run, .. }: Options,
 ) -> Result<Reply> {
-    let (positional, keywords) = words::parse(&arguments);
+    let (positional, keywords) = hostctl_api::parse_arguments(&arguments);
     let is_state = function.starts_with("state.");
     let order = job_for(Call { function, positional, keywords })?;
     let Outcome { replies, opts } = run.run_job(targets, order)?;

@@ -44,7 +44,7 @@ pub fn run(Options { out, scope: Scope { fleet, site, minion } }: Options) -> Re
         Some(_) => site.load_as(Role::Minion, Map::new())?,
         None => site.with_grants(survey.config.clone()),
     };
-    fleet.with_config(config, site.rev, &minion, move |site, fleet, bar| {
+    fleet.with_config(&site, config, &minion, move |site, fleet, bar| {
         let mut diagnosis = diagnose(site, &survey);
         add_compiles(&mut diagnosis, fleet.check(site, || bar.inc(1))?);
         diagnosis.0.sort_keys();

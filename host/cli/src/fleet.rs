@@ -21,7 +21,8 @@ const NAMED: usize = 5;
 
 #[derive(Args)]
 pub struct FleetOptions {
-    /// A JSON or YAML map from minion id to grains, or a Salt master's cache folder
+    /// A JSON or YAML map from minion id to grains, or a Salt master's cache folder. `@master` is the
+    /// minions that the master of -c knows
     #[arg(long, value_name = "FILE", conflicts_with = "grains")]
     pub inventory: Option<PathBuf>,
     /// Only the minions that this compound target selects
@@ -40,19 +41,23 @@ impl FleetOptions {
         minion: &MinionOptions,
         work: impl FnOnce(&Site, Fleet, &ProgressBar) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.with_config(site.load_as(Role::Minion, Map::new())?, site.rev.clone(), minion, work)
+        self.with_config(site, site.load_as(Role::Minion, Map::new())?, minion, work)
     }
 
     pub fn with_config<T: Send + 'static>(
         self,
+        site: &SiteOptions,
         config: Config,
-        revision: Option<String>,
         minion: &MinionOptions,
         work: impl FnOnce(&Site, Fleet, &ProgressBar) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let read = |path: &PathBuf| match path.to_str() {
+            Some("@master") => known_minions(site),
+            _ => Ok(Inventory::read(path)?),
+        };
         let inventory = match (&self.inventory, &minion.id) {
-            (Some(path), None) => Inventory::read(path)?,
-            (Some(path), Some(id)) => Inventory::read(path)?.only(id)?,
+            (Some(path), None) => read(path)?,
+            (Some(path), Some(id)) => read(path)?.only(id)?,
             (None, _) => {
                 let (id, grains) = minion.resolve(&config, Role::Minion)?;
                 Inventory::of_one(id, grains.all().clone())
@@ -66,7 +71,7 @@ impl FleetOptions {
             reuses: !self.no_reuse,
             machine: Machine::Absent,
         };
-        worker::run(Setup::new(config, threads, None)?, revision, move |site| {
+        worker::run(Setup::new(config, threads, None)?, site.rev.clone(), move |site| {
             // The process is about to end, which frees all this faster than dropping it would.
             let site = ManuallyDrop::new(site);
             let style = ProgressStyle::with_template("{bar:40} {pos}/{len} minions, {eta} left")?;
@@ -74,6 +79,25 @@ impl FleetOptions {
             work(&site, fleet, &bar.with_finish(ProgressFinish::AndClear))
         })
     }
+}
+
+/// The minions whose grains are in the database of the master that these flags name.
+fn known_minions(site: &SiteOptions) -> Result<Inventory> {
+    ensure!(site.config_dir.is_some(), "--inventory @master needs the master's -c");
+    let config = Config::load(site.config_dir.as_deref(), Role::Master, Map::new())?;
+    let tenant = crate::records::named(&config, site.tenant.clone())?;
+    let all = crate::records::with_records(&config, false, async |_, records| {
+        Ok(records.minions(&tenant).await?)
+    })?;
+    let mut known = Vec::new();
+    for record in all.into_iter().filter(|record| record.state == hostctl_api::KeyState::Accepted) {
+        match record.grains {
+            Some(grains) => known.push((record.id, grains.value()?)),
+            None => tracing::warn!("'{}' is left out, since it has sent no grains yet", record.id),
+        }
+    }
+    ensure!(!known.is_empty(), "the master knows no minion's grains");
+    Ok(Inventory::of_known(known))
 }
 
 /// The flags of a command that looks at a whole fleet, or at one minion.

@@ -10,17 +10,19 @@ mod fleet;
 mod highstate;
 mod log;
 mod minion;
+mod operator;
 mod output;
 mod plugin;
 mod records;
 mod render;
 mod run;
+mod runs;
+mod salt_names;
 mod serve;
 mod served;
 mod site;
 mod terminal;
 mod view;
-mod words;
 mod worker;
 
 use std::io::{self, IsTerminal, Write};
@@ -66,8 +68,18 @@ enum Command {
     Serve(serve::Options),
     /// Issue, list and revoke a server's tokens
     Token(records::TokenOptions),
-    /// Show the last run that each minion reported to a server
-    Runs(records::RunsOptions),
+    /// Show the last run that each minion reported to a server, or their history
+    Runs(runs::Options),
+    /// List, accept, reject and delete the keys of a master's minions, as `salt-key` does
+    Key(operator::key::Options),
+    /// Call a function on a master's minions, as `salt` does
+    Exec(operator::exec::Options),
+    /// Show the history of a master's jobs
+    Jobs(operator::jobs::Options),
+    /// Print a master's events as they happen
+    Events(operator::events::Options),
+    /// Call one of a master's runners, as `salt-run` does
+    Runner(operator::runner::Options),
     /// Compile a plugin from stdin to stdout, for a server or a package
     #[command(hide = true)]
     Precompile {
@@ -89,25 +101,13 @@ enum Command {
     ManPages { folder: PathBuf },
 }
 
-/// The binary, when it is linked under this name.
-#[derive(Parser)]
-#[command(name = "salt-call", version = concat!("3008.4 (hostctl ", env!("CARGO_PKG_VERSION"), ")"))]
-struct SaltCall {
-    #[command(flatten)]
-    options: call::Options,
-    #[command(flatten)]
-    log: LogOptions,
-}
-
 fn run() -> anyhow::Result<Reply> {
     if let Some(answer) = hostctl_targets::answer_for_ssh() {
         return Ok((answer + "\n").into());
     }
     let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    if program.ends_with("salt-call") {
-        let SaltCall { options, log } = SaltCall::parse();
-        log.start(LogLevel::Warning);
-        return call::run(options.with_salts_defaults());
+    if let Some(reply) = program.file_name().and_then(|name| salt_names::run(name.to_str()?)) {
+        return reply;
     }
     let Cli { command, log } = Cli::parse();
     log.start(if matches!(command, Command::Serve(_)) {
@@ -142,7 +142,12 @@ fn run() -> anyhow::Result<Reply> {
         }
         Command::Serve(options) => serve::run(options),
         Command::Token(options) => records::token(options),
-        Command::Runs(options) => records::runs(options),
+        Command::Runs(options) => runs::run(options),
+        Command::Key(options) => operator::key::run(options),
+        Command::Exec(options) => operator::exec::run(options),
+        Command::Jobs(options) => operator::jobs::run(options),
+        Command::Events(options) => operator::events::run(options),
+        Command::Runner(options) => operator::runner::run(options),
         Command::Precompile { is_guarded, portable } => serve::precompile(is_guarded, portable),
         Command::Apply(options) => apply::run(options),
         Command::Call(options) => call::run(options),

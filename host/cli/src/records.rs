@@ -1,8 +1,8 @@
-//! `hostctl token` and `hostctl runs`, which work on a server's database.
+//! `hostctl token`, and what it shares with the other commands that work on a server's database.
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use hostctl_api::LastRun;
+use hostctl_api::Permit;
 use hostctl_config::{Config, DEFAULT_TENANT};
 use hostctl_records::{Records, Revocation, Token};
 use hostctl_value::{DEFAULT_DEPTH, Map, json};
@@ -32,6 +32,15 @@ enum TokenCommand {
         /// The only minion that it is good for [default: any of the tenant's]
         #[arg(long, value_name = "ID")]
         minion: Option<String>,
+        /// Make it an operator's, which runs jobs and manages keys
+        #[arg(long, conflicts_with = "minion")]
+        operator: bool,
+        /// Limit its jobs to the minions of this compound target; repeat it for several
+        #[arg(long, value_name = "TARGET", requires = "operator")]
+        target: Vec<String>,
+        /// Limit its jobs to the functions that match this glob; repeat it for several
+        #[arg(long, value_name = "GLOB", requires = "operator")]
+        function: Vec<String>,
         /// How long it lasts, such as 90d or 12h [default: until it is revoked]
         #[arg(long, value_name = "SPAN")]
         expires_in: Option<Span>,
@@ -53,72 +62,62 @@ enum TokenCommand {
 }
 
 #[derive(Args)]
-struct Listing {
+pub struct Listing {
     /// Only this tenant's
     #[arg(long, value_name = "NAME")]
-    tenant: Option<String>,
+    pub tenant: Option<String>,
 
     /// Output format [default: a table]
     #[arg(long, value_enum)]
-    out: Option<Format>,
+    pub out: Option<Format>,
 }
 
-#[derive(Args)]
-pub struct RunsOptions {
-    #[command(flatten)]
-    master: MasterOptions,
-
-    #[command(flatten)]
-    listing: Listing,
-}
-
-#[derive(Serialize)]
-struct OfTenant {
-    tenant: String,
-    #[serde(flatten)]
-    last: LastRun,
-}
-
-fn with_records(
-    master: &MasterOptions,
-    work: impl AsyncFnOnce(&Config, &Records) -> Result<String>,
-) -> Result<Reply> {
-    let config = master.load()?;
+/// Gives `work` a server's database, which is made only if `may_create` is set.
+pub fn with_records<T>(
+    config: &Config,
+    may_create: bool,
+    work: impl AsyncFnOnce(&Config, &Records) -> Result<T>,
+) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
-        let records = Records::open(&config.serve(Map::new())?.database).await?;
-        Ok(work(&config, &records).await?.into())
+        let database = config.serve(Map::new())?.database;
+        let records = if may_create {
+            Records::open(&database).await
+        } else {
+            Records::open_existing(&database).await
+        };
+        work(config, &records?).await
     })
 }
 
-fn named(config: &Config, tenant: Option<String>) -> Result<String> {
+/// The tenant that a command is for.
+pub fn named(config: &Config, tenant: Option<String>) -> Result<String> {
     ensure!(tenant.is_some() || !config.has_tenants(), "say which tenant, with --tenant");
     Ok(tenant.unwrap_or(DEFAULT_TENANT.into()))
 }
 
-impl Listing {
-    fn show<T: Serialize, const N: usize>(
-        &self,
-        items: &[T],
-        heading: [&str; N],
-        row: fn(&T) -> [String; N],
-    ) -> Result<String> {
-        if let Some(format) = self.out {
-            return format.write(json::parse(&serde_json::to_string(items)?, DEFAULT_DEPTH)?);
-        }
-        let rows: Vec<_> =
-            [heading.map(String::from)].into_iter().chain(items.iter().map(row)).collect();
-        let width = |column: usize| {
-            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
-        };
-        let widths: [usize; N] = std::array::from_fn(width);
-        let line = |row: &[String; N]| {
-            let cells: Vec<_> =
-                row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-            output::harmless(cells.join("  ").trim_end()) + "\n"
-        };
-        Ok(rows.iter().map(line).collect())
+/// Shows items in a format, or else as a table.
+pub fn show<T: Serialize, const N: usize>(
+    out: Option<Format>,
+    items: &[T],
+    heading: [&str; N],
+    row: fn(&T) -> [String; N],
+) -> Result<String> {
+    if let Some(format) = out {
+        return format.write(json::parse(&serde_json::to_string(items)?, DEFAULT_DEPTH)?);
     }
+    let rows: Vec<_> =
+        [heading.map(String::from)].into_iter().chain(items.iter().map(row)).collect();
+    let width = |column: usize| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
+    };
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        output::harmless(cells.join("  ").trim_end()) + "\n"
+    };
+    Ok(rows.iter().map(line).collect())
 }
 
 fn token_row(token: &Token) -> [String; 6] {
@@ -128,14 +127,20 @@ fn token_row(token: &Token) -> [String; 6] {
         None if token.has_expired() => "expired",
         None => "valid",
     };
+    let holder = match &identity.operator {
+        Some(permit) if permit.is_limited() => "(limited operator)",
+        Some(_) => "(operator)",
+        None => "(any)",
+    };
     let (minion, expires) =
-        (identity.minion.as_deref().unwrap_or("(any)"), expires.as_deref().unwrap_or("never"));
+        (identity.minion.as_deref().unwrap_or(holder), expires.as_deref().unwrap_or("never"));
     [&identity.id, &identity.tenant, minion, issued, expires, state].map(String::from)
 }
 
 pub fn token(TokenOptions { master, command }: TokenOptions) -> Result<Reply> {
-    with_records(&master, async |config, records| match command {
-        TokenCommand::Issue { tenant, minion, expires_in } => {
+    let may_create = matches!(command, TokenCommand::Issue { .. });
+    with_records(&master.load()?, may_create, async |config, records| match command {
+        TokenCommand::Issue { tenant, minion, operator, target, function, expires_in } => {
             let tenant = named(config, tenant)?;
             config.tenant(&tenant)?;
             ensure!(
@@ -148,13 +153,16 @@ pub fn token(TokenOptions { master, command }: TokenOptions) -> Result<Reply> {
                 .transpose()
                 .context("--expires-in is too long")?
                 .map(|time| time.timestamp());
-            let (token, id) = records.issue(&tenant, minion.as_deref(), expires).await?;
+            let permit = operator.then_some(Permit { targets: target, functions: function });
+            let (token, id) =
+                records.issue(&tenant, minion.as_deref(), permit.as_ref(), expires).await?;
             output::say("info", format_args!("its id is {id}"));
             Ok(token + "\n")
         }
         TokenCommand::List(listing) => {
             let tokens = records.tokens(listing.tenant.as_deref()).await?;
-            listing.show(
+            show(
+                listing.out,
                 &tokens,
                 ["ID", "TENANT", "MINION", "ISSUED", "EXPIRES", "STATE"],
                 token_row,
@@ -173,36 +181,5 @@ pub fn token(TokenOptions { master, command }: TokenOptions) -> Result<Reply> {
             Ok(ids.iter().map(|id| format!("revoked {id}\n")).collect())
         }
     })
-}
-
-fn run_row(OfTenant { tenant, last: LastRun { minion, received, run } }: &OfTenant) -> [String; 7] {
-    let result = format!(
-        "{}{}",
-        if run.succeeded { "succeeded" } else { "failed" },
-        if run.test { " (test)" } else { "" }
-    );
-    let [states, changed, failed] =
-        [run.states, run.changed, run.failed].map(|count| count.to_string());
-    [tenant.clone(), minion.clone(), received.clone(), result, states, changed, failed]
-}
-
-pub fn runs(RunsOptions { master, listing }: RunsOptions) -> Result<Reply> {
-    with_records(&master, async |config, records| {
-        listing.tenant.as_ref().map(|name| config.tenant(name)).transpose()?;
-        let mut all = Vec::new();
-        for tenant in
-            listing.tenant.clone().map_or_else(|| config.tenant_names(), |one| Ok(vec![one]))?
-        {
-            let mut page = records.runs(&tenant, "").await?;
-            while let Some(after) = page.last().map(|last| last.minion.clone()) {
-                all.extend(page.into_iter().map(|last| OfTenant { tenant: tenant.clone(), last }));
-                page = records.runs(&tenant, &after).await?;
-            }
-        }
-        listing.show(
-            &all,
-            ["TENANT", "MINION", "RECEIVED", "RESULT", "STATES", "CHANGED", "FAILED"],
-            run_row,
-        )
-    })
+    .map(Reply::from)
 }

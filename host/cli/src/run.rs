@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use hostctl_api::Operator;
 use hostctl_compiler::{Delivery, Setup};
-use hostctl_conductor::{Conductor, HostReport, JobError, JobRequest, Reply, max_hosts};
+use hostctl_conductor::{Conductor, HostReport, JobError, JobRequest, Local, Reply, max_hosts};
 use hostctl_config::{Config, Role};
 use hostctl_data::glob;
 use hostctl_data::merge::{Strategy, merge};
@@ -126,12 +127,52 @@ impl RunOptions {
     /// `--saltenv` and `--pillarenv` are for the orchestration, and not for the hosts that it reaches.
     pub fn orchestrate(mut self, mut order: JobRequest) -> Result<Outcome> {
         order.settings.extend(self.site.take_environments());
-        let config = self.load(Role::Master)?;
+        self.on_master(order, |conductor, master, order| {
+            Ok(Replies::One(master.id.clone(), conductor.orchestrate(master, order)))
+        })
+    }
+
+    /// The options of a command that has no flags but these two.
+    pub fn of_master(config_dir: Option<PathBuf>, tenant: Option<String>) -> Result<RunOptions> {
+        let no_flags =
+            RunOptions::augment_args(clap::Command::new("")).try_get_matches_from([""])?;
+        let mut options = <RunOptions as clap::FromArgMatches>::from_arg_matches(&no_flags)?;
+        (options.site.config_dir, options.site.tenant) = (config_dir, tenant);
+        Ok(options)
+    }
+
+    /// Calls a runner on this machine, and gives its value and the site's settings.
+    pub fn call_runner(self, call: hostctl_lowstate::Call) -> Result<(hostctl_value::Value, Map)> {
+        let work = |conductor: &Conductor, master: &Local, _| {
+            let value = conductor.call_runner(master, call)?;
+            Ok(Replies::One(master.id.clone(), Ok(value.into())))
+        };
+        match self.on_master(hostctl_conductor::Job::ListSls.into(), work)? {
+            Outcome { replies: Replies::One(_, reply), opts } => Ok((reply?.into(), opts)),
+            Outcome { replies: Replies::Many(_), .. } => unreachable!("a master is one machine"),
+        }
+    }
+
+    /// The master that is running on this machine with the same config, if there is one.
+    fn running_master(&self) -> Result<Option<Operator>> {
+        let Some(directory) = &self.site.config_dir else { return Ok(None) };
+        let config = Config::load(Some(directory), Role::Master, Map::new())?;
+        let found = crate::operator::local(&config, self.site.tenant.clone()).ok();
+        Ok(found.filter(Operator::serves_minions))
+    }
+
+    fn on_master(
+        self,
+        order: JobRequest,
+        work: impl FnOnce(&Conductor, &Local, JobRequest) -> Result<Replies> + Send + 'static,
+    ) -> Result<Outcome> {
+        let (config, operator) = (self.load(Role::Master)?, self.running_master()?);
         let threads = max_hosts(&config);
         self.conduct(Setup::new(config, threads, None)?, order, |options, conductor, order| {
             let master =
                 options.minion.local(&options.site, conductor.site().config(), Role::Master)?;
-            Ok(Replies::One(master.id.clone(), conductor.orchestrate(&master, order)))
+            let conductor = operator.into_iter().fold(conductor.clone(), Conductor::reaching);
+            work(&conductor, &master, order)
         })
     }
 }

@@ -15,10 +15,17 @@ use crate::output::Reply;
 pub struct MasterOptions {
     /// Directory of the `master` file [default: none; one tenant, with ./states and ./pillar]
     #[arg(short, long, value_name = "DIR", global = true)]
-    config_dir: Option<PathBuf>,
+    pub config_dir: Option<PathBuf>,
 }
 
 impl MasterOptions {
+    /// Without -c, takes the directory that Salt's programs would.
+    pub fn use_salts_defaults(&mut self) {
+        let usual =
+            || std::env::var_os("SALT_CONFIG_DIR").map_or("/etc/salt".into(), PathBuf::from);
+        self.config_dir.get_or_insert_with(usual);
+    }
+
     pub fn load(&self) -> Result<Config, ConfigError> {
         let here = if self.config_dir.is_none() {
             map! { "config_dir" => "." }
@@ -53,14 +60,27 @@ pub struct Options {
     /// A second address, with no TLS or token, for /metrics of all tenants
     #[arg(long, value_name = "ADDRESS")]
     metrics_listen: Option<String>,
+
+    /// Also be the master of Salt's own minions, on each tenant's ret_port and publish_port
+    #[arg(long)]
+    salt_minions: bool,
+}
+
+impl Options {
+    /// As `salt-master`, it serves Salt's minions from Salt's config.
+    pub fn with_salts_defaults(mut self) -> Options {
+        self.master.use_salts_defaults();
+        Options { salt_minions: true, ..self }
+    }
 }
 
 pub fn run(
-    Options { master, listen, tls_cert, tls_key, plain_http, metrics_listen }: Options,
+    Options { master, listen, tls_cert, tls_key, plain_http, metrics_listen, salt_minions }: Options,
 ) -> Result<Reply> {
     let mut flags = map! {
         "listen" => listen, "tls_cert" => tls_cert, "tls_key" => tls_key,
         "plain_http" => plain_http, "metrics_listen" => metrics_listen,
+        "salt_minions" => salt_minions,
     };
     flags.retain(|_, value| value.is_truthy());
 

@@ -1,6 +1,6 @@
 //! `hostctl apply --server`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -39,21 +39,27 @@ pub struct ServerOptions {
     retries: usize,
 }
 
+/// A client of the server at `url`, with the token of `token_file` or of the environment.
+pub fn client(
+    url: String,
+    token_file: Option<&Path>,
+    ca_file: Option<PathBuf>,
+    allows_plain_http: bool,
+    retries: usize,
+) -> Result<Client> {
+    let token = match token_file {
+        Some(path) => hostctl_config::read_text(path)?,
+        None => std::env::var("HOSTCTL_TOKEN")
+            .ok()
+            .context("--server needs --token-file, or the variable HOSTCTL_TOKEN")?,
+    };
+    Ok(Client::new(Connection { url, token, ca_file, allows_plain_http, retries })?)
+}
+
 impl ServerOptions {
     fn client(self) -> Result<Client> {
-        let token = match &self.token_file {
-            Some(path) => hostctl_config::read_text(path)?,
-            None => std::env::var("HOSTCTL_TOKEN")
-                .ok()
-                .context("--server needs --token-file, or the variable HOSTCTL_TOKEN")?,
-        };
-        Ok(Client::new(Connection {
-            url: self.server.unwrap_or_default(),
-            token,
-            ca_file: self.ca_file,
-            allows_plain_http: self.plain_http,
-            retries: self.retries,
-        })?)
+        let ServerOptions { server, token_file, ca_file, plain_http, retries } = self;
+        client(server.unwrap_or_default(), token_file.as_deref(), ca_file, plain_http, retries)
     }
 
     pub fn apply(self, mut options: RunOptions, order: JobRequest) -> Result<Outcome> {

@@ -105,6 +105,38 @@ impl Compile<'_> {
         }
     }
 
+    /// Renders one of the reactor's files, which is a `salt://` URL or an absolute path. Outside the
+    /// state root, the file's folder is its root.
+    pub fn reactor_file(&self, name: &str, context: &Map) -> Result<Value, Report> {
+        let states = &self.site.roots.states;
+        let failed = |cause: String| {
+            Report::new(Problem::new(format!("cannot read {name}: {cause}")), states)
+        };
+        let (own_root, path);
+        let (root, file) = if let Some(url) = name.strip_prefix("salt://") {
+            let (path, environment) = url.split_once("?saltenv=").unwrap_or((url, "base"));
+            (states, Location::file(environment, path))
+        } else {
+            path = Path::new(name);
+            let folder = Layer::Directory(path.parent().unwrap_or(path).into());
+            let layout = Layout {
+                states: vec![("base".into(), vec![folder])],
+                max_file_size: self.site.config.limits.file as u64,
+                is_confined: self.site.caches.is_confined,
+                ..Layout::default()
+            };
+            own_root = Roots::open(&layout).map_err(|cause| failed(cause.to_string()))?.states;
+            (
+                &own_root,
+                Location::file("base", &path.file_name().unwrap_or_default().to_string_lossy()),
+            )
+        };
+        let renderer = Renderer { compile: self, root, minion: self.minion.clone() };
+        let pipeline = self.site.config.name("renderer").unwrap_or("jinja|yaml");
+        let outcome = renderer.run(|render| render.file(&file, pipeline, context, Extent::Data));
+        Ok(outcome.map_err(|problem| renderer.report(problem))?.output.into())
+    }
+
     pub fn pillar(&self, names: &[String]) -> Result<Map, Report> {
         Ok(pillar::compile(self, names, false)?.data)
     }

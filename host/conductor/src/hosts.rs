@@ -52,7 +52,10 @@ impl Conductor {
     pub fn roster(&self) -> Result<&Roster> {
         let read = || {
             let config = self.site.config();
-            let is_missing = config.roster_file.ends_with("roster") && !config.roster_file.exists();
+            // A tenant has no roster unless it names one.
+            let has_none = self.is_confined || config.roster_file.as_os_str().is_empty();
+            let is_missing =
+                has_none || config.roster_file.ends_with("roster") && !config.roster_file.exists();
             let compile = self.site.compile_for("", Grains::default(), Map::new());
             let entries =
                 if is_missing { Map::new() } else { compile.own_file(&config.roster_file)? };
@@ -81,7 +84,13 @@ impl Conductor {
 
     pub(crate) fn nothing_matches(&self, target: &Value) -> String {
         let roster = self.site.config().roster_file.display();
-        format!("no host of the roster ({roster}) matches '{target}'")
+        match &self.operator {
+            Some(_) if self.is_confined => format!("no minion matches '{target}'"),
+            Some(_) => {
+                format!("no minion, and no host of the roster ({roster}), matches '{target}'")
+            }
+            None => format!("no host of the roster ({roster}) matches '{target}'"),
+        }
     }
 
     /// The hosts that match, and those that could not be asked whether they do.
@@ -111,7 +120,7 @@ impl Conductor {
                 Err(error) => failures.push((host.name, Err(error))),
             }
         }
-        if ["glob", "list"].contains(&kind) {
+        if ["glob", "list"].contains(&kind) && !self.is_confined {
             for name in hostctl_modules::compile_inputs::listed(Some(target.clone()))
                 .iter()
                 .map(Value::to_string)

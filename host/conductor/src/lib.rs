@@ -1,11 +1,13 @@
 //! Joins the compiler to an executor, here or on a target. Each machine gets a compile of its own,
 //! made from its own grains and from what its [`JobRequest`] carries, and from nothing else.
 
+mod confinement;
 mod hosts;
 mod images;
 mod link;
 mod machines;
 mod mine;
+mod minions;
 mod nested;
 mod plugins;
 mod reply;
@@ -22,6 +24,7 @@ pub use hostctl_modules::dispatch::job_for;
 use hostctl_system::System;
 use hostctl_targets::{Helpers, Roster};
 pub use hosts::{Report as HostReport, max_hosts};
+pub use minions::reply_of;
 pub use reply::{Finished, JobError, Reply, Verdict};
 
 /// Shows the work as it goes. `host` is `None` for the machine that hostctl runs on.
@@ -61,6 +64,10 @@ pub struct Conductor {
     is_in_run: bool,
     /// The machine that hostctl runs on, if its lock was taken before the compile.
     locked: Option<System>,
+    /// The master whose minions an orchestration reaches too.
+    operator: Option<hostctl_api::Operator>,
+    /// Whether it reaches only those, and neither this machine nor a roster.
+    is_confined: bool,
 }
 
 struct Shared {
@@ -85,6 +92,8 @@ impl Conductor {
             depth: 0,
             is_in_run: false,
             locked: None,
+            operator: None,
+            is_confined: false,
         }
     }
 

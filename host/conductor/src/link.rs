@@ -105,6 +105,7 @@ impl<'a, 'b> Link<'a, 'b> {
         holds_lock.store(!self.settings.test && !self.settings.is_orchestration, Ordering::Relaxed);
         let mut applied = self.run(&self.lowstate, &self, &self.settings);
         if let Ok(RunResult::Refused(faults)) = &mut applied
+            && !self.conductor.is_confined
             && self.leave_to_salt(faults)
         {
             applied = self.run(&self.lowstate, &self, &self.settings);
@@ -177,6 +178,18 @@ impl<'a, 'b> Link<'a, 'b> {
     ) -> std::result::Result<Value, Failure> {
         let index = state.map(|state| state.index);
         match (request, state) {
+            (Request::DefinesRunner { function }, _)
+                if self.conductor.master_has_runner(&function) =>
+            {
+                Ok(true.into())
+            }
+            // A plugin that answered would have the whole machine.
+            (Request::DefinesRunner { .. }, _) if self.conductor.is_confined => Ok(false.into()),
+            (request, _)
+                if self.conductor.is_confined && !matches!(request, Request::RemoteStep { .. }) =>
+            {
+                Err(Failure::new(crate::confinement::refusal("a call of a function")))
+            }
             (Request::Defines { function }, _) => {
                 self.defines(Callable::Function, &function).map(Value::from)
             }
@@ -220,10 +233,13 @@ impl<'a, 'b> Link<'a, 'b> {
             }
             RemoteStep::States(step) => conductor.run_states(step, is_preview, fails_hard),
             RemoteStep::Function(step) => conductor.run_function(step, is_preview, fails_hard),
+            RemoteStep::WaitForEvent(step) => conductor.wait_for_event(step, is_preview),
             RemoteStep::Runner(step) => {
                 let (mut extra, known) = (own_arguments(chunk, &[]), RunRunner::names());
                 extra.retain(|key, _| !known.contains(&&*key.to_string()));
-                conductor.run_runner(step.call(extra), is_preview, |call| self.own_runner(call))
+                let is_masters = conductor.is_confined || conductor.master_has_runner(&step.name);
+                let own = |call: &Call| if is_masters { Ok(None) } else { self.own_runner(call) };
+                conductor.run_runner(step.call(extra), is_preview, own)
             }
         };
         outcome.map(Value::from).map_err(Failure::new)

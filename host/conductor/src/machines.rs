@@ -104,6 +104,9 @@ impl Conductor {
         let mut compile = site.compile_for(&local.id, grains, request.pillar.clone());
         compile.mine = self.mine(self.master.is_none());
         compile.runners = self.runners(site.config().opts.flag("test"));
+        if self.is_confined {
+            (compile.machine, compile.mine) = (Machine::Absent, hostctl_compiler::Mine::Unknown);
+        }
         Conductor { locked, ..self.clone() }.run_job(&site, compile, local, None, request)
     }
 
@@ -189,8 +192,8 @@ impl Conductor {
             remote.map(|remote| remote.host.clone()),
             Arc::new(AtomicBool::new(self.queues(&request))),
         );
-        compile.jobs =
-            Some(self.nested_jobs(site.clone(), minion.clone(), host, holds_lock.clone()));
+        compile.jobs = (!self.is_confined)
+            .then(|| self.nested_jobs(site.clone(), minion.clone(), host, holds_lock.clone()));
         if let Job::Render { is_pillar, names, stage } = &request.job {
             let rendered = compile.render(*is_pillar, names, *stage);
             self.pass_on_warnings(name, &compile);
@@ -233,6 +236,9 @@ impl Conductor {
                         None => report,
                     })?;
                 self.pass_on_warnings(remote.map(|remote| &*remote.host.name), session.compile());
+                if self.is_confined {
+                    crate::confinement::check(session, &lowstate)?;
+                }
                 Link::new(self, session, remote, lowstate).apply(holds_lock).map(Reply::Run)
             }
             Job::Function(call) => Link::new(self, session, remote, Default::default()).call(call),

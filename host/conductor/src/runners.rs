@@ -17,6 +17,12 @@ impl Conductor {
             .run_here(master, request)
     }
 
+    /// Calls a runner, as `salt-run` does.
+    pub fn call_runner(&self, master: &Local, call: Call) -> Result<Value> {
+        let conductor = Conductor { master: Some(master.clone()), ..self.clone() };
+        conductor.runner(call, false).map(|(value, _)| value)
+    }
+
     /// The hook that answers `saltutil.runner`, or `None` outside an orchestration.
     pub(crate) fn runners(&self, is_preview: bool) -> Option<Hook> {
         let conductor = self.master.is_some().then(|| self.clone())?;
@@ -49,7 +55,34 @@ impl Conductor {
 
     /// Calls a runner. Gives its value, and whether it succeeded.
     fn runner(&self, call: Call, is_preview: bool) -> Result<(Value, bool)> {
+        if self.master_has_runner(&call.function) {
+            let here = |call| self.native_runner(call, is_preview).map(|(value, _)| value);
+            return Ok((self.master_runner(call, here)?, true));
+        }
+        self.native_runner(call, is_preview)
+    }
+
+    fn native_runner(&self, call: Call, is_preview: bool) -> Result<(Value, bool)> {
+        let name = call.function.clone();
         let job = dispatch::runner_job(call).map_err(JobError::other)?;
+        match &job {
+            _ if !self.is_confined => {}
+            RunnerJob::Done(_) => {}
+            RunnerJob::Orchestrate(JobRequest { settings, .. }) => {
+                // The server checks an environment's name only where a request gives it.
+                let is_other = |key| {
+                    settings.get(key).is_some_and(|name| {
+                        !name.is_null() && name.as_str() != self.site.config().name(key)
+                    })
+                };
+                if let Some(key) = ["saltenv", "pillarenv"].into_iter().find(|key| is_other(key)) {
+                    return Err(crate::confinement::refusal(format_args!(
+                        "another {key} for a nested orchestration"
+                    )));
+                }
+            }
+            _ => return Err(crate::confinement::refusal(format_args!("the runner {name}"))),
+        }
         self.on_own_thread(|| match job {
             RunnerJob::Orchestrate(request) => self.nested_orchestration(request, is_preview),
             RunnerJob::ShowPillar { minion, settings, grains } => {

@@ -46,6 +46,9 @@ impl Rules {
                 Ok(Reply::Run(run)) if !run.has_succeeded() => {
                     Some(format!("{name}: {}", run.failure_summary()))
                 }
+                Ok(Reply::Data { value: Value::List(errors), status: 1.. }) => {
+                    errors.first().map(|error| format!("{name}: {error}"))
+                }
                 Ok(_) | Err(JobError::NotStarted) => None,
                 Err(cause) => Some(format!("{name}: {cause}")),
             });
@@ -73,10 +76,17 @@ impl Conductor {
         };
         // As in Salt, a step that says `test: false` runs even in a preview.
         let is_preview = test.unwrap_or(is_preview);
+        let mut keywords = map! {
+            "mods" => selection.names.clone(), "exclude" => selection.excluded.clone(), "queue" => queue,
+            "test" => is_preview, "pillar" => inputs.pillar.clone(), "saltenv" => inputs.saltenv.clone(),
+            "pillarenv" => inputs.pillarenv.clone(),
+        };
+        keywords.retain(|_, value| value.is_truthy());
+        let call = Call { keywords, ..Call::of("state.apply") };
         let mut request = inputs.request(Job::Run(selection));
         request.settings.extend([("test", is_preview), ("state_queue", queue)]);
         let rules = Rules::new(rollout, true, fails_hard);
-        let reports = self.roll_out(&rules, request)?;
+        let reports = self.roll_out(&rules, Ok(request), &call)?;
         if reports.is_empty() {
             return Ok(Outcome::new(!rules.expects_all, self.nothing_matches(&rules.rollout.tgt)));
         }
@@ -106,10 +116,10 @@ impl Conductor {
             let comment = format!("{name} would be called on '{}'", rollout.tgt);
             return Ok(Outcome { comment, ..Outcome::default() });
         }
-        let request = job_for(Call { function: name, positional: arg, keywords: kwarg })
-            .map_err(JobError::other)?;
+        let call = Call { function: name, positional: arg, keywords: kwarg };
+        let request = job_for(call.clone()).map_err(JobError::other);
         let rules = Rules::new(rollout, false, fails_hard);
-        let reports = self.roll_out(&rules, request)?;
+        let reports = self.roll_out(&rules, request, &call)?;
         if reports.is_empty() {
             return Ok(Outcome::new(false, self.nothing_matches(&rules.rollout.tgt)));
         }
@@ -122,31 +132,49 @@ impl Conductor {
         Ok(outcome)
     }
 
-    /// Runs a request on a step's hosts, in batches. A batch starts only when the whole of the one
-    /// before it has ended.
-    fn roll_out(&self, rules: &Rules, request: JobRequest) -> Result<Vec<Report>> {
+    /// Runs a request on a step's hosts, and the same `call` on its minions, in batches. A batch
+    /// starts only when the whole of the one before it has ended.
+    fn roll_out(
+        &self,
+        rules: &Rules,
+        request: Result<JobRequest>,
+        call: &Call,
+    ) -> Result<Vec<Report>> {
         let Rollout { tgt, tgt_type, batch, subset, timeout, .. } = &rules.rollout;
-        let request = JobRequest { timeout: timeout.filter(|limit| !limit.is_zero()), ..request };
-        let (mut hosts, mut reports) = self.select(tgt_type, tgt)?;
+        let timeout = timeout.filter(|limit| !limit.is_zero());
+        let request = request.map(|request| JobRequest { timeout, ..request });
+        let minions = self.select_minions(tgt_type, tgt)?;
+        if minions.is_empty() {
+            request.as_ref().map_err(Clone::clone)?;
+        }
+        let (hosts, mut reports) = self.select(tgt_type, tgt)?;
+        reports.retain(|(name, _)| minions.binary_search(name).is_err());
         reports.iter().for_each(|(name, result)| self.observer.ended(name, Verdict::of(result)));
+        let hosts = hosts.into_iter().map(|host| (host.name.clone(), Some(host)));
+        let mut members: Vec<_> = hosts.chain(minions.into_iter().map(|id| (id, None))).collect();
         if let Some(count) = subset {
-            fastrand::shuffle(&mut hosts);
-            hosts.truncate(*count as usize);
+            fastrand::shuffle(&mut members);
+            members.truncate(*count as usize);
         }
         let size = match *batch {
             Some(Batch::Count(count)) => count,
-            Some(Batch::Percent(share)) => (hosts.len() as f64 * share / 100.0) as usize,
-            None => hosts.len(),
+            Some(Batch::Percent(share)) => (members.len() as f64 * share / 100.0) as usize,
+            None => members.len(),
         };
-        for batch in hosts.chunks(size.max(1)) {
+        for batch in members.chunks(size.max(1)) {
             if rules.fails_hard && rules.has_failed(&reports) {
-                batch.iter().for_each(|host| self.observer.ended(&host.name, Verdict::NotStarted));
+                batch.iter().for_each(|(name, _)| self.observer.ended(name, Verdict::NotStarted));
                 reports.extend(
-                    batch.iter().map(|host| (host.name.clone(), Err(JobError::NotStarted))),
+                    batch.iter().map(|(name, _)| (name.clone(), Err(JobError::NotStarted))),
                 );
-            } else {
-                reports.extend(self.run_on_each(batch, &request));
+                continue;
             }
+            let hosts: Vec<_> = batch.iter().filter_map(|(_, host)| host.clone()).collect();
+            if !hosts.is_empty() {
+                reports.extend(self.run_on_each(&hosts, request.as_ref().map_err(Clone::clone)?));
+            }
+            let ids = batch.iter().filter(|(_, host)| host.is_none()).map(|(id, _)| id.clone());
+            reports.extend(self.run_on_minions(&ids.collect::<Vec<_>>(), call, timeout)?);
         }
         Ok(reports)
     }

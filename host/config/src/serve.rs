@@ -7,7 +7,7 @@ use hostctl_value::{Map, Value, map};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Config, ConfigError, Database, invalid, section};
+use crate::{Config, ConfigError, Database, Driver, invalid, section};
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +24,10 @@ pub struct Serve {
     pub connections: NonZeroU32,
     pub request_mb: NonZeroU16,
     pub request_seconds: NonZeroU16,
+    pub salt_minions: bool,
+    socket: Option<PathBuf>,
+    pub minion_connections: NonZeroU32,
+    pub minion_message_mb: NonZeroU16,
 }
 
 /// What one tenant may take of a server.
@@ -48,6 +52,15 @@ impl Serve {
 }
 
 impl Config {
+    /// The socket on which a server takes the commands of operators on its own machine.
+    pub fn socket(&self, settings: &Serve) -> PathBuf {
+        let beside = match settings.database.driver {
+            Driver::Sqlite3 => PathBuf::from(&settings.database.database),
+            _ => self.directory().join("master"),
+        };
+        settings.socket.clone().unwrap_or(beside.with_file_name("hostctl.sock"))
+    }
+
     /// `flags` go over the `serve` setting.
     pub fn serve(&self, flags: Map) -> Result<Serve, ConfigError> {
         let file = self.directory().join("hostctl.db");
@@ -60,6 +73,9 @@ impl Config {
             "connections" => 10_000,
             "request_mb" => 1,
             "request_seconds" => 10,
+            "salt_minions" => false,
+            "minion_connections" => 32_768,
+            "minion_message_mb" => 32,
         };
         self.parsed("serve", defaults, flags)
     }

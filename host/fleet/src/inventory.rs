@@ -117,6 +117,13 @@ impl Inventory {
         }
     }
 
+    /// The inventory of these minions, each with its grains.
+    pub fn of_known(minions: Vec<(String, Value)>) -> Inventory {
+        let all: IndexMap<_, _> =
+            minions.into_iter().map(|(id, grains)| (id, Stored::Parsed(grains))).collect();
+        Inventory { chosen: 0..all.len(), all: all.into() }
+    }
+
     pub fn of_one(id: String, grains: Map) -> Inventory {
         Inventory { all: Arc::new([(id, Stored::Parsed(grains.into()))].into()), chosen: 0..1 }
     }

@@ -1,15 +1,27 @@
-//! What a server keeps: tokens, and each minion's last run.
+//! What a server keeps: tokens, minions' keys and data, and the history of jobs and runs.
 
+mod jobs;
+mod minions;
+mod notices;
 mod postgres;
 mod runs;
 mod schema;
 mod sqlite;
 mod tokens;
 
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use hostctl_config::{Database, Driver};
+use hostctl_value::Value;
+use hostctl_wire::msgpack;
+pub use jobs::{HistoryScope, Report, jid_at, next_microsecond};
+pub use minions::{MinionRecord, Packed};
+pub use notices::Heard;
 pub use tokens::{Revocation, Token, check_minion_id};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RecordsError {
     #[error("cannot use the database: {0}")]
@@ -20,7 +32,9 @@ pub enum RecordsError {
         "a minion's id has 1 to 255 bytes, no `/`, `\\` or control character, and is not `.` or `..`"
     )]
     MinionId,
-    #[error("cannot make a token: {0}")]
+    #[error("there is no database at {}; give the server's config directory with -c", .0.display())]
+    Absent(PathBuf),
+    #[error("cannot make a secret: {0}")]
     Random(getrandom::Error),
 }
 
@@ -50,6 +64,15 @@ impl Records {
         }))
     }
 
+    /// As [`Records::open`], but it makes no SQLite file.
+    pub async fn open_existing(database: &Database) -> Result<Records> {
+        let path = Path::new(&database.database);
+        if database.driver == Driver::Sqlite3 && !path.exists() {
+            return Err(RecordsError::Absent(path.into()));
+        }
+        Records::open(database).await
+    }
+
     pub async fn ping(&self) -> Result<()> {
         self.read(schema::VERSION, &[]).await.map(drop)
     }
@@ -60,6 +83,11 @@ impl Records {
             Backend::Sqlite(sqlite) => sqlite.read(statement, parameters),
             Backend::Postgres(postgres) => postgres.query(statement, parameters).await,
         }
+    }
+
+    /// Runs a statement that has `RETURNING`, and says whether it changed a row.
+    async fn changes(&self, statement: &'static str, parameters: &[&str]) -> Result<bool> {
+        Ok(!self.write(statement, parameters).await?.is_empty())
     }
 
     async fn write(&self, statement: &'static str, parameters: &[&str]) -> Result<Vec<Row>> {
@@ -76,4 +104,24 @@ fn columns<const N: usize>(row: Row) -> Result<[String; N]> {
 
 fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
+}
+
+fn random_hex() -> Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(RecordsError::Random)?;
+    Ok(hex::encode(random))
+}
+
+/// Reads a word such as `failed` or `pending`.
+fn from_word<T: serde::de::DeserializeOwned>(word: String) -> Result<T> {
+    serde_json::from_value(word.into()).map_err(failed)
+}
+
+/// Data as text. Unlike JSON, this keeps bytes, and keys that are not text.
+fn packed(value: &Value) -> String {
+    STANDARD.encode(msgpack::pack(value))
+}
+
+fn unpacked(text: &str) -> Result<Value> {
+    msgpack::unpack(&STANDARD.decode(text).map_err(failed)?, usize::MAX).map_err(failed)
 }

@@ -10,12 +10,34 @@ fn last_run(row: Row) -> Result<LastRun> {
 }
 
 impl Records {
+    /// Keeps a run that a minion reports, in the history and as its last.
     pub async fn keep_run(&self, tenant: &str, minion: &str, mut run: Run) -> Result<()> {
         run.shorten();
-        let statement = "INSERT INTO hostctl_runs VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, minion) \
-                         DO UPDATE SET received = excluded.received, report = excluded.report";
-        let report = serde_json::to_string(&run).map_err(failed)?;
-        self.write(statement, &[tenant, minion, &now(), &report]).await.map(drop)
+        self.add_run(tenant, minion, &run, &serde_json::to_string(&run).map_err(failed)?).await?;
+        self.keep_last_run(tenant, minion, &run).await
+    }
+
+    /// Makes it the minion's last run, unless it is a preview and the last one really failed.
+    pub async fn keep_last_run(&self, tenant: &str, minion: &str, run: &Run) -> Result<()> {
+        // A report starts with the first two fields of `Run`.
+        let statement = r#"INSERT INTO hostctl_runs VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, minion)
+                           DO UPDATE SET received = excluded.received, report = excluded.report
+                           WHERE $5 = '' OR hostctl_runs.report NOT LIKE '{"succeeded":false,"test":false,%'"#;
+        let (report, kind) =
+            (serde_json::to_string(run).map_err(failed)?, if run.test { "preview" } else { "" });
+        self.write(statement, &[tenant, minion, &now(), &report, kind]).await.map(drop)
+    }
+
+    /// Every minion's last run, in order of minion.
+    pub async fn all_runs(&self, tenant: &str) -> Result<Vec<LastRun>> {
+        let mut all: Vec<LastRun> = Vec::new();
+        loop {
+            let page = self.runs(tenant, all.last().map_or("", |last| &last.minion)).await?;
+            if page.is_empty() {
+                return Ok(all);
+            }
+            all.extend(page);
+        }
     }
 
     pub async fn run_of(&self, tenant: &str, minion: &str) -> Result<Option<LastRun>> {

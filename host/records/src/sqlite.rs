@@ -2,16 +2,46 @@
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
-use std::sync::Arc;
+use std::sync::mpsc;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, TransactionBehavior, params_from_iter};
+use tokio::sync::oneshot;
 
 use crate::{Result, Row, failed, schema};
 
 pub struct Sqlite {
     reader: Mutex<Connection>,
-    writer: Arc<tokio::sync::Mutex<Connection>>,
+    writer: mpsc::Sender<Change>,
+}
+
+struct Change {
+    statement: &'static str,
+    parameters: Vec<String>,
+    done: oneshot::Sender<Result<Vec<Row>>>,
+}
+
+/// Makes the changes that are waiting in one transaction, so that a burst waits for the disk once.
+fn keep_writing(connection: &Connection, changes: &mpsc::Receiver<Change>) {
+    const MAX_BATCH: usize = 1000;
+    let run = |statement| query(connection, statement, &[""; 0]);
+    while let Ok(first) = changes.recv() {
+        let batch: Vec<_> = [first].into_iter().chain(changes.try_iter().take(MAX_BATCH)).collect();
+        let begun = run("BEGIN IMMEDIATE");
+        let make = |change: &Change| match connection.is_autocommit() {
+            // An error such as a full disk has ended the transaction.
+            true => Err(failed("its transaction was rolled back")),
+            false => query(connection, change.statement, &change.parameters),
+        };
+        let results: Vec<_> = batch.iter().map(make).collect();
+        let committed = begun.and_then(|_| run("COMMIT"));
+        if !connection.is_autocommit() {
+            _ = run("ROLLBACK");
+        }
+        for (change, result) in batch.into_iter().zip(results) {
+            _ = change.done.send(result.and_then(|rows| committed.clone().map(|_| rows)));
+        }
+    }
 }
 
 fn query(
@@ -46,7 +76,12 @@ impl Sqlite {
         let version = query(&change, schema::VERSION, &[""; 0])?.concat();
         change.execute_batch(&schema::upgrade(version.first())?).map_err(failed)?;
         change.commit().map_err(failed)?;
-        Ok(Sqlite { reader: open()?.into(), writer: Arc::new(writer.into()) })
+        let (reader, (sender, changes)) = (open()?, mpsc::channel());
+        writer.set_prepared_statement_cache_capacity(32);
+        std::thread::Builder::new()
+            .spawn(move || keep_writing(&writer, &changes))
+            .map_err(failed)?;
+        Ok(Sqlite { reader: reader.into(), writer: sender })
     }
 
     pub fn read(&self, statement: &str, parameters: &[&str]) -> Result<Vec<Row>> {
@@ -54,10 +89,9 @@ impl Sqlite {
     }
 
     pub async fn write(&self, statement: &'static str, parameters: &[&str]) -> Result<Vec<Row>> {
-        let parameters: Vec<_> = parameters.iter().map(ToString::to_string).collect();
-        let writer = self.writer.clone().lock_owned().await;
-        tokio::task::spawn_blocking(move || query(&writer, statement, &parameters))
-            .await
-            .map_err(failed)?
+        let parameters = parameters.iter().map(ToString::to_string).collect();
+        let (done, result) = oneshot::channel();
+        self.writer.send(Change { statement, parameters, done }).map_err(failed)?;
+        result.await.map_err(failed)?
     }
 }

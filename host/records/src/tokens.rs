@@ -1,11 +1,11 @@
 //! Bearer tokens. Each is 256 random bits, so a plain hash keeps it safe.
 
-use hostctl_api::Identity;
+use hostctl_api::{Identity, Permit};
 use hostctl_store::sha256;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Records, RecordsError, Result, Row, columns, now};
+use crate::{Records, RecordsError, Result, Row, columns, failed, now, random_hex};
 
 /// It lets a scanner know a leaked token.
 const PREFIX: &str = "hostctl_";
@@ -38,10 +38,14 @@ pub fn check_minion_id(id: &str) -> Result<()> {
 
 impl Token {
     fn of(row: Row) -> Result<Token> {
-        let [id, tenant, minion, issued, expires, revoked] = columns(row)?;
+        let [id, tenant, minion, issued, expires, revoked, permit] = columns(row)?;
+        let operator = (!permit.is_empty())
+            .then(|| serde_json::from_str(&permit))
+            .transpose()
+            .map_err(failed)?;
         let [minion, expires, revoked] =
             [minion, expires, revoked].map(|text| (!text.is_empty()).then_some(text));
-        Ok(Token { identity: Identity { id, tenant, minion }, issued, expires, revoked })
+        Ok(Token { identity: Identity { id, tenant, minion, operator }, issued, expires, revoked })
     }
 
     pub fn has_expired(&self) -> bool {
@@ -57,23 +61,32 @@ impl Records {
         &self,
         tenant: &str,
         minion: Option<&str>,
+        operator: Option<&Permit>,
         expires: Option<Timestamp>,
     ) -> Result<(String, String)> {
         minion.map(check_minion_id).transpose()?;
-        let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(RecordsError::Random)?;
-        let secret = format!("{PREFIX}{}", hex::encode(random));
+        let permit =
+            operator.map(serde_json::to_string).transpose().map_err(failed)?.unwrap_or_default();
+        let secret = format!("{PREFIX}{}", random_hex()?);
         let digest = sha256(secret.as_bytes());
         let expires = expires.map(|time| format!("{time:.3}")).unwrap_or_default();
-        let row =
-            [&digest, &digest[..ID_DIGITS], tenant, minion.unwrap_or_default(), &now(), &expires];
-        self.write("INSERT INTO hostctl_tokens VALUES ($1, $2, $3, $4, $5, $6, '')", &row).await?;
+        let row = [
+            &digest,
+            &digest[..ID_DIGITS],
+            tenant,
+            minion.unwrap_or_default(),
+            &now(),
+            &expires,
+            &permit,
+        ];
+        self.write("INSERT INTO hostctl_tokens VALUES ($1, $2, $3, $4, $5, $6, '', $7)", &row)
+            .await?;
         Ok((secret, digest[..ID_DIGITS].into()))
     }
 
     /// Nothing, unless the token holds now.
     pub async fn holder(&self, secret: &str) -> Result<Option<Identity>> {
-        let statement = "SELECT id, tenant, minion, issued, expires, revoked FROM hostctl_tokens WHERE sha256 = $1";
+        let statement = "SELECT id, tenant, minion, issued, expires, revoked, permit FROM hostctl_tokens WHERE sha256 = $1";
         let found = self
             .read(statement, &[&sha256(secret.as_bytes())])
             .await?
@@ -86,7 +99,7 @@ impl Records {
     }
 
     pub async fn tokens(&self, tenant: Option<&str>) -> Result<Vec<Token>> {
-        let statement = "SELECT id, tenant, minion, issued, expires, revoked FROM hostctl_tokens \
+        let statement = "SELECT id, tenant, minion, issued, expires, revoked, permit FROM hostctl_tokens \
                          WHERE $1 IN (tenant, '') ORDER BY tenant, minion, issued, id";
         self.read(statement, &[tenant.unwrap_or_default()])
             .await?

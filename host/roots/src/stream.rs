@@ -44,6 +44,14 @@ impl Stream {
         Ok(piece)
     }
 
+    /// When the content was last written. A blob of git has no such time, since it never changes.
+    pub fn modified(&self) -> io::Result<Option<std::time::SystemTime>> {
+        match &self.body {
+            Body::OnDisk(file) => file.metadata()?.modified().map(Some),
+            Body::InGit(..) => Ok(None),
+        }
+    }
+
     /// The SHA-256 of the whole content.
     pub fn digest(mut self) -> io::Result<[u8; 32]> {
         const PIECE: usize = 1 << 20;

@@ -68,7 +68,8 @@ impl View {
         Ok(entries.into_iter().filter_map(describe).collect())
     }
 
-    fn content_of(
+    /// A file's SHA-256, in hex, and its mode. It is read only if `digests` lacks this version.
+    pub fn content_of(
         &self,
         environment: &str,
         path: &str,

@@ -136,6 +136,15 @@ impl Audit {
         Ok(())
     }
 
+    /// Adds a line that no HTTP request has, unless the log is failing or too far behind.
+    pub fn note(&self, tenant: &str, fields: serde_json::Value) -> bool {
+        let mut line = json!({"time": format!("{:.3}", jiff::Timestamp::now()), "tenant": tenant});
+        if let (Some(line), serde_json::Value::Object(fields)) = (line.as_object_mut(), fields) {
+            line.extend(fields);
+        }
+        self.check().is_ok() && self.sender.try_send(Message::Line(format!("{line}\n"))).is_ok()
+    }
+
     pub fn reopen(&self, path: Option<PathBuf>) -> Result<(), ServerError> {
         _ = self.sender.blocking_send(Message::Output(output(path)?));
         Ok(())

@@ -6,13 +6,18 @@ mod answers;
 mod audit;
 mod generation;
 mod listener;
+mod masters;
 mod metrics;
+mod operator_routes;
+mod operators;
 mod refusal;
 mod routes;
+mod socket;
 
+use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use audit::Audit;
@@ -61,11 +66,13 @@ struct App {
     options: Options,
     current: RwLock<Arc<Generation>>,
     sandbox: Sandbox,
-    records: Records,
+    records: Arc<Records>,
     scheduler: Arc<Scheduler>,
     budget: Arc<ByteBudget>,
-    metrics: Metrics,
-    audit: Audit,
+    metrics: Arc<Metrics>,
+    audit: Arc<Audit>,
+    /// By tenant, once they have started. It is never set without `serve.salt_minions`.
+    masters: OnceLock<HashMap<String, Arc<hostctl_master::Master>>>,
     is_stopping: watch::Sender<bool>,
 }
 
@@ -90,33 +97,45 @@ async fn run(options: Options, compiler: Compiler) -> Result<(), ServerError> {
     let sandbox = Sandbox::new(config.limits, workers)?.with_compiler(compiler);
     let first = Generation::new(&config, &options, &sandbox, None)?;
     let app = Arc::new(App {
-        records: Records::open(&settings.database).await?,
+        records: Records::open(&settings.database).await?.into(),
         scheduler: Scheduler::start(
             workers,
             hostctl_compiler::Site::stack_size(&config),
             first.settings.memory(),
         )?,
         budget: ByteBudget::new(first.settings.memory() / 4, None),
-        audit: Audit::open(settings.audit_log.clone())?,
+        audit: Audit::open(settings.audit_log.clone())?.into(),
         current: Arc::new(first).into(),
-        metrics: Metrics::new(),
+        metrics: Metrics::new().into(),
+        masters: OnceLock::new(),
         is_stopping: watch::Sender::new(false),
         sandbox,
         options,
     });
+    let socket_path = app.current().socket.clone();
+    if settings.salt_minions {
+        let socket = socket::bind(&socket_path).await?;
+        _ = app.masters.set(masters::start(&app, &settings).await?);
+        tokio::spawn(socket::accept(app.clone(), socket));
+    }
     let listening = listener::start(&app, &settings).await?;
+    tokio::spawn(app.clone().keep_sweeping());
     tokio::spawn(app.clone().keep_fetching());
     let reloader = app.clone();
     tokio::spawn(async move {
         while hang_up.recv().await.is_some() {
             let app = reloader.clone();
             _ = tokio::task::spawn_blocking(move || app.reload()).await;
+            reloader.reload_masters().await;
         }
     });
     tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     tracing::info!("finishing the requests that have begun");
     app.is_stopping.send_replace(true);
     listening.join_all().await;
+    if settings.salt_minions {
+        _ = std::fs::remove_file(socket_path);
+    }
     app.audit.flush().await;
     Ok(())
 }

@@ -58,7 +58,7 @@ pub fn tls(settings: &Serve) -> Result<Option<TlsAcceptor>, ServerError> {
     Ok(Some(Arc::new(config).into()))
 }
 
-async fn bind(address: &str) -> Result<TcpListener, ServerError> {
+pub async fn bind(address: &str) -> Result<TcpListener, ServerError> {
     let bound = async {
         let found =
             tokio::net::lookup_host(address).await?.next().ok_or(std::io::ErrorKind::NotFound)?;

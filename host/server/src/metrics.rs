@@ -21,6 +21,9 @@ pub struct Metrics {
     waiting: Family<Labels<1>, Gauge>,
     failed_fetches: Family<Labels<1>, Counter>,
     memory: Gauge,
+    connected: Family<Labels<1>, Gauge>,
+    failed_runs: Family<Labels<1>, Gauge>,
+    drifted: Family<Labels<1>, Gauge>,
     pub failed_reloads: Counter,
 }
 
@@ -43,7 +46,25 @@ impl Metrics {
             failed_fetches,
             memory,
             failed_reloads,
+            connected: Family::default(),
+            failed_runs: Family::default(),
+            drifted: Family::default(),
         };
+        for (name, help, gauge) in [
+            (
+                "connected_minions",
+                "Salt's minions that wait for jobs at this replica",
+                &all.connected,
+            ),
+            ("failed_runs", "Minions whose last run failed", &all.failed_runs),
+            (
+                "drifted_minions",
+                "Minions whose last run changed something, or would have",
+                &all.drifted,
+            ),
+        ] {
+            all.registry.register(name, help, gauge.clone());
+        }
         all.registry.register("requests", "Requests that have ended", all.requests.clone());
         all.registry.register(
             "request_seconds",
@@ -79,6 +100,23 @@ impl Metrics {
 
     pub fn note_cpu(&self, tenant: &str, time: Duration) {
         self.cpu.get_or_create(&of(tenant)).inc_by(time.as_secs_f64());
+    }
+
+    pub fn note_minions(
+        &self,
+        tenant: &str,
+        connected: Option<usize>,
+        runs: &[hostctl_api::LastRun],
+    ) {
+        let failed = runs.iter().filter(|last| !last.run.succeeded).count();
+        let drifted = runs.iter().filter(|last| last.run.changed > 0).count();
+        for (gauge, count) in [
+            (&self.connected, connected),
+            (&self.failed_runs, Some(failed)),
+            (&self.drifted, Some(drifted)),
+        ] {
+            count.map(|count| gauge.get_or_create(&of(tenant)).set(count as i64));
+        }
     }
 
     pub fn note_failed_fetch(&self, tenant: &str) {

@@ -32,6 +32,13 @@ impl Refused {
         Refused::new(StatusCode::TOO_MANY_REQUESTS, cause)
     }
 
+    /// Logs a failure of the database, and gives a refusal without the cause, which is for whoever
+    /// runs the server alone.
+    pub fn of_database(cause: hostctl_records::RecordsError) -> Refused {
+        tracing::error!("{cause}");
+        Refused::new(StatusCode::SERVICE_UNAVAILABLE, "the server cannot use its database")
+    }
+
     /// A refusal for a fault of the tenant's trees. A minion is told `what`, and not the cause.
     pub fn of_tree(what: &'static str, cause: impl Display) -> Refused {
         Refused {

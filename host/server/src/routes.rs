@@ -18,7 +18,7 @@ use utoipa_axum::routes;
 use crate::access::{Caller, ForMinion};
 use crate::answers::{self, FileName, Wanted};
 use crate::refusal::Refused;
-use crate::{App, audit};
+use crate::{App, audit, operator_routes};
 
 type Answer = Result<Response, Refused>;
 
@@ -31,7 +31,7 @@ struct Api;
 
 #[derive(IntoResponses)]
 #[expect(dead_code, reason = "it is only for the document")]
-enum Refusals {
+pub enum Refusals {
     /// The request is malformed.
     #[response(status = 400)]
     Malformed(Refusal),
@@ -89,7 +89,7 @@ struct Piece {
     offset: Option<u64>,
 }
 
-fn typed(kind: &'static str, body: impl IntoResponse) -> Response {
+pub fn typed(kind: &'static str, body: impl IntoResponse) -> Response {
     ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "no-store")], body).into_response()
 }
 
@@ -159,7 +159,7 @@ async fn plugin(
 async fn report(request: ForMinion) -> Answer {
     let ForMinion { caller: Caller { app, tenant, .. }, minion, .. } = &request;
     let kept = app.records.keep_run(&tenant.name, minion, request.parse()?).await;
-    kept.map_err(|cause| app.database_unavailable(cause))?;
+    kept.map_err(Refused::of_database)?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
@@ -171,11 +171,7 @@ async fn report(request: ForMinion) -> Answer {
 async fn last_run(
     ForMinion { caller: Caller { app, tenant, .. }, minion, .. }: ForMinion,
 ) -> Answer {
-    let found = app
-        .records
-        .run_of(&tenant.name, &minion)
-        .await
-        .map_err(|cause| app.database_unavailable(cause))?;
+    let found = app.records.run_of(&tenant.name, &minion).await.map_err(Refused::of_database)?;
     let found = found
         .ok_or_else(|| Refused::new(StatusCode::NOT_FOUND, "the minion has reported no run"))?;
     Ok(Json(found).into_response())
@@ -191,7 +187,7 @@ async fn runs(caller: Caller, page: Result<Query<Page>, QueryRejection>) -> Answ
     // PostgreSQL's text cannot hold it, and no id has it.
     let after = page.map_err(Refused::malformed)?.0.after.unwrap_or_default().replace('\0', "");
     let runs = caller.app.records.runs(&caller.tenant.name, &after).await;
-    let runs = runs.map_err(|cause| caller.app.database_unavailable(cause))?;
+    let runs = runs.map_err(Refused::of_database)?;
     let text = serde_json::to_vec(&runs).expect("a report is plain data");
     Ok(typed(
         JSON,
@@ -223,8 +219,11 @@ async fn fetch(caller: Caller) -> Answer {
     (status = 200, description = "Its holder", body = Identity),
     Refusals,
 ))]
-async fn token(caller: Caller) -> Json<Identity> {
-    Json(caller.identity)
+async fn token(
+    State(app): State<Arc<App>>,
+    parts: axum::http::request::Parts,
+) -> Result<Json<Identity>, Refused> {
+    Ok(Json(Caller::of_any_token(&parts, &app).await?.identity))
 }
 
 /// Get the tenant's own metrics, with the tenant's token
@@ -234,10 +233,11 @@ async fn token(caller: Caller) -> Json<Identity> {
 ))]
 async fn own_metrics(caller: Caller) -> Answer {
     caller.require_tenant()?;
-    Ok(metrics(&caller.app, Some(&caller.tenant.name)))
+    Ok(metrics(&caller.app, Some(&caller.tenant.name)).await)
 }
 
-fn metrics(app: &App, tenant: Option<&str>) -> Response {
+async fn metrics(app: &App, tenant: Option<&str>) -> Response {
+    app.count_minions(tenant).await;
     typed(
         "application/openmetrics-text; version=1.0.0; charset=utf-8",
         app.metrics.text(&app.scheduler, tenant),
@@ -260,7 +260,7 @@ async fn readiness(State(app): State<Arc<App>>) -> Result<&'static str, Refused>
         return Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"));
     }
     app.audit.check()?;
-    app.records.ping().await.map(|()| "ok\n").map_err(|cause| app.database_unavailable(cause))
+    app.records.ping().await.map(|()| "ok\n").map_err(Refused::of_database)
 }
 
 fn probes() -> OpenApiRouter<Arc<App>> {
@@ -279,6 +279,7 @@ pub fn public(app: &Arc<App>) -> Router {
         .routes(routes!(fetch))
         .routes(routes!(token))
         .routes(routes!(own_metrics))
+        .merge(operator_routes::all())
         .merge(probes())
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
@@ -296,6 +297,6 @@ pub fn public(app: &Arc<App>) -> Router {
 
 /// It names every tenant, so it has an address of its own.
 pub fn for_operator(app: &Arc<App>) -> Router {
-    let all = async |State(app): State<Arc<App>>| metrics(&app, None);
+    let all = async |State(app): State<Arc<App>>| metrics(&app, None).await;
     Router::from(probes()).route("/metrics", get(all)).with_state(app.clone())
 }

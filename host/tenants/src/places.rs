@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hostctl_config::git::Revision;
-use hostctl_config::{Config, Driver, Layer, Serve};
+use hostctl_config::{Config, Driver, Layer, SaltMaster, Serve};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Holds {
@@ -97,6 +97,10 @@ impl Place {
         }
     }
 
+    fn overlap_with(&self, other: &Place) -> String {
+        format!("{} and {} overlap; give each its own place", self.describe(), other.describe())
+    }
+
     fn describe(&self) -> String {
         let owner =
             self.tenant.as_ref().map_or("the server".into(), |name| format!("the tenant '{name}'"));
@@ -129,16 +133,33 @@ impl Places {
         Ok(())
     }
 
+    /// Adds the folders of a tenant's keys and reactor files, unless one overlaps another place.
+    pub fn add_for_minions(&mut self, tenant: &str, settings: &SaltMaster) -> Result<(), String> {
+        let files = settings.reactions.iter().flat_map(|(_, files)| files).map(Path::new);
+        let folders = files.filter(|file| file.is_absolute()).filter_map(Path::parent);
+        let mut own: Vec<_> =
+            folders.map(|folder| place(Some(tenant), Holds::States, folder)).collect();
+        let private =
+            [&settings.autosign_file, &settings.autosign_grains_dir].into_iter().flatten();
+        own.extend(
+            private
+                .chain([&settings.pki_dir])
+                .map(|path| place(Some(tenant), Holds::Private, path)),
+        );
+        for place in own {
+            let clashes = |other: &&Place| place.clashes_with(other) || other.clashes_with(&place);
+            self.0.iter().find(clashes).map_or(Ok(()), |other| Err(place.overlap_with(other)))?;
+            self.0.push(place);
+        }
+        Ok(())
+    }
+
     /// Fails if a place of this config overlaps one that it must be kept apart from.
     pub fn check(&self, tenant: &str, config: &Config) -> Result<(), String> {
         let own = places_of(tenant, config);
         for place in &own {
             if let Some(other) = self.0.iter().chain(&own).find(|other| place.clashes_with(other)) {
-                return Err(format!(
-                    "{} and {} overlap; give each its own place",
-                    place.describe(),
-                    other.describe()
-                ));
+                return Err(place.overlap_with(other));
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hostctl_compiler::{Setup, Site};
-use hostctl_config::{ConfigError, Share};
+use hostctl_config::{ConfigError, SaltMaster, Share};
 use hostctl_roots::Digests;
 use parking_lot::Mutex;
 
@@ -23,6 +23,10 @@ pub struct Tenant {
     pub name: String,
     pub share: Share,
     pub digests: Digests,
+    /// Its settings for Salt's minions, if it has ports for them.
+    pub salt_master: Option<Arc<SaltMaster>>,
+    /// How long its jobs and runs are kept, unless that is always.
+    pub history_seconds: Option<i64>,
     budget: OnceLock<Arc<ByteBudget>>,
     usual: Arc<EnvironmentSetup>,
     chosen: Mutex<HashMap<Environments, Arc<EnvironmentSetup>>>,
@@ -51,6 +55,8 @@ impl Tenant {
             name: name.into(),
             share: setup.config().share().map_err(wrong)?,
             digests: Digests::default(),
+            salt_master: None,
+            history_seconds: setup.config().history_seconds().map_err(wrong)?,
             budget: OnceLock::new(),
             usual: EnvironmentSetup { setup, latest: Mutex::default() }.into(),
             chosen: Mutex::default(),

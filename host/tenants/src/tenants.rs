@@ -55,6 +55,13 @@ impl Tenants {
         for (name, own) in &configs {
             places.add(name, own).map_err(SetupError::Setting)?;
         }
+        let mut for_minions = HashMap::new();
+        for (name, _) in configs.iter().filter(|_| settings.salt_minions) {
+            if let Some(own) = config.salt_master(name)? {
+                places.add_for_minions(name, &own).map_err(SetupError::Setting)?;
+                for_minions.insert(name.clone(), own);
+            }
+        }
         // A quarter of the memory is for reuse, in three kinds of root.
         let (places, reuse) = (Arc::new(places), settings.memory() / 12 / configs.len().max(1));
         for (name, own) in configs {
@@ -65,7 +72,9 @@ impl Tenants {
                     "in the tenant '{name}': limits.nesting and limits.include_depth cannot be above the server's"
                 )));
             }
-            let tenant = Tenant::new(&name, Setup::of_tenant(own, sandbox, reuse), places.clone())?;
+            let mut tenant =
+                Tenant::new(&name, Setup::of_tenant(own, sandbox, reuse), places.clone())?;
+            tenant.salt_master = for_minions.remove(&name).map(Arc::new);
             self.0.insert(name, tenant.into());
         }
         Ok(())

@@ -14,7 +14,7 @@ mod session;
 mod sign_in;
 
 pub use error::{Result, WireError};
-pub use link::{Link, Meter, Transport};
+pub use link::{Link, Meter, Transport, keep_alive};
 pub use messages::{BAD_LOAD, Envelope, Sealed, open_job, open_pillar, seal_job, seal_pillar};
 pub use publications::{Claim, Publisher, Subscriber};
 pub use requests::{ReplyTo, RequestClient, RequestServer};

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use hostctl_value::{Map, Value, map};
+use socket2::{SockRef, TcpKeepalive};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -25,6 +26,14 @@ pub enum Transport {
 
 /// Is told how many bytes a connection holds, and says whether it may.
 pub type Meter = Box<dyn FnMut(usize) -> bool + Send + Sync>;
+
+/// Makes the kernel end a connection whose peer has gone without a word, after about six minutes.
+pub fn keep_alive(stream: &TcpStream) {
+    let probes = TcpKeepalive::new()
+        .with_time(Duration::from_mins(5))
+        .with_interval(Duration::from_secs(10));
+    _ = SockRef::from(stream).set_tcp_keepalive(&probes);
+}
 
 /// A connection, with the bytes that it has read ahead.
 pub struct Link {
@@ -68,7 +77,9 @@ impl Link {
                 self.stream.readable().await?;
             } else {
                 let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + MESSAGE_TIME);
-                timeout_at(deadline, self.stream.readable()).await.map_err(|_| WireError::Slow)??;
+                timeout_at(deadline, self.stream.readable())
+                    .await
+                    .map_err(|_| WireError::Slow)??;
             }
             self.read_some()?;
             // A peer that never pauses must not keep this thread from the other connections.
@@ -117,6 +128,8 @@ impl Link {
     }
 
     pub(crate) async fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        Ok(timeout(MESSAGE_TIME, self.stream.write_all(bytes)).await.map_err(|_| WireError::Slow)??)
+        Ok(timeout(MESSAGE_TIME, self.stream.write_all(bytes))
+            .await
+            .map_err(|_| WireError::Slow)??)
     }
 }

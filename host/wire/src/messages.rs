@@ -53,7 +53,8 @@ pub fn seal_pillar(
 ) -> Result<Value> {
     let key = SymmetricKey::random();
     let wrapped = minion.wrap(algorithms.wrapping, key.text().as_bytes())?;
-    let data = pack(&map! { "key" => wrapped.clone(), "pillar" => pillar, "nonce" => nonce }.into());
+    let data =
+        pack(&map! { "key" => wrapped.clone(), "pillar" => pillar, "nonce" => nonce }.into());
     let signature = Value::Bytes(master.sign(algorithms.signing, &data)?);
     let sealed = key.seal("", &map! { "data" => Value::Bytes(data), "sig" => signature }.into());
     Ok(map! { "key" => wrapped, "pillar" => Value::Bytes(sealed) }.into())
@@ -70,7 +71,8 @@ pub fn open_pillar(
     if reply.as_str() == Some(BAD_LOAD) {
         return Err(WireError::SignInAgain);
     }
-    let key = SymmetricKey::from_text(&minion.unwrap(algorithms.wrapping, bytes_in(reply, "key")?)?)?;
+    let key =
+        SymmetricKey::from_text(&minion.unwrap(algorithms.wrapping, bytes_in(reply, "key")?)?)?;
     let signed = key.open("", bytes_in(reply, "pillar")?)?;
     master.verify(algorithms.signing, bytes_in(&signed, "data")?, bytes_in(&signed, "sig")?)?;
     let data = unpack(bytes_in(&signed, "data")?, MAX_VALUES)?;
@@ -81,7 +83,11 @@ pub fn open_pillar(
 }
 
 /// A job as it is sent, under one minion's publish key. `signer` is for `sign_pub_messages`.
-pub fn seal_job(job: Map, key: &SymmetricKey, signer: Option<(&PrivateKey, Hash)>) -> Result<Vec<u8>> {
+pub fn seal_job(
+    job: Map,
+    key: &SymmetricKey,
+    signer: Option<(&PrivateKey, Hash)>,
+) -> Result<Vec<u8>> {
     let (load, mut envelope) = (key.seal("", &job.into()), map! { "enc" => "aes" });
     if let Some((master, hash)) = signer {
         envelope.insert("sig", Value::Bytes(master.sign(hash, &load)?));

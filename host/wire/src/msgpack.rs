@@ -17,7 +17,10 @@ const CUT_SHORT: WireError = WireError::Malformed("it ends too soon");
 enum Head {
     Scalar(Value),
     /// This many bytes follow, of which the first `skip` are an extension's type.
-    Bytes { length: usize, skip: usize },
+    Bytes {
+        length: usize,
+        skip: usize,
+    },
     List(usize),
     Map(usize),
 }

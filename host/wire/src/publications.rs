@@ -53,8 +53,12 @@ impl Publisher {
     /// Sends what [`seal_job`](crate::seal_job) made.
     pub async fn send(&mut self, job: &[u8]) -> Result<()> {
         match self.transport {
-            Transport::ZeroMq => self.link.write(&frames::message(self.topic.as_slice(), job)).await,
-            Transport::Tcp => self.link.write_body(Map::new().into(), Value::Bytes(job.into())).await,
+            Transport::ZeroMq => {
+                self.link.write(&frames::message(self.topic.as_slice(), job)).await
+            }
+            Transport::Tcp => {
+                self.link.write_body(Map::new().into(), Value::Bytes(job.into())).await
+            }
         }
     }
 

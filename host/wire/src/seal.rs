@@ -81,11 +81,13 @@ impl SymmetricKey {
     /// Decrypts what [`SymmetricKey::seal`] made with the same nonce, once its HMAC is right.
     pub fn open(&self, nonce: &str, sealed: &[u8]) -> Result<Value> {
         let body = self.has_sealed(sealed).then(|| &sealed[..sealed.len() - TAG]);
-        let (iv, text) = body.and_then(<[u8]>::split_first_chunk::<IV>).ok_or(WireError::NotAuthentic)?;
+        let (iv, text) =
+            body.and_then(<[u8]>::split_first_chunk::<IV>).ok_or(WireError::NotAuthentic)?;
         let (mut text, context) = (text.to_vec(), DecryptionContext::Iv128(FixedLength::from(iv)));
         let key = PaddedBlockDecryptingKey::cbc_pkcs7(self.cipher());
         let plain = key.ok().and_then(|key| key.decrypt(&mut text, context).ok());
-        let packed = plain.and_then(|plain| plain.strip_prefix(PREFIX)?.strip_prefix(nonce.as_bytes()));
+        let packed =
+            plain.and_then(|plain| plain.strip_prefix(PREFIX)?.strip_prefix(nonce.as_bytes()));
         unpack(packed.ok_or(WireError::NotAuthentic)?, MAX_VALUES)
     }
 }

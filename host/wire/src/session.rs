@@ -36,7 +36,8 @@ impl Session {
         };
         load.extend(fields);
         let load = Value::Bytes(self.grant.session_key.seal("", &load.into()));
-        let mut envelope = map! { "enc" => "aes", "version" => 3, "id" => &self.id, "load" => load };
+        let mut envelope =
+            map! { "enc" => "aes", "version" => 3, "id" => &self.id, "load" => load };
         envelope.extend(self.algorithms.fields());
         (envelope.into(), nonce)
     }

@@ -61,7 +61,11 @@ impl SignIn {
             id: text_in(load, "id")?.into(),
             key: text_in(load, "pub")?.into(),
             algorithms: Algorithms::read(load)?,
-            autosign_grains: load.get("autosign_grains").and_then(Value::as_map).cloned().unwrap_or_default(),
+            autosign_grains: load
+                .get("autosign_grains")
+                .and_then(Value::as_map)
+                .cloned()
+                .unwrap_or_default(),
             nonce: nonce.ok_or(WireError::Field("nonce"))?.into(),
             token: load.get("token").and_then(bytes_of).map(Vec::from),
         })
@@ -128,7 +132,8 @@ impl SignIn {
         own: &PrivateKey,
         pinned: Option<&PublicKey>,
     ) -> Result<Admission> {
-        let (packed, Algorithms { wrapping, signing }) = (bytes_in(reply, "load")?, self.algorithms);
+        let (packed, Algorithms { wrapping, signing }) =
+            (bytes_in(reply, "load")?, self.algorithms);
         let load = unpack(packed, MAX_CLEAR_VALUES)?;
         let master = text_in(&load, "pub_key").ok().map(PublicKey::from_pem).transpose()?;
         for key in pinned.into_iter().chain(&master) {

@@ -59,7 +59,9 @@ impl Key {
             let mut input = sys::CBS { data: der.as_ptr(), len: der.len() };
             let wrapped = |rsa: *mut sys::RSA| {
                 let key = NonNull::new(sys::EVP_PKEY_new()).map(Key);
-                let key = key.filter(|key| !rsa.is_null() && sys::EVP_PKEY_set1_RSA(key.0.as_ptr(), rsa) == 1);
+                let key = key.filter(|key| {
+                    !rsa.is_null() && sys::EVP_PKEY_set1_RSA(key.0.as_ptr(), rsa) == 1
+                });
                 sys::RSA_free(rsa);
                 key
             };
@@ -67,7 +69,9 @@ impl Key {
                 "PUBLIC KEY" => NonNull::new(sys::EVP_parse_public_key(&mut input)).map(Key),
                 "PRIVATE KEY" => NonNull::new(sys::EVP_parse_private_key(&mut input)).map(Key),
                 "RSA PUBLIC KEY" => wrapped(sys::RSA_public_key_from_bytes(input.data, input.len)),
-                "RSA PRIVATE KEY" => wrapped(sys::RSA_private_key_from_bytes(input.data, input.len)),
+                "RSA PRIVATE KEY" => {
+                    wrapped(sys::RSA_private_key_from_bytes(input.data, input.len))
+                }
                 _ => None,
             }
         };
@@ -116,8 +120,10 @@ impl Key {
     ) -> Option<()> {
         // SAFETY: the context is used only if it is not null, and is freed once. Digests are static.
         unsafe {
-            let digest = |hash| if hash == Hash::Sha1 { sys::EVP_sha1() } else { sys::EVP_sha224() };
-            let context = NonNull::new(sys::EVP_PKEY_CTX_new(self.0.as_ptr(), null_mut()))?.as_ptr();
+            let digest =
+                |hash| if hash == Hash::Sha1 { sys::EVP_sha1() } else { sys::EVP_sha224() };
+            let context =
+                NonNull::new(sys::EVP_PKEY_CTX_new(self.0.as_ptr(), null_mut()))?.as_ptr();
             let pad = |kind| sys::EVP_PKEY_CTX_set_rsa_padding(context, kind) == 1;
             let is_ready = start(context) == 1
                 && match padding {
@@ -157,7 +163,13 @@ impl Key {
     pub fn verify(&self, hash: Hash, digest: &[u8], signature: &[u8]) -> Option<()> {
         // SAFETY: it only reads the two slices, within their lengths.
         self.with_context(sys::EVP_PKEY_verify_init, Padding::Pkcs1(hash), |context| unsafe {
-            sys::EVP_PKEY_verify(context, signature.as_ptr(), signature.len(), digest.as_ptr(), digest.len())
+            sys::EVP_PKEY_verify(
+                context,
+                signature.as_ptr(),
+                signature.len(),
+                digest.as_ptr(),
+                digest.len(),
+            )
         })
     }
 }

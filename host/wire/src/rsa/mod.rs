@@ -58,7 +58,10 @@ impl Algorithms {
             let name = message.get(field).map(Value::to_string);
             name.map_or(Ok(Hash::Sha1), |name| Hash::named(scheme, &name))
         };
-        Ok(Algorithms { wrapping: named("enc_algo", "OAEP")?, signing: named("sig_algo", "PKCS1v15")? })
+        Ok(Algorithms {
+            wrapping: named("enc_algo", "OAEP")?,
+            signing: named("sig_algo", "PKCS1v15")?,
+        })
     }
 
     pub(crate) fn fields(self) -> [(&'static str, String); 2] {
@@ -94,7 +97,8 @@ fn x931_padded(size: usize, message: &[u8]) -> Vec<u8> {
 
 /// The modulus less `number`, in as many bytes.
 fn negated(key: &Key, number: &[u8]) -> Vec<u8> {
-    let rest = (BigUint::from_bytes_be(&key.modulus()) - BigUint::from_bytes_be(number)).to_bytes_be();
+    let rest =
+        (BigUint::from_bytes_be(&key.modulus()) - BigUint::from_bytes_be(number)).to_bytes_be();
     [vec![0; key.size() - rest.len()], rest].concat()
 }
 
@@ -129,7 +133,10 @@ impl PublicKey {
 
     /// Encrypts a short secret for the key's owner.
     pub fn wrap(&self, hash: Hash, secret: &[u8]) -> Result<Value> {
-        self.key.apply(Operation::Encrypt, Padding::Oaep(hash), secret).map(Value::Bytes).ok_or(FAILED)
+        self.key
+            .apply(Operation::Encrypt, Padding::Oaep(hash), secret)
+            .map(Value::Bytes)
+            .ok_or(FAILED)
     }
 
     pub fn verify(&self, hash: Hash, message: &[u8], signature: &[u8]) -> Result<()> {
@@ -140,7 +147,8 @@ impl PublicKey {
     pub fn verify_x931(&self, message: &[u8], signature: &[u8]) -> Result<()> {
         let found = self.key.apply(Operation::Encrypt, Padding::None, signature);
         let wanted = x931_padded(self.key.size(), message);
-        let is_right = found.is_some_and(|found| found == wanted || negated(&self.key, &found) == wanted);
+        let is_right =
+            found.is_some_and(|found| found == wanted || negated(&self.key, &found) == wanted);
         is_right.then_some(()).ok_or(WireError::NotAuthentic)
     }
 }
@@ -154,8 +162,13 @@ pub struct PrivateKey {
 impl PrivateKey {
     /// Makes a key of 2048 bits, as Salt does, and gives its PEM.
     pub fn generate() -> Result<String> {
-        let der = KeyPair::generate(KeySize::Rsa2048).and_then(|pair| pair.as_der()).map_err(|_| FAILED)?;
-        Ok(format!("-----BEGIN PRIVATE KEY-----\n{}-----END PRIVATE KEY-----\n", pem_lines(der.as_ref())))
+        let der = KeyPair::generate(KeySize::Rsa2048)
+            .and_then(|pair| pair.as_der())
+            .map_err(|_| FAILED)?;
+        Ok(format!(
+            "-----BEGIN PRIVATE KEY-----\n{}-----END PRIVATE KEY-----\n",
+            pem_lines(der.as_ref())
+        ))
     }
 
     pub fn from_pem(text: &str) -> Result<PrivateKey> {
@@ -171,11 +184,15 @@ impl PrivateKey {
 
     /// Decrypts what [`PublicKey::wrap`] made.
     pub fn unwrap(&self, hash: Hash, wrapped: &[u8]) -> Result<Vec<u8>> {
-        self.key.apply(Operation::Decrypt, Padding::Oaep(hash), wrapped).ok_or(WireError::NotAuthentic)
+        self.key
+            .apply(Operation::Decrypt, Padding::Oaep(hash), wrapped)
+            .ok_or(WireError::NotAuthentic)
     }
 
     pub fn sign(&self, hash: Hash, message: &[u8]) -> Result<Vec<u8>> {
-        self.key.apply(Operation::Sign, Padding::Pkcs1(hash), hash.of(message).as_ref()).ok_or(FAILED)
+        self.key
+            .apply(Operation::Sign, Padding::Pkcs1(hash), hash.of(message).as_ref())
+            .ok_or(FAILED)
     }
 
     /// Signs a short message itself. Of the two signatures that fit, it gives the smaller.
@@ -192,7 +209,8 @@ mod tests {
 
     #[test]
     fn each_operation_is_undone_only_by_its_own_key() {
-        let [own, other] = [(); 2].map(|()| PrivateKey::from_pem(&PrivateKey::generate().unwrap()).unwrap());
+        let [own, other] =
+            [(); 2].map(|()| PrivateKey::from_pem(&PrivateKey::generate().unwrap()).unwrap());
         let public = PublicKey::from_pem(&own.public().pem()).unwrap();
         for hash in [Hash::Sha1, Hash::Sha224] {
             let Value::Bytes(wrapped) = public.wrap(hash, b"secret").unwrap() else { panic!() };

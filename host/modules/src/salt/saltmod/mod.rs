@@ -21,6 +21,7 @@ pub const MODULE: Module = Module {
         state::<RunFunction>("salt.function").concurrent().asking(&[Ask::RemoteStep]),
         state::<RunRunner>("salt.runner").concurrent().asking(&[Ask::RemoteStep]),
         state::<RunStates>("salt.state").concurrent().asking(&[Ask::RemoteStep]),
+        state::<WaitForEvent>("salt.wait_for_event").concurrent().asking(&[Ask::RemoteStep]),
     ],
     runners: &[runner("salt.cmd", "fun, *args, with_pillar=False, **kwargs", call_on_master)],
     ..Module::EMPTY
@@ -103,6 +104,16 @@ arguments! {
     with { inputs: CompileInputs }
 }
 
+arguments! {
+    /// The state `salt.wait_for_event`.
+    pub struct WaitForEvent {
+        name: String,
+        id_list: Vec<Value>,
+        event_id: String = "id".into(),
+        timeout: Duration = Duration::from_secs(300),
+    }
+}
+
 impl RunRunner {
     /// The call of the runner. `extra` has the state's arguments that this struct lacks.
     pub fn call(&self, mut extra: Map) -> Call {
@@ -142,6 +153,19 @@ impl State for RunStates {
 
 impl State for RunFunction {
     fn validate(&self, context: &Context) -> Result {
+        require_orchestration(context)
+    }
+
+    fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
+        plan_remote_step(context)
+    }
+}
+
+impl State for WaitForEvent {
+    fn validate(&self, context: &Context) -> Result {
+        if self.id_list.is_empty() {
+            fail!("it needs 'id_list'");
+        }
         require_orchestration(context)
     }
 
