@@ -2,6 +2,7 @@
 
 mod jinja;
 mod paths;
+mod wire;
 
 use hostctl_helper::{Bounds, FromHelper, ToHelper};
 use hostctl_minion::Minion;
@@ -10,8 +11,10 @@ use hostctl_value::{DEFAULT_DEPTH, Map, Value, cbor, json};
 
 type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 6] = [
+pub const TARGETS: [(&str, Target); 8] = [
+    ("frames", wire::frames),
     ("jinja", jinja::render),
+    ("messages", wire::messages),
     ("paths", paths::resolve),
     ("protocol", protocol),
     ("targets", targets),
