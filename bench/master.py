@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from measure import environment
+from sessions import cpu_ms, mib
 
 PORT = 14506
 COUNTS = {"pillar": 60, "file": 2000, "return": 1000}
@@ -42,27 +43,6 @@ def write_site(site: Path) -> None:
     for name, text in files.items():
         (site / name).parent.mkdir(exist_ok=True)
         (site / name).write_text(text)
-
-
-def members(session: int) -> Iterator[Path]:
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if os.getsid(int(folder.name)) == session:
-                yield folder
-
-
-def cpu_ms(session: int) -> float:
-    """Of all the master's processes, with the threads and the children that have ended."""
-    fields = (
-        each.joinpath("stat").read_text().rsplit(")")[-1].split() for each in members(session)
-    )
-    ticks = sum(int(count) for each in fields for count in each[11:15])
-    return 1000 * ticks / os.sysconf("SC_CLK_TCK")
-
-
-def mib(session: int, file: str, field: str) -> float:
-    texts = (each.joinpath(file).read_text() for each in members(session))
-    return sum(int(text.split(f"\n{field}:")[1].split()[0]) for text in texts) / 1024
 
 
 @contextlib.contextmanager

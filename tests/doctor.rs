@@ -33,7 +33,7 @@ fn each_thing_has_its_verdict_and_place_even_in_a_branch_that_is_not_taken() {
         ("pillar/unused.sls", "#!yaml|gpg\n# {{ salt['user.info']('root') }}\n"),
     ]);
     site.configure(
-        "fileserver_backend: [roots, s3fs]\nreactor: [x]\next_pillar:\n  - mongo: {}\n  - reclass: \
+        "fileserver_backend: [roots, s3fs]\nengines: [x]\next_pillar:\n  - mongo: {}\n  - reclass: \
          {storage_type: yaml_git}\nnodegroups: {all: '*'}\n",
     );
     let (status, lines) = diagnosis(&site, "");
@@ -54,9 +54,9 @@ fn each_thing_has_its_verdict_and_place_even_in_a_branch_that_is_not_taken() {
         "needs-grant state iptables.append states/a.sls:8",
         "unsupported ext_pillar mongo conf/minion.d/test.conf:4",
         "unsupported function cloud.destroy states/a.sls:5",
+        "unsupported setting engines conf/minion.d/test.conf:2",
         "unsupported setting ext_pillar:reclass conf/minion.d/test.conf:5",
         "unsupported setting fileserver_backend conf/minion.d/test.conf:1",
-        "unsupported setting reactor conf/minion.d/test.conf:2",
     ];
     assert_eq!((status, lines), (Some(1), wanted.map(String::from).into()));
     let granted = diagnosis(&site, "--allow commands").1;
@@ -136,4 +136,20 @@ c:
         "4. Preview",
     ];
     assert!(steps.iter().all(|step| ending.contains(step)), "{ending}");
+}
+
+#[test]
+fn each_scheduled_job_and_beacon_of_the_config_is_judged() {
+    let site = Site::with(&[("states/top.sls", TOP_OF_A), ("states/a.sls", "x: test.nop")]);
+    site.configure(
+        "schedule: {a: {function: test.ping, hours: 1}, b: {function: test.ping, returner: mysql}}\n\
+         beacons: {load: [], busy: [beacon_module: ps]}",
+    );
+    let lines = diagnosis(&site, "").1;
+    let lacking: Vec<_> = lines.iter().filter(|line| !line.starts_with("works")).collect();
+    let wanted = [
+        "unsupported setting beacons:busy conf/minion.d/test.conf:2",
+        "unsupported setting schedule:b conf/minion.d/test.conf:1",
+    ];
+    assert_eq!(lacking, wanted);
 }

@@ -101,7 +101,7 @@ fn what_is_not_supported_fails_by_name() {
     let site = Site::with(&[]);
     for (text, name) in [
         ("#!mako\na: 1", "'mako'"),
-        ("{{ salt['publish.publish']('*', 'x') }}", "'publish.publish'"),
+        ("{{ salt['cloud.destroy']('x') }}", "'cloud.destroy'"),
         ("{{ 'cloud.create' in salt }}", "'cloud.create'"),
     ] {
         site.write("states/a.sls", text);

@@ -5,6 +5,7 @@ mod capabilities;
 mod cases;
 mod command_line;
 mod config;
+mod daemon;
 mod doctor;
 mod errors;
 mod fleet;

@@ -54,7 +54,8 @@ const ECHOING: &str = "a2disconf a2dismod a2dissite a2enconf a2enmod a2ensite ap
     update-locale update-rc.d useradd userdel usermod virtualenv";
 
 /// The files that calls may change. They are made anew for each.
-const WORK: [(&str, &str); 5] = [
+const WORK: [(&str, &str); 6] = [
+    ("conf/minion.d/_schedule.conf", "schedule: {old: {function: test.ping}}"),
     ("work/aliases", "root: admin\n"),
     ("work/file", "port 22\n#key\n"),
     ("work/fstab", "tmpfs /m tmpfs ro 0 0\n"),

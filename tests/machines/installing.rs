@@ -26,6 +26,6 @@ fn the_archive_renders_the_example_and_the_debian_package_applies_it() {
     let parts = "cd /usr; zcat share/man/man1/hostctl-render.1.gz | grep -c inventory >/dev/null
         bash -c '. share/bash-completion/completions/hostctl; complete -p hostctl' >/dev/null
         ls lib/systemd/system | grep hostctl; ls -A /empty";
-    let units = "hostctl-apply.service\nhostctl-apply.timer\nhostctl-server.service";
+    let units = "hostctl-apply.service\nhostctl-apply.timer\nhostctl-minion.service\nhostctl-server.service";
     assert_eq!(machine.sh(parts), units);
 }

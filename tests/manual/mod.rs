@@ -94,6 +94,7 @@ fn the_page_of_execution_functions_lists_each_with_its_parameters() {
             Body::Controller(_)
             | Body::Conductor(_)
             | Body::Runner(_)
+            | Body::Daemon(_)
             | Body::Mine(_)
             | Body::Secret(_) => "controller",
         };

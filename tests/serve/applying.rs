@@ -113,7 +113,7 @@ fn the_trees_settings_and_trusted_facts_reach_the_minion() {
 #[test]
 fn nothing_is_applied_from_a_part_of_an_answer_and_a_retry_mends_it() {
     let site = site("");
-    site.write("acme/states/unused-and-large", "x".repeat(100_000));
+    site.write("acme/states/lib.jinja", "{% set greeting = 'hello' %}".repeat(4000));
     let (master, token) = (site.serve(), site.token("acme"));
     for limit in [0, 600, 50_000] {
         let proxy = cutting(&master, move || limit);
@@ -148,7 +148,10 @@ fn a_damaged_cache_is_fetched_again_and_a_changed_file_is_a_conflict() {
     assert_eq!(apply(), "cc");
     let digest = hostctl_store::sha256(b"\xff");
     site.write(&format!("minion-cache/hostctl/files/{digest}"), "damaged");
+    site.write("acme/states/unused", "unused");
     assert_eq!(apply(), "ss");
+    let unused = format!("minion-cache/hostctl/files/{}", hostctl_store::sha256(b"unused"));
+    assert!(!site.path(&unused).exists());
     master.get(&token, &format!("/v1/files?path=top.sls&sha256={digest}")).is(409, "");
 }
 

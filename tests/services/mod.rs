@@ -3,6 +3,7 @@
 
 mod adapter;
 mod authors;
+mod daemon;
 mod databases;
 mod drivers;
 mod gpg;
@@ -60,15 +61,15 @@ fn postgres(name: &str, statements: &str) {
     psql(&format!("{user}\n\\c {name} {name}\n{statements}"));
 }
 
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 /// A server of one test's own, which ends with it, children and all.
-struct Running(Child);
+pub struct Running(pub Child);
 
 impl Running {
-    fn start(command: &mut Command) -> Running {
+    pub fn start(command: &mut Command) -> Running {
         Running(command.process_group(0).stdout(Stdio::null()).spawn().unwrap())
     }
 }

@@ -30,6 +30,8 @@ pub enum ClientError {
     Refused { status: u16, refusal: Refusal, retry_after: Duration },
     #[error("the server's answer is not whole")]
     Damaged,
+    #[error("it has changed on the server since this run began; run again")]
+    Changed,
     #[error("cannot keep the server's files: {0}")]
     Cache(#[from] std::io::Error),
 }

@@ -1,32 +1,81 @@
-//! Gets a minion's pillar and a whole copy of the state root, before any state runs.
+//! Gets a minion's pillar and a list of the state root, and then each file that is read.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, Write};
-use std::time::Duration;
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Arc;
 
 use hostctl_minion::MinionData;
-use hostctl_roots::{Environments, Layer, Mirror};
-use hostctl_store::{Cache, Installed, PluginSource, StoreError};
+use hostctl_roots::{Described, EntryKind, Environments, Layer, Mirror};
+use hostctl_store::{Installed, PluginSource, StoreError};
 use hostctl_system::Algorithm;
 use hostctl_value::Map;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::{Bundle, Client, ClientError, Question};
+use crate::{Bundle, Client, ClientError, FileCache, Question};
 
 /// The most of a file that one answer has, when it is asked for from an offset.
 pub const FILE_PIECE: u64 = 16 << 20;
 
-const KEPT_UNUSED: Duration = Duration::from_hours(30 * 24);
+/// One environment, as it was when the server listed it.
+struct ServerFiles {
+    client: Client,
+    cache: Arc<FileCache>,
+    environment: String,
+    entries: BTreeMap<String, Described>,
+}
 
-fn holds(cache: &Cache, digest: &str) -> bool {
-    let found = cache.get(digest).map(|file| Algorithm::SHA256.digest(BufReader::new(file)));
-    matches!(found, Some(Ok(found)) if found == digest)
+impl ServerFiles {
+    fn under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a String, &'a Described)> {
+        self.entries
+            .range(prefix.to_owned()..)
+            .take_while(move |(path, _)| path.starts_with(prefix))
+    }
+
+    fn fetch(&self, path: &str, digest: &str) -> Result<File, ClientError> {
+        let mut url = self.client.url(&["files"]);
+        url.query_pairs_mut().extend_pairs([
+            ("environment", &*self.environment),
+            ("path", path),
+            ("sha256", digest),
+        ]);
+        let copy = |file: &mut dyn Write| match self.client.copy(&url, digest, file) {
+            // No two versions of a tree may mix.
+            Err(ClientError::Refused { status: 409, .. }) => Err(ClientError::Changed),
+            other => other,
+        };
+        self.client.retrying(|| self.cache.open(Algorithm::SHA256, digest, copy))
+    }
+}
+
+impl Mirror for ServerFiles {
+    fn open(&self, path: &str) -> io::Result<Option<(File, u32)>> {
+        match self.entries.get(path) {
+            Some(Described { content: Some((digest, mode)), .. }) => {
+                Ok(Some((self.fetch(path, digest).map_err(io::Error::other)?, *mode)))
+            }
+            Some(Described { kind: EntryKind::Unreadable, .. }) => {
+                Err(io::Error::other("the server cannot read it"))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn entries(&self, prefix: &str) -> io::Result<Vec<(String, EntryKind)>> {
+        Ok(self.under(prefix).map(|(path, each)| (path.clone(), each.kind)).collect())
+    }
+
+    fn links(&self, prefix: &str) -> io::Result<Vec<(String, String)>> {
+        Ok(self
+            .under(prefix)
+            .filter_map(|(path, each)| Some((path.clone(), each.link.clone()?)))
+            .collect())
+    }
 }
 
 /// All that a minion needs from its server before a run.
 pub struct Download {
-    /// The copy of the state root.
     pub states: Environments,
     pub data: MinionData,
     /// The settings that go over the minion's.
@@ -37,7 +86,7 @@ pub struct Download {
 impl Download {
     /// Whether the minion may have grains that it can find only with this.
     pub fn may_add_grains(&self) -> bool {
-        let has_grains = |layer: &Layer| matches!(layer, Layer::Mirror(mirror) if mirror.entries.contains_key("_grains"));
+        let has_grains = |layer: &Layer| matches!(layer, Layer::Mirror(mirror) if mirror.entries("_grains/").is_ok_and(|found| !found.is_empty()));
         self.states.iter().flat_map(|(_, layers)| layers).any(has_grains)
             || self.plugins.pins.values().any(|pin| pin.kind == hostctl_store::Kind::Module)
     }
@@ -78,17 +127,14 @@ impl PluginSource for ServerPlugins {
 
 impl Client {
     pub fn download(&self, minion: &str, question: &Question) -> Result<Download, ClientError> {
-        let cache = Cache::open("files")?;
-        cache.drop_unused(KEPT_UNUSED);
-        // A file that changes meanwhile starts it all again, so that no two versions of a tree mix.
-        let Bundle { data, settings, files, plugins } = self.retrying(|| {
-            let bundle = self.bundle(minion, question)?;
-            self.fill(&cache, &bundle).map(|()| bundle)
-        })?;
-        let mirrored = |(environment, entries)| {
+        let cache = Arc::new(FileCache::default());
+        let Bundle { data, settings, files, plugins } =
+            self.retrying(|| self.bundle(minion, question))?;
+        let mirrored = |(environment, entries): (String, _)| {
+            let (client, cache, name) = (self.clone(), cache.clone(), environment.clone());
             (
-                environment,
-                vec![Layer::Mirror(Mirror { entries, contents: cache.path().into() }.into())],
+                name,
+                vec![Layer::Mirror(Arc::new(ServerFiles { client, cache, environment, entries }))],
             )
         };
         let plugins = ServerPlugins { client: self.clone(), pins: plugins };
@@ -106,26 +152,6 @@ impl Client {
 
     fn bundle(&self, minion: &str, question: &Question) -> Result<Bundle, ClientError> {
         Bundle::decode(&self.post(minion, "bundle", question)?).ok_or(ClientError::Damaged)
-    }
-
-    fn fill(&self, cache: &Cache, bundle: &Bundle) -> Result<(), ClientError> {
-        for (environment, entries) in &bundle.files {
-            for (path, described) in entries {
-                let Some((digest, _)) =
-                    described.content.as_ref().filter(|(digest, _)| !holds(cache, digest))
-                else {
-                    continue;
-                };
-                let mut url = self.url(&["files"]);
-                url.query_pairs_mut().extend_pairs([
-                    ("environment", environment),
-                    ("path", path),
-                    ("sha256", digest),
-                ]);
-                cache.put_with(digest, |file| self.copy(&url, digest, file))?;
-            }
-        }
-        Ok(())
     }
 
     /// Asks for one piece of a file after another, until they make up its digest.

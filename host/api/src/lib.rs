@@ -4,6 +4,7 @@
 mod bundle;
 mod client;
 mod download;
+mod file_cache;
 mod messages;
 mod operations;
 mod operator;
@@ -13,6 +14,7 @@ mod words;
 pub use bundle::{Bundle, SHARED_SETTINGS};
 pub use client::{Client, ClientError, Connection};
 pub use download::{Download, FILE_PIECE, ServerPlugins};
+pub use file_cache::FileCache;
 pub use messages::{Data, FailedState, Identity, LastRun, Place, Question, Refusal, Run, Stage};
 pub use operations::{
     Datum, Event, HistoryEntry, HistoryFilter, Invocation, JobDetail, Key, KeyAction, KeyChange,

@@ -3,6 +3,7 @@
 mod apply;
 mod call;
 mod check;
+mod daemon;
 mod diff;
 mod doctor;
 mod explain;
@@ -52,7 +53,7 @@ enum Command {
     Render(render::Options),
     /// Bring this machine, or a target, to the state that the trees describe
     Apply(apply::Options),
-    /// Call one function, as `salt-call --local` does
+    /// Call one function, as `salt-call` does
     Call(call::Options),
     /// Compile everything for every minion, and report each fault once
     Check(check::Options),
@@ -66,6 +67,8 @@ enum Command {
     Orchestrate(apply::Orchestration),
     /// Serve pillar and states to the minions of many tenants
     Serve(serve::Options),
+    /// Stay connected to a master and run its jobs, as `salt-minion` does
+    Minion(daemon::Options),
     /// Issue, list and revoke a server's tokens
     Token(records::TokenOptions),
     /// Show the last run that each minion reported to a server, or their history
@@ -141,6 +144,7 @@ fn run() -> anyhow::Result<Reply> {
             Ok(String::new().into())
         }
         Command::Serve(options) => serve::run(options),
+        Command::Minion(options) => daemon::run(options),
         Command::Token(options) => records::token(options),
         Command::Runs(options) => runs::run(options),
         Command::Key(options) => operator::key::run(options),

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use clap::Args;
 use hostctl_api::Operator;
-use hostctl_compiler::{Delivery, Setup};
+use hostctl_compiler::{Delivery, Session, Setup};
 use hostctl_conductor::{Conductor, HostReport, JobError, JobRequest, Local, Reply, max_hosts};
 use hostctl_config::{Config, Role};
+use hostctl_daemon::{Minion, Settings};
 use hostctl_data::glob;
 use hostctl_data::merge::{Strategy, merge};
 use hostctl_value::Map;
@@ -19,7 +20,7 @@ use crate::site::SiteOptions;
 use crate::terminal::Terminal;
 use crate::worker;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct RunOptions {
     #[command(flatten, next_help_heading = "Site")]
     pub site: SiteOptions,
@@ -120,8 +121,59 @@ impl RunOptions {
     }
 
     fn run_here(&self, conductor: &Conductor, order: JobRequest) -> Result<Replies> {
-        let local = self.minion.local(&self.site, conductor.site().config(), Role::Minion)?;
-        Ok(Replies::One("local".into(), conductor.run_here(&local, order)))
+        let config = conductor.site().config();
+        let local = self.minion.local(&self.site, config, Role::Minion)?;
+        let daemon = Minion::new(Settings::masterless(config, &local.id)?, config, None)?;
+        Ok(Replies::One("local".into(), conductor.with_daemon(daemon).run_here(&local, order)))
+    }
+
+    /// The site of a minion, which has its master's trees unless its config says otherwise.
+    fn setup_of(
+        config: &Config,
+        minion: &Arc<Minion>,
+        function: &str,
+        saltenv: Option<&str>,
+    ) -> Result<Setup> {
+        Ok(match minion.delivery(function, saltenv)? {
+            Some((delivery, settings)) => {
+                Setup::new(config.without_sources(settings)?, 1, Some(delivery))?
+            }
+            None => Setup::new(config.clone(), 1, None)?,
+        })
+    }
+
+    /// Carries out a call of `function` as a minion that may have a master.
+    pub fn run_as(
+        self,
+        config: &Config,
+        minion: &Arc<Minion>,
+        function: &str,
+        order: JobRequest,
+    ) -> Result<Outcome> {
+        let setup = RunOptions::setup_of(config, minion, function, order.settings.text("saltenv"))?;
+        let minion = minion.clone();
+        self.conduct(setup, order, |options, conductor, order| {
+            let local =
+                options.minion.local(&options.site, conductor.site().config(), Role::Daemon)?;
+            Ok(Replies::One("local".into(), conductor.with_daemon(minion).run_here(&local, order)))
+        })
+    }
+
+    /// A minion's grains, those of the tree's `_grains` included, and if wanted its pillar.
+    pub fn data_of(
+        &self,
+        config: &Config,
+        minion: &Arc<Minion>,
+        with_pillar: bool,
+    ) -> Result<hostctl_minion::Minion> {
+        let (id, grains) = self.minion.resolve(config, Role::Daemon)?;
+        worker::run(RunOptions::setup_of(config, minion, "", None)?, None, move |site| {
+            let mut session = Session::new(
+                site.compile_for(&id, grains, Map::new()),
+                Box::new(|| Ok(Map::new().into())),
+            );
+            Ok(session.minion_data(with_pillar)?)
+        })
     }
 
     /// `--saltenv` and `--pillarenv` are for the orchestration, and not for the hosts that it reaches.

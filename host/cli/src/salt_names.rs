@@ -6,7 +6,7 @@ use clap::{Args, Parser};
 use crate::log::{LogLevel, LogOptions};
 use crate::operator::{exec, runner, salt_key};
 use crate::output::Reply;
-use crate::{call, serve};
+use crate::{call, daemon, serve};
 
 #[derive(Parser)]
 #[command(version = concat!("3008.4 (hostctl ", env!("CARGO_PKG_VERSION"), ")"))]
@@ -37,6 +37,7 @@ pub fn run(program: &str) -> Option<Result<Reply>> {
             call::run(parse::<call::Options>("salt-call", LogLevel::Warning).with_salts_defaults())
         }
         "salt-key" => salt_key::run(parse("salt-key", LogLevel::Warning)),
+        "salt-minion" => daemon::run(parse("salt-minion", LogLevel::Warning)),
         "salt-master" => {
             serve::run(parse::<serve::Options>("salt-master", LogLevel::Info).with_salts_defaults())
         }

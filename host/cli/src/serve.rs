@@ -21,8 +21,7 @@ pub struct MasterOptions {
 impl MasterOptions {
     /// Without -c, takes the directory that Salt's programs would.
     pub fn use_salts_defaults(&mut self) {
-        let usual =
-            || std::env::var_os("SALT_CONFIG_DIR").map_or("/etc/salt".into(), PathBuf::from);
+        let usual = || crate::site::salts_config_dir();
         self.config_dir.get_or_insert_with(usual);
     }
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use hostctl_api::{Client, ClientError, Connection, Data, Download, FailedState, Question, Run};
-use hostctl_compiler::Delivery;
+use hostctl_compiler::{Delivery, PillarInputs};
 use hostctl_conductor::{JobError, JobRequest, Reply};
 use hostctl_config::Role;
 use hostctl_value::{Map, Value};
@@ -112,18 +112,20 @@ fn download(client: &Client, id: &str, question: Question) -> Result<(Delivery, 
     let Download { states, data, settings, plugins } = whole;
     let (client, id, first) =
         (client.clone(), id.to_owned(), Mutex::new(has_pillar.then_some(data)));
-    let fetch = move |grains: &Map| {
+    let fetch = move |PillarInputs { grains, overrides, saltenv, pillarenv }: PillarInputs| {
         let is_same = |_: &_| !may_add_grains || *grains == question.grains.0;
         if let Some(first) = first.lock().take().filter(is_same) {
             return Ok(first);
         }
-        let question = Question { grains: Data(grains.clone()), ..question.clone() };
+        let (grains, pillar) = (Data(grains.clone()), Data(overrides.clone()));
+        let [saltenv, pillarenv] = [saltenv, pillarenv].map(|name| name.map(String::from));
+        let question = Question { grains, pillar, saltenv, pillarenv, ..question.clone() };
         client.minion_data(&id, &question).map_err(|cause| cause.to_string())
     };
     let delivery = Delivery {
         states,
         tops: Mutex::default(),
-        plugins: Arc::new(plugins),
+        plugins: Some(Arc::new(plugins)),
         fetch: Box::new(fetch),
     };
     Ok((delivery, settings))

@@ -93,3 +93,8 @@ fn existing(directory: &Path) -> Result<&str> {
     ensure!(directory.is_dir(), "there is no directory {}", directory.display());
     directory.to_str().with_context(|| format!("the name {} is not UTF-8", directory.display()))
 }
+
+/// Where Salt's programs look for their config.
+pub fn salts_config_dir() -> PathBuf {
+    std::env::var_os("SALT_CONFIG_DIR").map_or("/etc/salt".into(), PathBuf::from)
+}

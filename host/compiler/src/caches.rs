@@ -33,7 +33,7 @@ pub fn granted(sandbox: &Sandbox, config: &Config, keyring: &Arc<Keyring>) -> Sa
 impl SiteCaches {
     pub fn new(config: &Config, shared: &Sandbox, delivery: Option<Delivery>) -> SiteCaches {
         let keyring = Arc::new(Keyring::new(config.gpg_keydir.clone()));
-        let server = delivery.as_ref().map(|delivery| delivery.plugins.clone());
+        let server = delivery.as_ref().and_then(|delivery| delivery.plugins.clone());
         let own = shared.for_site(config.limits, config.plugins.clone()).with_server(server);
         let sandbox = granted(&own, config, &keyring);
         SiteCaches {

@@ -47,6 +47,7 @@ pub struct Compile<'a> {
     pub runners: Option<Hook>,
     /// The hook for functions that compile or run states of their own, such as `state.show_sls`.
     pub jobs: Option<Hook>,
+    pub daemon: Option<Arc<dyn crate::Daemon>>,
     pub supervisor: Option<Arc<dyn Supervisor>>,
 }
 
@@ -72,6 +73,7 @@ impl Site {
             mine: Mine::Unknown,
             runners: None,
             jobs: None,
+            daemon: None,
             grain_changes: GrainChanges::default(),
             custom_grains: RefCell::default(),
             supervisor: None,
@@ -98,6 +100,7 @@ impl Compile<'_> {
             mine: self.mine.clone(),
             runners,
             jobs: self.jobs.clone(),
+            daemon: self.daemon.clone(),
             grain_changes: self.grain_changes.clone(),
             custom_grains: RefCell::default(),
             supervisor: self.supervisor.clone(),

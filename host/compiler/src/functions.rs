@@ -18,6 +18,7 @@ use hostctl_sandbox::{
 };
 use hostctl_value::{Map, Value};
 
+use crate::daemon::{self, Daemon};
 use crate::grain_changes::GrainChanges;
 use crate::render_tree::RenderTree;
 use crate::stores::Stores;
@@ -90,6 +91,7 @@ pub struct HostFunctions {
     pub machine: Machine,
     pub runners: Option<Hook>,
     pub jobs: Option<Hook>,
+    pub daemon: Option<Arc<dyn Daemon>>,
     pub mine: Box<dyn MineAccess>,
     pub stores: Stores,
     /// A native state function that this call takes from Salt.
@@ -267,6 +269,21 @@ impl Functions for HostFunctions {
             _ => {}
         }
         match function.body {
+            _ if daemon::takes(self.daemon.as_deref(), function) => {
+                // The others of the mine call functions, or change what the other minions see.
+                if grant.is_none() && name != "mine.get" {
+                    match foreign {
+                        Some(plugin) => self.check_plugin(
+                            plugin,
+                            name,
+                            format!("call '{name}'"),
+                            Grant::Commands,
+                        )?,
+                        None => self.check_grant(name, described(name), Grant::Commands)?,
+                    }
+                }
+                return self.ask_daemon(function, call);
+            }
             Body::Mine(_) => return self.ask_mine(call, Some(&self.minion)),
             Body::Runner(build) => {
                 let runner =
@@ -296,6 +313,11 @@ impl Functions for HostFunctions {
 }
 
 impl HostFunctions {
+    pub(crate) fn ask_daemon(&self, function: &Function, call: Call) -> Result<Answer, Problem> {
+        daemon::call(self.daemon.as_deref(), self.jobs.as_ref(), &self.minion, function, call)
+            .map_err(|cause| failed(function.name, cause))
+    }
+
     /// Calls a function of the mine for a minion, or with no `asker` for the master.
     fn ask_mine(&self, call: Call, asker: Option<&Minion>) -> Result<Answer, Problem> {
         let Some(function @ Function { body: Body::Mine(build), .. }) =
@@ -323,7 +345,7 @@ impl HostFunctions {
                     ..Answer::default()
                 })
             }
-            MineRequest::Update => {
+            MineRequest::Update { .. } => {
                 self.mine.update();
                 Ok(Answer { value: true.into(), is_volatile: true, ..Answer::default() })
             }
@@ -371,7 +393,9 @@ impl HostFunctions {
                     runners.ok_or_else(|| failure!("only an orchestration's states have it"))?;
                 runners(function.call(call, build)?)
             }
-            Body::Guest | Body::Mine(_) | Body::Secret(_) => fail!("it does not run here"),
+            Body::Guest | Body::Daemon(_) | Body::Mine(_) | Body::Secret(_) => {
+                fail!("it does not run here")
+            }
         }?;
         let is_pure = function.class == Class::Pure && matches!(function.body, Body::Target(_));
         let grains = self.grain_changes.over(&self.minion.grains);

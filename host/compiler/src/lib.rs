@@ -6,6 +6,7 @@
 mod caches;
 mod compile;
 mod custom_grains;
+mod daemon;
 mod delivery;
 mod error;
 mod external;
@@ -30,7 +31,8 @@ pub mod trace;
 mod workers;
 
 pub use compile::{Compile, Secrets};
-pub use delivery::Delivery;
+pub use daemon::Daemon;
+pub use delivery::{Delivery, PillarInputs};
 pub use error::SiteError;
 pub use functions::{Hook, Machine, RemoteMachine, grant_for};
 pub use hostctl_lowstate::Stage;

@@ -22,6 +22,9 @@ pub struct RenderTree<'a> {
 
 /// The answer to a [`Request::Setting`]. The config's credentials are only for its own machine.
 pub fn setting(config: &Config, is_here: bool, minion: &Minion, name: &str) -> Value {
+    if name == hostctl_modules::PILLAR_SCHEDULE {
+        return minion.pillar.get("schedule").cloned().unwrap_or_default();
+    }
     let withheld = is_here.then(|| config.all_settings().remove(name)).flatten();
     let of_master = || minion.pillar.get("master")?.get(name);
     let found = minion.opts.get(name).or(withheld.as_ref()).or_else(|| minion.grains.get(name));

@@ -142,6 +142,7 @@ impl<K: Kind> Renderer<'_, K> {
         HostFunctions {
             grain_changes,
             jobs: self.compile.jobs.clone().filter(|_| is_state_root),
+            daemon: self.compile.daemon.clone(),
             config: site.config.clone(),
             view: self.view().clone(),
             minion: self.minion.clone(),

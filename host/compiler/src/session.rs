@@ -79,6 +79,15 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// The minion with all its grains, and if wanted its pillar.
+    pub fn minion_data(&mut self, with_pillar: bool) -> Result<Minion, Report> {
+        if with_pillar {
+            self.load_pillar()?;
+            return Ok(self.minion.clone());
+        }
+        Ok(Minion { grains: self.compile.grains()?, ..self.minion.clone() })
+    }
+
     /// Compiles the selected states for a run, and keeps their chunks to answer requests about.
     pub fn lowstate(
         &mut self,
@@ -314,6 +323,15 @@ impl<'a> Session<'a> {
             Request::Pillar { path } => Ok(found(&self.minion.pillar, &path)),
             Request::Grain { path } => Ok(found(self.minion.grains.enough_for(&path), &path)),
 
+            // A state needs no grant for these, so its call bypasses the sandbox.
+            Request::Call { call }
+                if let Some(function) = hostctl_modules::table::function(&call.function)
+                    && crate::daemon::takes(self.compile.daemon.as_deref(), function) =>
+            {
+                let answer = renderer.functions().ask_daemon(function, call)?;
+                answer.warning.into_iter().for_each(|words| renderer.warn(Problem::new(words)));
+                Ok(hostctl_lowstate::Returned::from(answer.value).into_answer())
+            }
             Request::Call { call } => {
                 let outcome = renderer.run(|render| render.call(self.environment(), call))?;
                 Ok(outcome.output.into())

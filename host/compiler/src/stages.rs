@@ -164,7 +164,12 @@ impl Compile<'_> {
     /// The minion, with its pillar and its trusted facts.
     pub fn with_pillar(&self) -> Result<Minion, Report> {
         if let Some(delivery) = &self.site.caches.delivery {
-            let MinionData { pillar, grains, tops } = (delivery.fetch)(self.grains()?.all())
+            let [saltenv, pillarenv] =
+                ["saltenv", "pillarenv"].map(|key| self.site.config.name(key));
+            let (grains, overrides) = (self.grains()?, &self.overrides);
+            let inputs =
+                crate::PillarInputs { grains: grains.all(), overrides, saltenv, pillarenv };
+            let MinionData { pillar, grains, tops } = (delivery.fetch)(inputs)
                 .map_err(|cause| Report::new(Problem::new(cause), &self.site.roots.pillar))?;
             *delivery.tops.lock() = tops;
             return Ok(Minion {

@@ -17,7 +17,7 @@ mod steps;
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use hostctl_compiler::{Grains, Site};
+use hostctl_compiler::{Daemon, Grains, Site};
 use hostctl_lowstate::Failure;
 pub use hostctl_lowstate::{Job, JobRequest};
 pub use hostctl_modules::dispatch::job_for;
@@ -64,6 +64,7 @@ pub struct Conductor {
     is_in_run: bool,
     /// The machine that hostctl runs on, if its lock was taken before the compile.
     locked: Option<System>,
+    daemon: Option<Arc<dyn Daemon>>,
     /// The master whose minions an orchestration reaches too.
     operator: Option<hostctl_api::Operator>,
     /// Whether it reaches only those, and neither this machine nor a roster.
@@ -92,9 +93,15 @@ impl Conductor {
             depth: 0,
             is_in_run: false,
             locked: None,
+            daemon: None,
             operator: None,
             is_confined: false,
         }
+    }
+
+    /// The same, for a machine that is a minion with this daemon.
+    pub fn with_daemon(&self, daemon: Arc<dyn Daemon>) -> Conductor {
+        Conductor { daemon: Some(daemon), ..self.clone() }
     }
 
     pub fn site(&self) -> &Site {

@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hostctl_compiler::{Callable, Described, Hook, Report, Session, Workers};
+use hostctl_compiler::{Callable, Compile, Described, Hook, Report, Session, Workers};
 use hostctl_executor::own_arguments;
 use hostctl_lowstate::{
     Call, Failure, Fault, Lowstate, Progress, Request, Returned, RunResult, Settings, Tree,
 };
 use hostctl_modules::arguments::Arguments;
 use hostctl_modules::remote_step::{RemoteStep, RunRunner};
-use hostctl_modules::{Body, dispatch, table};
+use hostctl_modules::{Body, DaemonRequest, dispatch, table};
 use hostctl_system::System;
 use hostctl_value::{Map, Value};
 use parking_lot::{Mutex, MutexGuard};
@@ -120,6 +120,7 @@ impl<'a, 'b> Link<'a, 'b> {
                 return Err(refusal(faults.into_iter().map(|fault| self.session().explain(fault))));
             }
         };
+        self.fire_events(&states);
         let was_interrupted = self.is_interrupted();
         if was_interrupted || not_started > 0 {
             let cause = if was_interrupted {
@@ -135,6 +136,24 @@ impl<'a, 'b> Link<'a, 'b> {
         let public_names =
             ids.map(|id| self.session().public_name(&id.unwrap_or_default())).collect();
         Ok(Finished { public_names, ..finished })
+    }
+
+    /// Tells the master the result of each state that has `fire_event`.
+    fn fire_events(&self, states: &Map) {
+        let hooks = |compile: &Compile| compile.daemon.clone().zip(compile.jobs.clone());
+        let found = hooks(self.session().compile());
+        let Some((daemon, jobs)) = found.filter(|(daemon, _)| daemon.has_master()) else { return };
+        for chunk in self.lowstate.chunks.iter().filter(|chunk| chunk.flag("fire_event")) {
+            let field = |key| chunk.get(key).map(Value::to_string).unwrap_or_default();
+            let key = ["state", "__id__", "name", "fun"].map(field).join("_|-");
+            let Some(result) = states.get(&key).cloned() else { continue };
+            let name = chunk.text("fire_event").map_or_else(|| field("name"), String::from);
+            if let Err(cause) = daemon.answer(DaemonRequest::StateResult { name, result }, &jobs) {
+                self.conductor
+                    .observer
+                    .warn(None, &format!("a state's event was not sent: {cause}"));
+            }
+        }
     }
 
     /// Calls one function for the operator.

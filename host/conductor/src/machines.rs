@@ -104,6 +104,7 @@ impl Conductor {
         let mut compile = site.compile_for(&local.id, grains, request.pillar.clone());
         compile.mine = self.mine(self.master.is_none());
         compile.runners = self.runners(site.config().opts.flag("test"));
+        compile.daemon = self.daemon.clone();
         if self.is_confined {
             (compile.machine, compile.mine) = (Machine::Absent, hostctl_compiler::Mine::Unknown);
         }

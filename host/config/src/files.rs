@@ -23,10 +23,7 @@ pub fn settings_in(
         minion.remove("id");
         return Ok(if master.is_empty() { minion } else { master });
     }
-    if minion.contains("file_roots")
-        || minion.contains("pillar_roots")
-        || minion.text("file_client") == Some("local")
-    {
+    if wanted == Role::Daemon || has_own_trees(&minion) {
         return Ok(minion);
     }
     let mut master = role(directory, "master", read)?;
@@ -37,6 +34,26 @@ pub fn settings_in(
         minion.into_iter().filter(|(key, _)| matches!(key.as_str(), Some("id" | "grains"))),
     );
     Ok(master)
+}
+
+fn has_own_trees(minion: &Map) -> bool {
+    minion.contains("file_roots")
+        || minion.contains("pillar_roots")
+        || minion.text("file_client") == Some("local")
+}
+
+/// Whether a config is that of a minion with a master, and names no trees on this machine. If so,
+/// it also says whether the config spells that out with `file_client: remote`.
+pub fn names_master(directory: &Path) -> Result<Option<bool>, ConfigError> {
+    let minion = role(directory, "minion", &mut vec![])?;
+    let is_remote = minion.text("file_client") == Some("remote");
+    let has_master = is_remote
+        || minion.flag("master")
+        || directory.join("pki/minion/minion_master.pub").exists();
+    let is_masterless = has_own_trees(&minion)
+        || minion.text("master_type") == Some("disable")
+        || !(has_master && role(directory, "master", &mut vec![])?.is_empty());
+    Ok((!is_masterless).then_some(is_remote))
 }
 
 fn role(directory: &Path, name: &str, read: &mut Vec<PathBuf>) -> Result<Map, ConfigError> {

@@ -20,7 +20,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use built_in::SourceKind;
-pub use files::{parse_map, read_map, read_text};
+pub use files::{names_master, parse_map, read_map, read_text};
 pub use grants::{AppRole, Database, Driver, Grants, Origin, OriginName, Secret, Vault};
 use hostctl_data::merge::Strategy;
 use hostctl_store::PluginDirectory;
@@ -92,6 +92,8 @@ pub enum Role {
     Minion,
     /// `master`, or `minion` without its id where there is no other.
     Master,
+    /// `minion` alone, with the defaults of a minion that has a master.
+    Daemon,
 }
 
 #[derive(Clone)]

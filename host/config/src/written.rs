@@ -23,6 +23,9 @@ impl Written {
         overrides: Map,
     ) -> Result<Written, ConfigError> {
         let mut settings = opts::defaults();
+        if role == Role::Daemon {
+            settings.extend(map! { "file_client" => "remote", "local" => false });
+        }
         let (mut static_grains, mut files) = (Map::new(), Vec::new());
         if let Some(directory) = directory {
             settings.extend(base_roots(&["/srv/salt", "/srv/spm/salt"], USUAL_PILLAR));
@@ -37,7 +40,7 @@ impl Written {
             if directory.join("gpgkeys").is_dir() {
                 settings.insert("gpg_keydir", shown(&directory.join("gpgkeys")));
             }
-            if role == Role::Minion && directory.join("minion_id").is_file() {
+            if role != Role::Master && directory.join("minion_id").is_file() {
                 let id = files::read_text(&directory.join("minion_id"))?;
                 settings.extend(id.split_whitespace().next().map(|id| ("id", id)));
             }

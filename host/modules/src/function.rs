@@ -6,6 +6,7 @@ use hostctl_value::Value;
 
 use crate::ask::Ask;
 use crate::context::Context;
+use crate::daemon_request::DaemonRequest;
 use crate::salt::mine::MineRequest;
 use crate::salt::sdb::SecretRequest;
 use crate::signature::{Bound, Signature};
@@ -48,6 +49,8 @@ pub enum Body {
     Mine(fn(Bound) -> Result<MineRequest>),
     /// In one of the site's stores of secrets. The code says what is read.
     Secret(fn(Bound) -> Result<SecretRequest>),
+    /// In the minion's daemon, or through it on the master. The code says what is asked.
+    Daemon(fn(&Minion, Bound) -> Result<DaemonRequest>),
 }
 
 /// What a [`Body::Controller`] function gives.
@@ -174,6 +177,15 @@ pub const fn of_secrets(
     function(name, signature, Class::Secret, Body::Secret(build))
 }
 
+/// A function of the minion's daemon.
+pub const fn of_daemon(
+    name: &'static str,
+    signature: &'static str,
+    build: fn(&Minion, Bound) -> Result<DaemonRequest>,
+) -> Function {
+    function(name, signature, Class::Command, Body::Daemon(build)).without_pillar()
+}
+
 impl Function {
     pub const fn asking(self, asks: &'static [Ask]) -> Self {
         Function { asks, ..self }
@@ -191,6 +203,10 @@ impl Function {
     /// Lets the function read these [`Ask::Settings`], which may be in pillar.
     pub const fn reading(self, settings: &'static [Ask]) -> Self {
         Function { needs_pillar: true, ..self.asking(settings) }
+    }
+
+    pub const fn with_pillar(self) -> Self {
+        Function { needs_pillar: true, ..self }
     }
 
     pub const fn without_pillar(self) -> Self {

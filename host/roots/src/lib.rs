@@ -33,7 +33,7 @@ pub use view::{File, Presence, View};
 pub enum Layer {
     Directory(PathBuf),
     Git(Subtree),
-    Mirror(Arc<Mirror>),
+    Mirror(Arc<dyn Mirror>),
 }
 
 /// Each environment's layers. The first that has a file gives it.

@@ -1,7 +1,7 @@
-//! A copy of one environment of a server's state root.
+//! One environment of a server's state root, as a minion reaches it.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
 
 use hostctl_sdk::EntryKind;
 
@@ -14,24 +14,19 @@ pub struct Described {
     pub link: Option<String>,
 }
 
-pub struct Mirror {
-    pub entries: BTreeMap<String, Described>,
-    /// The folder that holds each content, under its SHA-256.
-    pub contents: PathBuf,
+/// Files that are fetched when they are first read. Each path is plain, and starts at the root.
+pub trait Mirror: Send + Sync {
+    /// A checked copy of a file, and its mode. A path gives the same version each time.
+    fn open(&self, path: &str) -> io::Result<Option<(File, u32)>>;
+
+    /// Each file and folder whose path starts with `prefix`.
+    fn entries(&self, prefix: &str) -> io::Result<Vec<(String, EntryKind)>>;
+
+    /// The path and the target of each link whose path starts with `prefix`.
+    fn links(&self, prefix: &str) -> io::Result<Vec<(String, String)>>;
 }
 
-impl Mirror {
-    /// With their paths.
-    pub(crate) fn under(&self, folder: &str) -> impl Iterator<Item = (&String, &Described)> {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        self.entries.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix))
-    }
-
-    /// The name and the target of each link right in a folder.
-    pub(crate) fn links(&self, folder: &str) -> impl Iterator<Item = (String, String)> {
-        self.under(folder).filter_map(move |(path, described)| {
-            let name = path[folder.len()..].trim_start_matches('/');
-            Some((name.to_owned(), described.link.clone().filter(|_| !name.contains('/'))?))
-        })
-    }
+/// How the paths in a folder start.
+pub(crate) fn prefix_of(folder: &str) -> String {
+    if folder.is_empty() { String::new() } else { format!("{folder}/") }
 }

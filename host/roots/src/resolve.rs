@@ -18,7 +18,7 @@ use crate::git::GitLayer;
 pub enum Opened {
     Directory(Directory),
     Git(GitLayer),
-    Mirror(Arc<Mirror>),
+    Mirror(Arc<dyn Mirror>),
 }
 
 pub struct Tree {

@@ -15,9 +15,10 @@ use sha2::{Digest, Sha256};
 
 use crate::git::{Found, GitLayer};
 use crate::listing::Listing;
+use crate::mirror::prefix_of;
 use crate::resolve::{Entry, Opened, Tree};
 use crate::stream::{Body, Stream};
-use crate::{Described, Ignore, ReadError};
+use crate::{Ignore, ReadError};
 
 #[derive(Debug)]
 pub struct File {
@@ -201,17 +202,13 @@ impl View {
                     Entry::Folder(_) | Entry::Missing => return Ok(None),
                 }
             }
-            Opened::Mirror(mirror) => match mirror.entries.get(plain) {
-                Some(Described { content: Some((digest, mode)), .. }) => {
-                    let file = std::fs::File::open(mirror.contents.join(digest)).map_err(failed)?;
-                    let size = file.metadata().map_err(failed)?.len();
-                    (Body::OnDisk(file), size, *mode)
-                }
-                Some(Described { kind: EntryKind::Unreadable, .. }) => {
-                    return Err(failed(io::Error::other("the server cannot read it")));
-                }
-                _ => return Ok(None),
-            },
+            Opened::Mirror(mirror) => {
+                let Some((file, mode)) = mirror.open(plain).map_err(failed)? else {
+                    return Ok(None);
+                };
+                let size = file.metadata().map_err(failed)?.len();
+                (Body::OnDisk(file), size, mode)
+            }
             Opened::Git(layer) => match layer.find(plain).map_err(failed)? {
                 Found::File(node) => {
                     let (size, mode) = (node.size().map_err(failed)?, node.permissions());
@@ -264,9 +261,9 @@ impl View {
                         continue;
                     }
                     Opened::Mirror(mirror) => {
-                        listing.entries.extend(
-                            mirror.under(&folder).map(|(path, each)| (path.clone(), each.kind)),
-                        );
+                        listing
+                            .entries
+                            .extend(mirror.entries(&prefix_of(&folder)).map_err(failed)?);
                         continue;
                     }
                 };
@@ -301,7 +298,13 @@ impl View {
                     continue;
                 }
                 Opened::Mirror(mirror) => {
-                    links.extend(mirror.links(&plain));
+                    let prefix = prefix_of(&plain);
+                    let own = |(path, target): (String, String)| {
+                        let name = path.strip_prefix(&prefix).filter(|name| !name.contains('/'))?;
+                        Some((name.to_owned(), target))
+                    };
+                    links
+                        .extend(mirror.links(&prefix).map_err(failed)?.into_iter().filter_map(own));
                     continue;
                 }
             };

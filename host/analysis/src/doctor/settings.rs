@@ -3,13 +3,15 @@
 use hostctl_compiler::Site;
 use hostctl_compiler::renderer::StateRenderer;
 use hostctl_config::{SourceKind, Survey};
-use hostctl_modules::MineEntry;
+use hostctl_modules::catalog::BEACONS;
+use hostctl_modules::{MineEntry, Timing};
 use hostctl_store::Kind;
 use hostctl_value::Value;
 
 use super::diagnosis::{Diagnosis, Verdict, WORKS, judge_plugin, judge_python};
 
-const UNDERSTOOD: [&str; 10] = [
+const UNDERSTOOD: [&str; 14] = [
+    "beacons",
     "decrypt_pillar",
     "file_roots",
     "fileserver_backend",
@@ -20,17 +22,19 @@ const UNDERSTOOD: [&str; 10] = [
     "nodegroups",
     "pillar_roots",
     "pillar_source_merging_strategy",
+    "reactor",
+    "schedule",
+    "startup_states",
 ];
 
 /// Settings that hostctl passes over, and what to do about each group.
-const PASSED_OVER: [(&str, &str); 9] = [
+const PASSED_OVER: [(&str, &str); 8] = [
     (
-        "beacons engines event_return ext_job_cache external_auth master_job_cache mine_get \
-         order_masters peer peer_run publisher_acl reactor rest_cherrypy rest_tornado return \
+        "engines event_return ext_job_cache external_auth master_job_cache mine_get \
+         order_masters peer peer_run publisher_acl rest_cherrypy rest_tornado return \
          syndic_master",
         "it needs Salt's daemons; a Salt master can stay, and take its pillar from hostctl",
     ),
-    ("schedule startup_states", "run `hostctl apply` from a timer"),
     (
         "grains_dirs module_dirs providers render_dirs returner_dirs runner_dirs states_dirs \
          utils_dirs",
@@ -46,7 +50,7 @@ const PASSED_OVER: [(&str, &str); 9] = [
         "it has no effect here, so results may differ from Salt's",
     ),
     ("snapper_states", "take the snapshots around `hostctl apply`"),
-    ("sls_list top_file", "give the SLS names to `hostctl apply`"),
+    ("top_file", "give the SLS names in `sls_list`"),
     ("state_aggregate", "each state runs by itself"),
 ];
 
@@ -54,6 +58,54 @@ const PASSED_OVER: [(&str, &str); 9] = [
 fn is_python(site: &Site, index: usize, name: &str) -> bool {
     let has_code = || site.pillar_code(index).is_ok_and(|code| !code.is_empty());
     site.config().prefers_salt(name) || (!site.sandbox().has(Kind::ExtPillar, name) && has_code())
+}
+
+/// Judges each job of the schedule, and each beacon.
+fn examine_daemon(
+    renderer: &StateRenderer,
+    place: &dyn Fn(&str) -> Option<(String, u32)>,
+    diagnosis: &mut Diagnosis,
+) {
+    let entries =
+        |key| renderer.config().opts.get(key).and_then(Value::as_map).into_iter().flatten();
+    let is_masters = place("schedule")
+        .is_some_and(|(file, _)| file.ends_with("/master") || file.contains("/master.d/"));
+    for (name, job) in entries("schedule").filter_map(|(name, job)| Some((name, job.as_map()?))) {
+        let refusal = match Timing::read(job) {
+            _ if is_masters => {
+                Some("a master has no schedule; run `hostctl runner` from a timer".into())
+            }
+            read => read.err().map(|cause| cause.to_string()),
+        };
+        if refusal.is_some() {
+            diagnosis.add(
+                "setting",
+                &format!("schedule:{name}"),
+                (Verdict::Unsupported, refusal),
+                place("schedule"),
+            );
+        } else if let Some(function) = job.text("function") {
+            diagnosis.add(
+                "function",
+                function,
+                super::names::judge_function(renderer, function),
+                place("schedule"),
+            );
+        }
+    }
+    for (name, config) in entries("beacons").filter(|(_, config)| !config.is_scalar()) {
+        let module =
+            config.one_or_many().iter().find_map(|each| each.get("beacon_module")).unwrap_or(name);
+        if !BEACONS.contains(&&*module.to_string()) {
+            let help = Some(format!("the only beacons are {}", BEACONS.join(", ")));
+            diagnosis.add(
+                "setting",
+                &format!("beacons:{name}"),
+                (Verdict::Unsupported, help),
+                place("beacons"),
+            );
+        }
+    }
 }
 
 pub fn examine(renderer: &StateRenderer, survey: &Survey, diagnosis: &mut Diagnosis) {
@@ -85,6 +137,7 @@ pub fn examine(renderer: &StateRenderer, survey: &Survey, diagnosis: &mut Diagno
             place("mine_functions"),
         );
     }
+    examine_daemon(renderer, &place, diagnosis);
     for (key, sources) in
         [("ext_pillar", &config.external_pillars), ("master_tops", &config.master_tops)]
     {

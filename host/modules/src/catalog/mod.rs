@@ -3,7 +3,7 @@
 
 /// The state modules that react to `watch` in Salt, and that hostctl lacks. Their lowstate must
 /// still be Salt's.
-pub(crate) const WATCHING_MODULES: [&str; 3] = ["at", "etcd", "event"];
+pub(crate) const WATCHING_MODULES: [&str; 2] = ["at", "etcd"];
 
 /// The execution modules that Salt 3008 ships for Linux. Which of their functions a minion has
 /// depends on the software on it.
@@ -17,6 +17,9 @@ const SALT_MODULES: &str = "\
     restartcheck ret salt_proxy salt_version saltcheck saltutil schedule scsi sdb seed selinux \
     service shadow slack slsutil sqlite3 ssh ssh_pki state status supervisord sys sysctl sysfs \
     syslog_ng system temp test timezone tls user virtualenv x509 xfs xml";
+
+/// Those of Salt's beacons that `hostctl minion` has.
+pub const BEACONS: [&str; 5] = ["diskusage", "inotify", "load", "memusage", "service"];
 
 /// Whether Salt ships an execution module of this name.
 pub fn is_in_salt(module: &str) -> bool {

@@ -3,64 +3,67 @@
 mod alias;
 mod alternatives;
 mod apache;
-mod blockdev;
-mod disk;
-mod gem;
-mod http;
-mod kmod;
-mod mount;
-mod npm;
-mod postgres;
-mod ps;
-mod status;
-mod sys;
-mod system;
-mod virtualenv;
-pub(crate) mod x509;
-
 mod archive;
+mod blockdev;
 pub mod cmd;
 mod config;
 mod cp;
 mod cron;
 mod debconf;
 mod defaults;
+mod disk;
 pub mod docker;
 mod environ;
+mod event;
 mod file;
 mod fileserver;
+mod gem;
 mod git;
 pub mod grains;
 mod group;
 mod hashutil;
 mod host;
+mod http;
 mod ini;
 mod jinja;
+mod key;
+mod kmod;
 mod locale;
 mod log;
 mod manage;
 mod r#match;
 pub mod mine;
 mod module;
+mod mount;
 pub mod network;
+mod npm;
 mod pillar;
 mod pip;
 mod pkg;
 mod pkgrepo;
+mod postgres;
+mod ps;
+mod publish;
 mod random;
 mod salt_version;
 pub mod saltmod;
 mod saltutil;
+pub mod schedule;
 pub mod sdb;
 mod service;
 mod slsutil;
 mod ssh_auth;
 mod ssh_known_hosts;
 mod state;
+mod status;
+mod sys;
 mod sysctl;
+mod system;
 mod test;
 mod timezone;
 mod user;
+mod virtualenv;
+pub(crate) mod x509;
 
 use crate::module::Module;
 
@@ -79,6 +82,7 @@ pub static MODULES: &[Module] = &[
     disk::MODULE,
     docker::MODULE,
     environ::MODULE,
+    event::MODULE,
     file::MODULE,
     file::changing::MODULE,
     file::editing::MODULE,
@@ -93,6 +97,7 @@ pub static MODULES: &[Module] = &[
     http::MODULE,
     ini::MODULE,
     jinja::MODULE,
+    key::MODULE,
     kmod::MODULE,
     locale::MODULE,
     log::MODULE,
@@ -109,10 +114,12 @@ pub static MODULES: &[Module] = &[
     pkgrepo::MODULE,
     postgres::MODULE,
     ps::MODULE,
+    publish::MODULE,
     random::MODULE,
     salt_version::MODULE,
     saltmod::MODULE,
     saltutil::MODULE,
+    schedule::MODULE,
     sdb::MODULE,
     service::MODULE,
     slsutil::MODULE,

@@ -18,6 +18,8 @@ pub fn grains() -> Map {
         "pid" => std::process::id(),
         "uid" => geteuid().as_raw(),
         "gid" => getegid().as_raw(),
+        // Formulas choose packages by it. This is the Python that comes in Salt's own packages.
+        "pythonversion" => Value::List(vec![3.into(), 14.into(), 0.into(), "final".into(), 0.into()]),
         "saltversion" => super::SALT_VERSION,
         "saltversioninfo" => vec![3008, 4],
     }

@@ -19,8 +19,10 @@ pub const MODULE: Module = Module {
             Ok(MineRequest::Set { name, definition })
         }),
         of_mine("mine.get", "tgt, fun, tgt_type='glob', exclude_minion=False", get),
-        of_mine("mine.update", "clear=False, mine_functions=None", |_| Ok(MineRequest::Update))
-            .refusing("mine_functions"),
+        of_mine("mine.update", "clear=False, mine_functions=None", |arguments| {
+            Ok(MineRequest::Update { clears: arguments.flag("clear") })
+        })
+        .refusing("mine_functions"),
     ],
     runners: &[
         runner("mine.get", "tgt, fun, tgt_type='glob'", |arguments| {
@@ -38,8 +40,11 @@ pub const MODULE: Module = Module {
 /// What a function asks of the mine.
 pub enum MineRequest {
     Get(MineQuery),
-    /// Forget what is known, so that it is worked out anew.
-    Update,
+    /// Forget what is known, so that it is worked out anew. With `clears`, a master also forgets what
+    /// `mine_functions` no longer has.
+    Update {
+        clears: bool,
+    },
     /// Publish what an entry of `mine_functions` would. Null withdraws it, and no `name` all.
     Set {
         name: Option<String>,

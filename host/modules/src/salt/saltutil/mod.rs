@@ -6,7 +6,8 @@ use hostctl_value::{Map, Value};
 use crate::arguments::arguments;
 use crate::ask::Ask;
 use crate::context::Context;
-use crate::function::{Function, Runner, command, pure, runner, runner_call};
+use crate::daemon_request::DaemonRequest;
+use crate::function::{Function, Runner, command, of_daemon, pure, runner, runner_call};
 use crate::module::Module;
 use crate::plan::Plan;
 use crate::signature::Bound;
@@ -14,6 +15,25 @@ use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
     functions: &[
+        of_daemon("saltutil.find_job", "jid", |_, arguments| {
+            Ok(DaemonRequest::FindJob(arguments.get("jid")?))
+        }),
+        of_daemon("saltutil.is_running", "fun", |_, arguments| {
+            Ok(DaemonRequest::Running(arguments.get("fun")?))
+        }),
+        of_daemon("saltutil.kill_all_jobs", "", |_, _| {
+            Ok(DaemonRequest::Signal { jid: None, signal: KILL })
+        }),
+        of_daemon("saltutil.kill_job", "jid", |_, arguments| signal(&arguments, KILL)),
+        of_daemon("saltutil.running", "", |_, _| Ok(DaemonRequest::Running("*".into()))),
+        of_daemon("saltutil.signal_job", "jid, sig", |_, arguments| {
+            signal(&arguments, arguments.get::<u32>("sig")? as i32)
+        }),
+        of_daemon("saltutil.term_all_jobs", "", |_, _| {
+            Ok(DaemonRequest::Signal { jid: None, signal: TERMINATE })
+        }),
+        of_daemon("saltutil.term_job", "jid", |_, arguments| signal(&arguments, TERMINATE)),
+        pure("saltutil.refresh_beacons", "", |_, _| Ok(true.into())),
         command("saltutil.refresh_grains", "**kwargs", |context, _| reload(context, true, false))
             .asking(&[Ask::Reload]),
         pure("saltutil.refresh_modules", "**kwargs", |_, _| Ok(true.into())),
@@ -53,6 +73,13 @@ pub const MODULE: Module = Module {
 
 const SYNC: &str =
     "saltenv=None, refresh=True, extmod_whitelist=None, extmod_blacklist=None, **kwargs";
+
+const KILL: i32 = 9;
+const TERMINATE: i32 = 15;
+
+fn signal(arguments: &Bound, signal: i32) -> Result<DaemonRequest> {
+    Ok(DaemonRequest::Signal { jid: Some(arguments.get("jid")?), signal })
+}
 
 const fn sync(name: &'static str) -> Function {
     pure(name, SYNC, |_, _| Ok(Value::List(vec![]).into()))
