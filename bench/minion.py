@@ -68,7 +68,8 @@ def minion(command: list[str], hostctl: str, site: Path, config: Path) -> Iterat
 
 def resident(pid: int) -> str:
     time.sleep(3)
-    return f"{mib(pid, 'status', 'VmRSS'):.1f} MiB resident ({mib(pid, 'smaps_rollup', 'Pss'):.1f} PSS)"
+    whole, shared_out = mib(pid, "status", "VmRSS"), mib(pid, "smaps_rollup", "Pss")
+    return f"{whole:.1f} MiB resident ({shared_out:.1f} PSS)"
 
 
 def highstate_ms(hostctl: str, site: Path, pid: int, runs: int) -> float:

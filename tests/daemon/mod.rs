@@ -142,3 +142,35 @@ fn the_story_holds_over_zeromq() {
 fn the_story_holds_over_tcp() {
     story::holds(Maker::Hostctl, "tcp", None);
 }
+
+#[test]
+fn pillar_reads_the_masters_mine_and_a_minion_gets_git_roots_and_master_tops() {
+    let pillar = "peers: {{ salt.saltutil.runner('mine.get', tgt='role:web', fun='colour', tgt_type='grain') | json }}";
+    let pair = Pair::new(
+        Maker::Hostctl,
+        "tcp",
+        &[
+            ("pillar/top.sls", crate::support::TOP_OF_A),
+            ("pillar/a.sls", pillar),
+            ("repository/a.sls", "a: {test.nop: [name: '{{ pillar.peers.web1 }}']}"),
+            ("vars/varstack.yaml", "stack: [all]"),
+            ("vars/stack/all.yaml", "states: [a]"),
+        ],
+    );
+    let commit = "cd repository; git init -qb master; git add .; git -c user.name=t -c user.email=t@example.com commit -qm a";
+    Reply::of(Command::new("sh").args(["-ec", commit]).current_dir(pair.site.path(""))).text();
+    pair.set(
+        "master",
+        "fileserver_backend: [gitfs]\ngitfs_remotes: ['file://@ROOT@/repository']\n\
+         master_tops: {varstack: @ROOT@/vars/varstack.yaml}",
+    );
+    let (_master, _minion) = (pair.start_master(), pair.start_minion());
+    pair.wait_for_ping();
+    assert_eq!(pair.returned("web1 pillar.items"), json!({"peers": {}}));
+    assert_eq!(pair.returned("web1 mine.send colour red mine_function=test.echo"), true);
+    assert_eq!(pair.returned("web1 state.apply")["test_|-a_|-red_|-nop"]["result"], true);
+    assert_eq!(pair.run("salt-run manage.up --out json").json(), json!(["web1"]));
+    assert_eq!(pair.run("salt-run manage.down --out json").json(), json!([]));
+    assert_eq!(pair.run("salt-run jobs.active --out json").json(), json!({}));
+    assert_eq!(pair.run("salt-run cache.grains web1 --out json").json()["web1"]["role"], "web");
+}

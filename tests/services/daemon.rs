@@ -69,8 +69,10 @@ fn it_takes_over_from_salts_minion_and_leaves_the_same_machine() {
     let (site, _master) = (&pair.site, pair.start_master());
     let lines = [
         "test.ping",
-        "pillar.get ports",
-        "cmd.retcode false",
+        "key.finger",
+        "key.finger_master",
+        "grains.get role",
+        "cmd.retcode 'exit 3'",
         "test.ping,test.echo ,a",
         "publish.publish web1 test.echo a",
     ];

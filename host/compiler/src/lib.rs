@@ -36,6 +36,7 @@ pub use delivery::{Delivery, PillarInputs};
 pub use error::SiteError;
 pub use functions::{Hook, Machine, RemoteMachine, grant_for};
 pub use hostctl_lowstate::Stage;
+pub use hostctl_modules::MineQuery;
 pub use hostctl_sandbox::{
     Callable, Described, Grains, ProblemKind, Render, RunRequest, StateCall,
 };

@@ -12,10 +12,9 @@ use serde::Deserialize;
 use crate::{DaemonError, Result};
 
 /// With one of these ignored, the minion would do less, or allow more, than its config says.
-const UNSUPPORTED: [&str; 11] = [
+const UNSUPPORTED: [&str; 10] = [
     "disable_modules",
     "engines",
-    "master_shuffle_groups",
     "minion_sign_messages",
     "module_executors",
     "return",

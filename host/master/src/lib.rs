@@ -86,6 +86,8 @@ pub struct Master {
     reactor: mpsc::Sender<Arc<Event>>,
     orchestrations: Arc<Semaphore>,
     last_job: Mutex<Instant>,
+    /// The mine, as the templates that this master renders read it.
+    mine: hostctl_compiler::Mine,
 }
 
 impl Master {
@@ -99,9 +101,11 @@ impl Master {
         let (reactor, reactions) = mpsc::channel(EVENT_BACKLOG);
         let mut pace = tokio::time::interval(Duration::from_millis(1));
         pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let master = Arc::new(Master {
+        let pki = pki::Pki::read(settings_of(&tenant), !services.records.is_shared())?;
+        let master = Arc::new_cyclic(|own| Master {
             name: tenant.name.clone(),
-            pki: pki::Pki::read(settings_of(&tenant), !services.records.is_shared())?,
+            pki,
+            mine: Master::mine_for_templates(own.clone()),
             publish_port: ports.publish_port(),
             replica: hostctl_store::sha256(hostctl_wire::SymmetricKey::random().text().as_bytes()),
             minions: RwLock::default(),

@@ -1,8 +1,10 @@
 //! The mine, in which a tenant's minions leave data for each other.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
+use hostctl_compiler::{Mine, MineQuery};
+use hostctl_minion::matcher::{MatchError, Matcher, Sight};
 use hostctl_value::{Map, Value};
 use hostctl_wire::msgpack::text_in;
 
@@ -117,6 +119,61 @@ impl Master {
             all.extend((!values.is_empty()).then_some((name, values)));
         }
         Ok(all)
+    }
+
+    /// The mine, for a template that is rendered in a turn. It may not wait for another turn, so its
+    /// targets are matched by ids and grains alone.
+    pub(crate) fn mine_for_templates(master: Weak<Master>) -> Mine {
+        let runtime = tokio::runtime::Handle::current();
+        Mine::Stored(Arc::new(move |query: &MineQuery| {
+            let master = master.upgrade().ok_or("the server is stopping")?;
+            let (ids, mut all) = (master.select_by_grains(&query.kind, &query.target)?, Map::new());
+            for name in &query.functions {
+                let values = runtime.block_on(master.mine_values(None, &ids, name));
+                all.insert(name, values.map_err(|cause| cause.to_string())?);
+            }
+            if !query.is_by_function {
+                return Ok(all.remove(&query.functions[0]).unwrap_or_default());
+            }
+            all.retain(|_, values| values.is_truthy());
+            Ok(all.into())
+        }))
+    }
+
+    fn select_by_grains(
+        &self,
+        kind: &str,
+        target: &Value,
+    ) -> std::result::Result<Vec<String>, String> {
+        let (tenant, mut ids) = (self.tenant(), Vec::new());
+        let config = tenant.setup().config();
+        let shared = Map::from_iter(
+            config.opts.get("nodegroups").map(|groups| ("nodegroups", groups.clone())),
+        );
+        // A trusted fact would go over the grain of its name.
+        let sights = if config.sources().any(|source| source.trust.is_some()) { 1 } else { 2 };
+        for minion in self.accepted() {
+            let decide = |sight| {
+                let mut opts = shared.clone();
+                opts.insert("id", &minion.id);
+                let grains =
+                    matches!(sight, Sight::Grains).then(|| minion.known_grains()).flatten();
+                let grains = Arc::new(grains.unwrap_or_default().into());
+                let data =
+                    hostctl_minion::Minion { opts: opts.into(), grains, ..Default::default() };
+                Some(Matcher::with_sight(&data, sight).matches(kind, target))
+                    .filter(|answer| !matches!(answer, Err(MatchError::Unseen)))
+            };
+            let answer = [Sight::Id, Sight::Grains].into_iter().take(sights).find_map(decide);
+            let answer = answer.ok_or(
+                "on a master, a template's target of the mine cannot use pillar or trusted facts",
+            )?;
+            if answer.map_err(|cause| format!("cannot use the target: {cause}"))? {
+                ids.push(minion.id.clone());
+            }
+        }
+        ids.sort();
+        Ok(ids)
     }
 
     pub(crate) async fn mine_for(&self, asker: &Arc<Minion>, load: &Value) -> Result<Value> {

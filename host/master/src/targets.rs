@@ -61,6 +61,7 @@ impl Master {
         loop {
             let (some, query) = (rest[..rest.len().min(MATCHED_AT_ONCE)].to_vec(), query.clone());
             rest = &rest[some.len()..];
+            let mine = self.mine.clone();
             let answers = self.in_turn(move |tenant, job| {
                 let ((kind, target), site) = (&*query, tenant.site(&[None, None], asked)?);
                 let blank = hostctl_minion::Minion {
@@ -72,7 +73,7 @@ impl Master {
                     invalid(format!("cannot use the target '{target}': {cause}"))
                 })?;
                 let ask = |id: &str, grains, by_id| {
-                    compile_for(&site, job, id, grains, Map::new())
+                    compile_for(&site, &mine, job, id, grains, Map::new())
                         .is_selected(kind, target, by_id)
                         .ok()?
                 };

@@ -122,7 +122,8 @@ pub fn judge_state<K: Kind>(renderer: &Renderer<K>, name: &str) -> Judgement {
 
 pub fn judge_runner<K: Kind>(renderer: &Renderer<K>, name: &str) -> Judgement {
     judge_provider(renderer, Callable::Runner, name).unwrap_or_else(|_| {
-        match table::runners().any(|runner| runner.name == name) {
+        let is_masters = hostctl_api::RUNNERS.iter().any(|(known, _)| *known == name);
+        match is_masters || table::runners().any(|runner| runner.name == name) {
             true => WORKS,
             false => (
                 Verdict::Unsupported,

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use hostctl_modules::MineQuery;
+use hostctl_value::Value;
+
 use crate::{Compile, Site};
 
 /// The minions of a site. All the compiles of one [`Site`] must have the same.
@@ -15,12 +18,16 @@ pub trait Population: Send + Sync {
     fn visit(&self, site: &Site, id: &str, work: &mut dyn FnMut(Compile)) -> Result<(), String>;
 }
 
+pub type StoredMine = dyn Fn(&MineQuery) -> Result<Value, String> + Send + Sync;
+
 /// Whose data a compile finds in the mine.
 #[derive(Clone)]
 pub enum Mine {
     /// It is not known, so asking is an error.
     Unknown,
     Empty,
+    /// What the minions have sent to their master, which answers the query.
+    Stored(Arc<StoredMine>),
     /// That of these minions, and that of the compile's own, unless it stands for the master.
     Of {
         population: Arc<dyn Population>,

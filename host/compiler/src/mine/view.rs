@@ -60,8 +60,12 @@ impl MineAccess for MineView {
         let (population, has_own) = match &self.mine {
             Mine::Of { population, has_own } => (&**population, *has_own),
             Mine::Empty => return Ok(Answer { value: Map::new().into(), ..Answer::default() }),
+            Mine::Stored(ask) => {
+                let value = ask(query).map_err(Problem::new)?;
+                return Ok(Answer { value, is_volatile: true, ..Answer::default() });
+            }
             Mine::Unknown => {
-                let message = "the mine is not supported on a server, or with --server";
+                let message = "the mine is not supported here; a server has it only with --salt-minions, for those minions";
                 return Err(Problem::new(message).of_kind(ProblemKind::Unsupported));
             }
         };

@@ -17,7 +17,7 @@ pub fn unsupported<'a>(
 ) -> Vec<Report> {
     let mut compile = renderer.compile.with_secrets(Secrets::Withheld);
     (compile.machine, compile.runners, compile.jobs) = (Machine::Absent, None, None);
-    if matches!(compile.mine, Mine::Of { .. }) {
+    if compile.daemon.take().is_some() || matches!(compile.mine, Mine::Of { .. }) {
         compile.mine = Mine::Empty;
     }
     let trial =

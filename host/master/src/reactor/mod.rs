@@ -59,10 +59,11 @@ impl Master {
     }
 
     async fn render_reaction(&self, file: String, event: Arc<Event>) -> Result<Vec<Action>> {
-        let asked = Instant::now();
+        let (asked, mine) = (Instant::now(), self.mine.clone());
         self.in_turn(move |tenant, job| {
             let site = tenant.site(&[None, None], asked)?;
-            let compile = compile_for(&site, job, "master", Map::new(), Map::new()).reusing(false);
+            let compile =
+                compile_for(&site, &mine, job, "master", Map::new(), Map::new()).reusing(false);
             let context = map! { "tag" => &event.tag, "data" => event.data.0.clone() };
             let rendered = injection::render_as_data(context, |context| {
                 compile.reactor_file(&file, context).map_err(of_tree)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use hostctl_compiler::{Compile, Machine, Site};
+use hostctl_compiler::{Compile, Machine, Mine, Site};
 use hostctl_records::Packed;
 use hostctl_tenants::{Job, Tenant, without_roots};
 use hostctl_value::{Map, Value, map};
@@ -22,6 +22,7 @@ const MAX_GRAINS_MB: usize = 1;
 /// A minion's compile on a server, where no template reaches the machine.
 pub fn compile_for<'a>(
     site: &'a Site,
+    mine: &Mine,
     job: &Arc<Job>,
     id: &str,
     mut grains: Map,
@@ -29,7 +30,7 @@ pub fn compile_for<'a>(
 ) -> Compile<'a> {
     grains.insert("id", id);
     let mut compile = site.compile_for(id, grains.into(), overrides).reusing(true);
-    compile.machine = Machine::Absent;
+    (compile.machine, compile.mine) = (Machine::Absent, mine.clone());
     compile.supervisor = Some(job.clone());
     compile
 }
@@ -70,6 +71,7 @@ impl Master {
         let site = tenant.site(&chosen, asked).map_err(|cause| failed(&cause, String::new()))?;
         let compile = compile_for(
             &site,
+            &self.mine,
             job,
             &minion.id,
             map_in(load, "grains"),
@@ -117,11 +119,11 @@ impl Master {
         if self.tenant().setup().config().master_tops.is_empty() {
             return Ok(Map::new().into());
         }
-        let asked = Instant::now();
+        let (asked, mine) = (Instant::now(), self.mine.clone());
         self.in_turn(move |tenant, job| {
             let (site, grains) = (tenant.site(&[None, None], asked)?, minion.known_grains());
             let compile =
-                compile_for(&site, job, &minion.id, grains.unwrap_or_default(), Map::new());
+                compile_for(&site, &mine, job, &minion.id, grains.unwrap_or_default(), Map::new());
             Ok(compile.minion_data().map_err(of_tree)?.tops.into())
         })
         .await

@@ -126,11 +126,12 @@ impl Master {
     ) -> Result<Value> {
         let (grains, asked) =
             (self.known(&id).and_then(|minion| minion.known_grains()), Instant::now());
+        let mine = self.mine.clone();
         self.in_turn(move |tenant, job| {
             let (site, grains) =
                 (tenant.site(&environments, asked)?, grains.unwrap_or(map! { "fqdn" => &id }));
             let compiled =
-                compile_for(&site, job, &id, grains, Map::new()).render(true, &[], stage);
+                compile_for(&site, &mine, job, &id, grains, Map::new()).render(true, &[], stage);
             compiled.map_err(|report| {
                 of_tree(hostctl_tenants::without_roots(&report.to_string(), site.config()))
             })
