@@ -55,7 +55,7 @@ def send(hostctl: str, site: Path, *words: str) -> Any:
 
 @contextlib.contextmanager
 def minion(command: list[str], hostctl: str, site: Path, config: Path) -> Iterator[int]:
-    line = [*command, "-c", str(config), "-l", "error"]
+    line = [*command, "-c", str(config), "-l", "quiet"]
     process = subprocess.Popen(line, env=environment(config), start_new_session=True)
     try:
         while send(hostctl, site, "test.ping") is not True:
@@ -67,9 +67,9 @@ def minion(command: list[str], hostctl: str, site: Path, config: Path) -> Iterat
 
 
 def resident(pid: int) -> str:
-    time.sleep(3)
-    whole, shared_out = mib(pid, "status", "VmRSS"), mib(pid, "smaps_rollup", "Pss")
-    return f"{whole:.1f} MiB resident ({shared_out:.1f} PSS)"
+    time.sleep(15)
+    whole, own = mib(pid, "status", "VmRSS"), mib(pid, "status", "RssAnon")
+    return f"{whole:.1f} MiB resident ({own:.1f} not backed by files)"
 
 
 def highstate_ms(hostctl: str, site: Path, pid: int, runs: int) -> float:

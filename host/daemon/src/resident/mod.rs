@@ -1,5 +1,6 @@
 //! The part of the minion that never ends. It renders nothing, and starts a process for all work.
 
+mod pages;
 mod processes;
 mod sender;
 
@@ -28,6 +29,8 @@ use crate::schedule::Schedule;
 use crate::{DaemonError, Job, Result, Settings, Work};
 
 const TICK: Duration = Duration::from_secs(1);
+/// Pages are released once the master has been quiet for a moment, and then at this interval.
+const TICKS_BETWEEN_RELEASES: u32 = 60;
 /// How long to wait before asking again for a pillar that has failed.
 const PILLAR_RETRY: Duration = Duration::from_secs(60);
 /// How many jobs, and how many batches of events, may wait their turn.
@@ -93,11 +96,14 @@ pub fn run(settings: Settings, command: fn() -> Command) -> Result<std::convert:
     } else {
         resident.connected(true);
     }
-    let mut tick = Instant::now();
+    let (mut tick, mut quiet_ticks) = (Instant::now(), 0u32);
     loop {
-        match heard.recv_timeout(tick.saturating_duration_since(Instant::now())) {
+        let next = heard.recv_timeout(tick.saturating_duration_since(Instant::now()));
+        quiet_ticks = if next.is_ok() { 0 } else { quiet_ticks.wrapping_add(1) };
+        match next {
             Ok(Heard::Connected(is_new)) => resident.connected(is_new),
             Ok(Heard::Job(job)) => resident.receive(job),
+            Err(_) if quiet_ticks % TICKS_BETWEEN_RELEASES == 2 => pages::release(),
             Err(_) => {}
         }
         if Instant::now() >= tick {

@@ -1,1 +1,2 @@
 readers: [ann, bob]
+venv_bin: virtualenv
