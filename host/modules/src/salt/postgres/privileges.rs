@@ -119,7 +119,8 @@ impl Grant {
             Object::Sequence => Some("relkind = 'S'".into()),
             _ => None,
         });
-        let usual = format!("acldefault('{letter}', {column}owner)");
+        let owner = if self.object_type == Object::Database { "datdba".into() } else { format!("{column}owner") };
+        let usual = format!("acldefault('{letter}', {owner})");
         let wanted = match self.wanted() {
             names if names.contains(&"ALL".into()) => {
                 format!("ARRAY(SELECT privilege_type FROM aclexplode({usual}))")
@@ -130,9 +131,9 @@ impl Grant {
             ),
         };
         format!(
-            "SELECT {column}owner = {role} AS owns, oid::regprocedure AS function, {wanted} <@ ARRAY(\
+            "SELECT {owner} = {role} AS owns, oid::regprocedure AS function, {wanted} <@ ARRAY(\
              SELECT privilege_type FROM aclexplode(coalesce({column}acl, \
-             CASE WHEN {column}owner = {role} THEN {usual} END)) \
+             CASE WHEN {owner} = {role} THEN {usual} END)) \
              WHERE grantee = {role} AND (is_grantable OR NOT {is_grantable})) AS has \
              FROM {catalogue} WHERE {}",
             conditions.join(" AND ")

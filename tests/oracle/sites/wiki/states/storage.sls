@@ -1,6 +1,8 @@
 /srv/pages:
-  file.directory:
-    - mode: '0750'
+  mount.mounted:
+    - device: pages
+    - fstype: tmpfs
+    - mkmnt: true
 
 /var/www/pages:
   mount.mounted:
