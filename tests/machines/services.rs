@@ -72,10 +72,10 @@ fn units_start_restart_reload_stop_and_are_masked() {
 #[ignore = "needs tests/machines/run"]
 fn where_systemd_does_not_run_a_unit_can_still_be_enabled() {
     let machine = Machine::with_tools();
-    // Salt has Debian's scripts start a service, and on other systems does nothing.
-    machine.apply("cron: service.running").is("c");
-    machine.sh("pgrep -x cron; service cron stop; sed -i --follow-symlinks s/^ID=.*/ID=ubuntu/ /etc/os-release");
     machine.apply("cron: service.running").is("s").says(&["systemd is not running"]);
+    // As in Salt, a watch is not held back by that, and has Debian's script start the service.
+    machine.apply("a: test.succeed_with_changes\ncron: {service.running: [watch: [a]]}").is("cc");
+    machine.sh("pgrep -x cron");
     machine.converges("cron: service.enabled\nssh: service.masked");
     assert_eq!(machine.sh("systemctl is-enabled cron ssh | xargs"), "enabled masked");
 }

@@ -68,7 +68,7 @@ def main() -> None:
     counts: Counter[str] = Counter()
     for config in map(Path.resolve, options.configs):
         salt = salts_preview(config, options.cache)
-        if isinstance(salt, str):
+        if isinstance(salt, str) or "no_|-states_|-states_|-None" in salt:
             print(f"{config}: left out, since Salt runs no states: {str(salt)[:200]!r}")
             continue
         ours = preview(command, config, variables)

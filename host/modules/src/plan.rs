@@ -28,6 +28,13 @@ impl<'a> Plan<'a> {
         Ok(Outcome::new(true, comment).into())
     }
 
+    /// The preview of a state whose download has failed. Salt's preview fetches nothing, and an
+    /// earlier state may yet set up the network.
+    pub fn unfetched(cause: impl Display) -> Result<Plan<'a>> {
+        let comment = format!("Its source would be fetched, which fails at present: {cause}");
+        Ok(Outcome { comment, ..Outcome::default() }.into())
+    }
+
     /// A plan of one change. The comment is "`subject` would be `done`", and afterwards "`subject`
     /// was `done`".
     pub fn change(

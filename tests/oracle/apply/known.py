@@ -11,7 +11,8 @@ from apply.pair import Pair, changes_nothing, fails
 def null_is_left_out(pair: Pair) -> bool:
     """Where Salt would write the word None, or forget the other conditions."""
     arguments = ["backup", "creates", "identifier", "minute", "hour", "dayweek"]
-    is_blank = pair.trial.odd == "identifier" and not pair.state["identifier"]
+    blanks = ["identifier", *(["version"] if pair.calls("gem.") else [])]
+    is_blank = pair.trial.odd in blanks and not pair.state[pair.trial.odd]
     return is_blank or (pair.trial.odd in arguments and pair.state[pair.trial.odd] is None)
 
 
@@ -160,6 +161,9 @@ KNOWN: dict[str, Callable[[Pair], bool]] = {
     ),
     "A key's new `encoding` is a change": lambda pair: (
         pair.calls("x509.private_key") and "encoding" in pair.hostctl.runs[1].last_changes
+    ),
+    "A route that rejects is no default route": lambda pair: (
+        pair.calls("network.default_route") and pair.salt_says("'!n'")
     ),
     "`status_type: list` takes a single status": lambda pair: (
         pair.calls("http.query") and pair.salt_says("object is not iterable")

@@ -10,7 +10,8 @@ fn unchanged(line: &str) -> Option<(usize, usize)> {
         return None;
     };
     let number = |digits| usize::from_str_radix(digits, 16).ok();
-    let (start, end) = span.split_once('-').and_then(|(start, end)| number(start).zip(number(end)))?;
+    let (start, end) =
+        span.split_once('-').and_then(|(start, end)| number(start).zip(number(end)))?;
     let is_unchanged = access == "r-xp" || (access == "r--p" && number(offset)? == 0);
     (is_unchanged && inode != "0").then_some((start, end - start))
 }
@@ -22,6 +23,8 @@ pub fn release() {
     let mappings = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
     for (start, length) in mappings.lines().filter_map(unchanged) {
         // SAFETY: the mapping stays, and a page that is read again has the bytes that it had.
-        _ = unsafe { madvise(std::ptr::without_provenance_mut(start), length, Advice::LinuxDontNeed) };
+        _ = unsafe {
+            madvise(std::ptr::without_provenance_mut(start), length, Advice::LinuxDontNeed)
+        };
     }
 }

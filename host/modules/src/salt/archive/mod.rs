@@ -8,7 +8,7 @@ mod zstd;
 
 use std::path::{Path, PathBuf};
 
-use hostctl_lowstate::{Outcome, PathContext, Result, fail, failure, redact};
+use hostctl_lowstate::{PathContext, Result, fail, failure, redact};
 use hostctl_system::files::{Access, Attributes, Content, Links, Place, Staging, state_directory};
 use hostctl_value::{Map, Value, map};
 use manifest::Manifest;
@@ -267,11 +267,8 @@ impl State for Extracted {
             return self.plan_ownership(context, recorded);
         }
         let (archive, manifest) = match self.fetch(context) {
-            // Salt's preview fetches nothing, and an earlier state may yet set up the network.
             Err(cause) if context.is_preview && self.source.iter().any(Source::is_remote) => {
-                let comment =
-                    format!("The archive would be fetched, which fails at present: {cause}");
-                return Ok(Outcome { comment, ..Outcome::default() }.into());
+                return Plan::unfetched(cause);
             }
             fetched => fetched?,
         };

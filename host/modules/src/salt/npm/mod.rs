@@ -174,10 +174,21 @@ impl State for Bootstrap {
             registry: None,
             env: Map::new(),
         };
-        // As in Salt, every run counts as a change, since npm also runs the project's scripts.
+        let has_changed = |report: Value| {
+            ["added", "changed", "removed"]
+                .iter()
+                .any(|key| report.get(key).is_some_and(Value::is_truthy))
+        };
+        if context.is_preview && !has_changed(npm.install(context, &[], true)?) {
+            return Plan::unchanged("Its packages are installed");
+        }
+        // As in Salt, npm runs even if nothing is missing, since it also runs the project's scripts.
         let changes = map! { self.name.display().to_string() => "Bootstrapped" };
-        Plan::change(self.name.display(), "bootstrapped", changes, move |_| {
-            npm.install(context, &[], false).map(drop)
+        Plan::change(self.name.display(), "bootstrapped", changes, move |outcome| {
+            if !has_changed(npm.install(context, &[], false)?) {
+                outcome.changes = Map::new();
+            }
+            Ok(())
         })
     }
 }

@@ -185,7 +185,9 @@ impl Installed {
         let manager = context.packages()?.manager;
         let staging = installation.staging.insert(Staging::temporary(context.files())?);
         for (index, (name, url)) in self.sources.iter().enumerate() {
-            let content = Source::at(&url.to_string())?.fetch(context)?;
+            let content = Source::at(&url.to_string())?.fetch(context);
+            let content =
+                content.map_err(|cause| cause.during(format_args!("cannot fetch {name}")))?;
             let file = staging.put(format!("{index}.{}", manager.extension()), &content)?;
             let wanted = Wanted::read(name)
                 .ok_or_else(|| failure!("'sources' must pair package names with URLs"))?;
@@ -219,7 +221,14 @@ impl State for Installed {
         if self.sources.is_empty() {
             installation.wanted = self.packages.list()?;
         } else {
-            self.fetch(context, &mut installation)?;
+            let is_remote =
+                |url: &Value| Source::at(&url.to_string()).is_ok_and(|at| at.is_remote());
+            match self.fetch(context, &mut installation) {
+                Err(cause) if context.is_preview && self.sources.values().any(is_remote) => {
+                    return Plan::unfetched(cause);
+                }
+                fetched => fetched?,
+            }
         }
         installation.plan(context, &self.options)
     }

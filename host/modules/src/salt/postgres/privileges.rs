@@ -119,7 +119,11 @@ impl Grant {
             Object::Sequence => Some("relkind = 'S'".into()),
             _ => None,
         });
-        let owner = if self.object_type == Object::Database { "datdba".into() } else { format!("{column}owner") };
+        let owner = if self.object_type == Object::Database {
+            "datdba".into()
+        } else {
+            format!("{column}owner")
+        };
         let usual = format!("acldefault('{letter}', {owner})");
         let wanted = match self.wanted() {
             names if names.contains(&"ALL".into()) => {

@@ -139,7 +139,7 @@ impl Service {
     }
 
     fn plan<'a>(&'a self, context: &'a Context, running: bool) -> Result<Plan<'a>> {
-        let (init, name) = (context.system.init().for_control(), &*self.name);
+        let (init, name) = (context.system.init(), &*self.name);
         let (action, done) = if running { ("start", "started") } else { ("stop", "stopped") };
         match (init.is_offline(), init.is_available(name)?, running) {
             (true, ..) => return offline(),
