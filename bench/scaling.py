@@ -1,78 +1,79 @@
-"""Shows how CPU time and memory grow when one dimension of a site grows tenfold, twice."""
+"""Shows how CPU time and memory grow when one dimension of a site grows tenfold, twice.
+
+It fails if ten times the size takes more than 15 times as long.
+"""
 
 import argparse
-import json
-import statistics
+import itertools
+import resource
+import subprocess
+import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
-from measure import peak_mib, run
+from dimensions import DIMENSIONS, Dimension
+from measure import environment, use_one_core
+from serving import serving
 
-Files = dict[str, str]
-
-
-def states(count: int) -> Files:
-    state = "s{0}:\n  test.nop:\n    - require: [s{1}]\n    - watch_in: [last]\n"
-    chain = "".join(state.format(number + 1, number) for number in range(count))
-    return {"states/a.sls": f"s0: test.nop\nlast: test.nop\n{chain}"}
+MAX_GROWTH = 15
+ROOTS = "file_roots: {base: [SITE/states]}\npillar_roots: {base: [SITE/pillar]}\n"
 
 
-def includes(count: int) -> Files:
-    files = {f"states/i{number}.sls": f"s{number}: test.nop\n" for number in range(count)}
-    return files | {"states/a.sls": json.dumps({"include": [f"i{n}" for n in range(count)]})}
+def write_site(site: Path, dimension: Dimension, count: int) -> None:
+    files = {"grains.json": "{}", "pillar/top.sls": "", "states/top.sls": ""}
+    files |= dimension.make(count)
+    files["minion"] = "id: web1\nroot_dir: SITE/root\n" + ROOTS + files.get("minion", "")
+    for path, text in files.items():
+        (site / path).parent.mkdir(parents=True, exist_ok=True)
+        (site / path).write_text(text.replace("SITE", str(site)))
 
 
-def pillar_keys(count: int) -> Files:
-    reads = "{% for key in pillar %}{{ salt['pillar.get'](key ~ ':port') }},{% endfor %}"
-    return {
-        "pillar/top.sls": "base: {'*': [a]}\n",
-        "pillar/a.sls": "".join(f"key{number}: {{port: {number}}}\n" for number in range(count)),
-        "states/a.sls": f"s:\n  test.nop:\n    - data: [{reads}]\n",
-    }
+def cost(hostctl: str, site: Path, dimension: Dimension) -> tuple[float, float]:
+    """CPU milliseconds and peak MiB of one run, or of a server until it listens."""
+    arguments = dimension.command.split()
+    if arguments[0] == "serve":
+        with serving(hostctl, site) as server:
+            return server.cpu_ms(), server.mib("VmHWM")
+    arguments += ["-c", "."] + ([] if "--inventory" in arguments else ["--grains", "grains.json"])
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    timed = ["/usr/bin/time", "--format=%M", hostctl, *arguments]
+    done = subprocess.run(
+        timed, cwd=site, env=environment(site), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if done.returncode != dimension.status:
+        sys.exit(f"{dimension.make.__name__}: {done.stderr.decode()[:1000]}")
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return 1000 * seconds, int(done.stderr.split()[-1]) / 1024
 
 
-def template_lines(count: int) -> Files:
-    line = "{{% set v{0} = grains.id ~ {0} %}}      - {{{{ v{0} | upper }}}}\n"
-    lines = "".join(line.format(number) for number in range(count))
-    return {"states/a.sls": f"s:\n  test.nop:\n    - data:\n{lines}"}
-
-
-def listed_files(count: int) -> Files:
-    files = {f"states/d{number // 100}/f{number}.sls": "" for number in range(count)}
-    return files | {"states/a.sls": "s: {test.nop: [data: {{ salt['cp.list_master']() | json }}]}"}
-
-
-# Each with what is usual for a large site.
-DIMENSIONS: list[tuple[Callable[[int], Files], int]] = [
-    (states, 500),
-    (includes, 100),
-    (pillar_keys, 1000),
-    (template_lines, 500),
-    (listed_files, 1000),
-]
-
-
-def cost(hostctl: str, files: Files) -> str:
+def least_cost(hostctl: str, dimension: Dimension, count: int, runs: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
-        site = Path(scratch)
-        for path, text in ({"grains.json": "{}", "pillar/none": ""} | files).items():
-            (site / path).parent.mkdir(parents=True, exist_ok=True)
-            (site / path).write_text(text)
-        command = [hostctl, "render", "a", "--stage", "low", "--out", "json"]
-        command += [f"--file-root={site}/states", f"--pillar-root={site}/pillar"]
-        command += [f"--grains={site}/grains.json"]
-        cpu_ms = statistics.median(run(command, site).cpu_ms for _ in range(3))
-        return f"{cpu_ms:.0f} ms, {peak_mib(command, site):.0f} MiB"
+        write_site(Path(scratch), dimension, count)
+        return min(cost(hostctl, Path(scratch), dimension) for _ in range(runs))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hostctl", default="target/release/hostctl")
-    hostctl = parser.parse_args().hostctl
-    for make, usual in DIMENSIONS:
-        costs = [cost(hostctl, make(usual * factor)) for factor in (1, 10, 100)]
-        print(f"| {usual:,} {make.__name__.replace('_', ' ')} | {' | '.join(costs)} |")
+    parser.add_argument("--hostctl", type=Path, default="target/release/hostctl")
+    parser.add_argument("--factors", type=int, nargs="+", default=[1, 10, 100])
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--only", default="", help="a part of the rows' names")
+    options = parser.parse_args()
+    hostctl, too_steep = str(options.hostctl.resolve()), []
+    use_one_core()
+    for dimension in DIMENSIONS:
+        name = dimension.make.__name__.replace("_", " ").replace("require in", "`require_in`")
+        if options.only not in name:
+            continue
+        counts = [dimension.usual * factor for factor in options.factors]
+        costs = [least_cost(hostctl, dimension, count, options.runs) for count in counts]
+        cells = " | ".join(f"{cpu_ms:.0f} ms, {peak:.0f} MiB" for cpu_ms, peak in costs)
+        print(f"| {dimension.usual:,} {name} | {cells} |", flush=True)
+        if any(more[0] > MAX_GROWTH * less[0] for less, more in itertools.pairwise(costs)):
+            too_steep.append(name)
+    if too_steep:
+        sys.exit(f"more than {MAX_GROWTH} times as long: {', '.join(too_steep)}")
 
 
 if __name__ == "__main__":

@@ -34,22 +34,29 @@ MAP = """\
 """
 
 
-def write_site(site: Path, count: int) -> list[str]:
-    """Gives the arguments that both programs take."""
-    options = "".join(f"    option{index}: value{index}\n" for index in range(10))
-    for name, text in {
+def write_files(site: Path, files: dict[str, str]) -> list[str]:
+    """Writes a site with the SLS `many` and `service`. Gives the arguments that both programs take."""
+    common = {
         "minion": f"id: web1\nfile_client: local\nroot_dir: {site}/root\n"
         f"file_roots: {{base: [{site}/states]}}\npillar_roots: {{base: [{site}/pillar]}}\n",
         "states/top.sls": "base: {'*': [many]}\n",
-        "states/many.sls": STATES.replace("COUNT", str(count)).replace("OUT", f"{site}/out"),
-        "states/map.jinja": MAP,
-        "states/files/service.conf": TEMPLATE,
         "pillar/top.sls": "base: {'*': [service]}\n",
-        "pillar/service.sls": f"service:\n  options:\n{options}",
-    }.items():
+    }
+    for name, text in (common | files).items():
         (site / name).parent.mkdir(parents=True, exist_ok=True)
         (site / name).write_text(text)
     return ["--local", "state.apply", "-c", str(site), "--out", "json"]
+
+
+def write_site(site: Path, count: int) -> list[str]:
+    options = "".join(f"    option{index}: value{index}\n" for index in range(10))
+    files = {
+        "states/many.sls": STATES.replace("COUNT", str(count)).replace("OUT", f"{site}/out"),
+        "states/map.jinja": MAP,
+        "states/files/service.conf": TEMPLATE,
+        "pillar/service.sls": f"service:\n  options:\n{options}",
+    }
+    return write_files(site, files)
 
 
 def quiet_run(command: list[str], home: Path, count: int) -> Run:

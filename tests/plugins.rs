@@ -42,6 +42,14 @@ fn components_of_contract_1_1_0_still_load() {
 }
 
 #[test]
+fn components_of_contract_1_2_0_still_load() {
+    let site = Site::with(&COUNTING);
+    site.install("contract-1.2.0/probe.wasm", "old");
+    assert_eq!(site.plugin("inspect old --out json").json()["contract"], "hostctl:plugin@1.2.0");
+    assert_eq!(site.render("a --stage text").json(), json!({"a": {"renders": 1}}));
+}
+
+#[test]
 fn the_usual_renderers_need_no_cache_and_the_others_are_compiled_once() {
     let site = Site::with(&[
         ("states/a.sls", "a: test.nop"),
@@ -85,7 +93,7 @@ fn inspect_lists_only_the_capabilities_that_a_plugin_uses() {
         assert_eq!(described["capabilities"], capabilities);
         assert_eq!(
             [&described["contract"], &described["kind"]],
-            ["hostctl:plugin@1.2.0", "ext-pillar"]
+            ["hostctl:plugin@1.3.0", "ext-pillar"]
         );
     }
 }

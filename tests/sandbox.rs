@@ -209,7 +209,7 @@ fn the_read_set_holds_what_was_asked_for_even_if_missing() {
             Read::Listing { environment: "base".into(), prefix: "_modules/".into() },
             Read::Listing { environment: "base".into(), prefix: "x".into() },
             Read::Lookup { table: Table::Grains, path: vec!["os".into()] },
-            Read::Lookup { table: Table::Pillar, path: vec!["absent".into()] },
+            Read::Outline { path: vec!["absent".into()] },
         ];
         assert_eq!((reads, read_set.volatile), (expected.into(), false));
         assert!(bench.render(&bench.roots.states, "clock.sls").unwrap().reads.volatile);

@@ -5,6 +5,8 @@ mod diff;
 mod explain;
 mod generated;
 mod git;
+mod kept_lowstates;
+mod lazy_pillar;
 mod mine;
 mod render;
 

@@ -1,5 +1,7 @@
 //! Shell-style patterns, as Python's `fnmatch` reads them: no escapes, and `*` crosses slashes.
 
+use std::cmp::Ordering;
+
 pub fn is_pattern(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
@@ -38,6 +40,47 @@ pub fn matches_path(pattern: &str, path: &str) -> bool {
         && pattern.split('/').zip(path.split('/')).all(same_name)
 }
 
+/// Names that many patterns are tried on. A pattern is tried only on those that have its literal
+/// start, or else its literal end, whichever are fewer.
+pub struct Index {
+    names: Vec<String>,
+    by_start: Vec<usize>,
+    by_end: Vec<usize>,
+}
+
+impl Index {
+    pub fn new(names: Vec<String>) -> Index {
+        let mut by_start: Vec<_> = (0..names.len()).collect();
+        let mut by_end = by_start.clone();
+        by_start.sort_by_key(|at| &names[*at]);
+        by_end.sort_by(|a, b| names[*a].bytes().rev().cmp(names[*b].bytes().rev()));
+        Index { names, by_start, by_end }
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The positions of the names that match, in order.
+    pub fn find(&self, pattern: &str) -> Vec<usize> {
+        let start = pattern.split(['*', '?', '[']).next().unwrap_or_default();
+        let end = pattern.rsplit(['*', '?', ']']).next().unwrap_or_default();
+        let starting =
+            self.range(&self.by_start, |name| name.bytes().take(start.len()).cmp(start.bytes()));
+        let ending = self
+            .range(&self.by_end, |name| name.bytes().rev().take(end.len()).cmp(end.bytes().rev()));
+        let mut found = if starting.len() < ending.len() { starting } else { ending }.to_vec();
+        found.retain(|at| matches(pattern, &self.names[*at]));
+        found.sort_unstable();
+        found
+    }
+
+    fn range<'a>(&self, sorted: &'a [usize], order: impl Fn(&str) -> Ordering) -> &'a [usize] {
+        let rest = &sorted[sorted.partition_point(|at| order(&self.names[*at]).is_lt())..];
+        &rest[..rest.partition_point(|at| order(&self.names[*at]).is_eq())]
+    }
+}
+
 /// The rest of the pattern, if its first element matches `character`.
 fn step(pattern: &str, character: char) -> Option<&str> {
     if let Some((members, negated, rest)) = class(pattern) {
@@ -71,6 +114,25 @@ fn in_class(members: &str, character: char) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_index_finds_what_trying_every_name_finds() {
+        let words = |letters: &'static str| {
+            let longer = move |all: &Vec<String>| {
+                let with = |word: &String| {
+                    letters.chars().map(|last| format!("{word}{last}")).collect::<Vec<_>>()
+                };
+                Some(all.iter().flat_map(with).collect())
+            };
+            std::iter::successors(Some(vec![String::new()]), longer).take(5).flatten()
+        };
+        let index = Index::new(words("bé[]").collect());
+        for pattern in words("bé*?[]!") {
+            let all = 0..index.names().len();
+            let wanted: Vec<_> = all.filter(|at| matches(&pattern, &index.names()[*at])).collect();
+            assert_eq!(index.find(&pattern), wanted, "{pattern}");
+        }
+    }
 
     #[test]
     fn wildcards_and_classes() {

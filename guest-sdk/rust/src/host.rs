@@ -1,5 +1,7 @@
 use std::cell::Cell;
 
+use hostctl_value::{cbor, outline};
+
 use crate::{Diagnostic, Document, Map, Origin, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +48,17 @@ pub trait Host {
 
     /// The value under a path of keys. The empty path gives the whole table.
     fn lookup(&self, table: Table, path: &[&str]) -> Option<Value>;
+
+    /// The keys under a path of the pillar, without their values. See [`outline`].
+    fn pillar_outline(&self, path: &[&str]) -> Option<Value> {
+        let encoded = outline::encode(&self.lookup(Table::Pillar, path)?);
+        cbor::decode(&encoded, usize::MAX, usize::MAX).ok()
+    }
+
+    /// The data of a YAML text that many renders load, if the host has parsed it.
+    fn parsed_yaml(&self, _text: &str) -> Option<Value> {
+        None
+    }
 
     fn call(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value, Diagnostic>;
 

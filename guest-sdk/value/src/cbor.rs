@@ -34,16 +34,16 @@ pub fn encode_map(map: &Map) -> Vec<u8> {
     written(|out| write_map(out, map))
 }
 
-type Written<E = Infallible> = Result<(), minicbor::encode::Error<E>>;
+pub(crate) type Written<E = Infallible> = Result<(), minicbor::encode::Error<E>>;
 
-fn written(write: impl FnOnce(&mut Encoder<Vec<u8>>) -> Written) -> Vec<u8> {
+pub(crate) fn written(write: impl FnOnce(&mut Encoder<Vec<u8>>) -> Written) -> Vec<u8> {
     // Most values are small, and would otherwise outgrow several buffers.
     let mut out = Encoder::new(Vec::with_capacity(256));
     write(&mut out).expect("writing to a Vec cannot fail");
     out.into_writer()
 }
 
-fn write<W: Write>(out: &mut Encoder<W>, value: &Value) -> Written<W::Error> {
+pub(crate) fn write<W: Write>(out: &mut Encoder<W>, value: &Value) -> Written<W::Error> {
     match value {
         Value::Null => out.null()?,
         Value::Bool(flag) => out.bool(*flag)?,

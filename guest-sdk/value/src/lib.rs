@@ -8,6 +8,7 @@ pub mod cbor;
 mod convert;
 pub mod json;
 mod map;
+pub mod outline;
 pub mod python;
 mod typed;
 
@@ -165,7 +166,7 @@ impl Hash for Value {
             Value::BigInt(number) => number.hash(state),
             Value::Bytes(bytes) => bytes.hash(state),
             Value::List(items) => items.hash(state),
-            Value::Map(map) => map.len().hash(state),
+            Value::Map(map) => map.hash(state),
             Value::Null => state.write_u8(0),
             Value::Bool(_) | Value::Float(_) => match self.as_whole() {
                 Some(whole) => whole.hash(state),

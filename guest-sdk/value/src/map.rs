@@ -1,7 +1,8 @@
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
+use foldhash::quality::FixedState;
 use indexmap::{Equivalent, IndexMap, map};
 
 use crate::Value;
@@ -29,6 +30,14 @@ impl Equivalent<Value> for TextKey<'_> {
     }
 }
 
+/// The entries' hashes are added up, since their order does not count.
+impl Hash for Map {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let hashes = self.iter().map(|entry| FixedState::default().hash_one(entry));
+        state.write_u64(hashes.fold(0, u64::wrapping_add));
+    }
+}
+
 impl Map {
     pub fn new() -> Map {
         Map::default()
@@ -40,6 +49,11 @@ impl Map {
 
     fn own(&mut self) -> &mut Entries {
         Arc::make_mut(&mut self.0)
+    }
+
+    /// Whether one of the two maps is a clone of the other, and neither has changed since.
+    pub fn shares_entries_with(&self, other: &Map) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub fn len(&self) -> usize {

@@ -6,6 +6,7 @@
 mod dump;
 mod load;
 mod scalar;
+mod simple;
 
 pub use dump::{DumpError, Node, Quote, Style, dump, dump_node, quote};
 pub use load::{Bounds, LoadError, Observer, load, load_observed, load_unbent};

@@ -8,6 +8,7 @@ use hostctl_value::{DEFAULT_DEPTH, Map, Value};
 use libyaml_safer::{Event, EventData, Parser, ScalarStyle};
 
 use crate::scalar::{TAG_PREFIX, Type};
+use crate::simple::{self, Token};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
@@ -85,19 +86,11 @@ fn load_as(
     bounds: Bounds,
     observer: &mut dyn Observer,
 ) -> Result<Value, LoadError> {
-    let mut builder = Builder {
-        dialect,
-        text,
-        bounds,
-        observer,
-        open: vec![],
-        anchors: HashMap::new(),
-        weight: 0,
-        offset: 0,
-    };
-    // The parser can panic on malformed input. In Wasm that aborts, and `reached` gives the place.
-    let outcome = catch_unwind(AssertUnwindSafe(|| builder.document()));
-    outcome.unwrap_or_else(|_| Err(LoadError::new("malformed YAML", builder.offset)))
+    let builder = Builder::new(dialect, text, bounds, observer);
+    match simple::tokens(text) {
+        Some(tokens) => builder.simple_document(tokens),
+        None => builder.any_document(),
+    }
 }
 
 struct Builder<'a> {
@@ -132,12 +125,59 @@ enum Content {
     Map { own: Map, inherited: Vec<Map>, key: Option<Key> },
 }
 
+impl Content {
+    fn empty_map() -> Content {
+        Content::Map { own: Map::new(), inherited: vec![], key: None }
+    }
+}
+
 enum Key {
     Ordinary(Value, usize),
     Merge,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(
+        dialect: Dialect,
+        text: &'a str,
+        bounds: Bounds,
+        observer: &'a mut dyn Observer,
+    ) -> Self {
+        let (open, anchors) = Default::default();
+        Builder { dialect, text, bounds, observer, open, anchors, weight: 0, offset: 0 }
+    }
+
+    fn simple_document(mut self, tokens: Vec<Token>) -> Result<Value, LoadError> {
+        let mut result = None;
+        for token in tokens {
+            if let Token::List(at)
+            | Token::Map(at)
+            | Token::Text(at, _)
+            | Token::Plain(Range { start: at, .. }) = token
+            {
+                self.offset = at;
+                self.observer.reached(at);
+            }
+            result = match token {
+                Token::List(_) => self.begin(Content::List(vec![]), None, None, &[]),
+                Token::Map(_) => self.begin(Content::empty_map(), None, None, &[]),
+                Token::End => self.end(),
+                Token::Plain(span) => {
+                    self.observer.plain_scalar(span.clone());
+                    self.scalar(None, None, self.text[span].into(), true)
+                }
+                Token::Text(_, text) => self.scalar(None, None, text, false),
+            }?;
+        }
+        Ok(result.unwrap_or_default())
+    }
+
+    fn any_document(mut self) -> Result<Value, LoadError> {
+        // The parser can panic on malformed input. In Wasm that aborts, and `reached` gives the place.
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.document()));
+        outcome.unwrap_or_else(|_| Err(LoadError::new("malformed YAML", self.offset)))
+    }
+
     fn document(&mut self) -> Result<Value, LoadError> {
         // The parser panics on some inputs that end inside a line.
         let ending = if self.text.ends_with('\n') { "" } else { "\n" };
@@ -199,8 +239,7 @@ impl Builder<'_> {
                 self.begin(Content::List(vec![]), anchor, tag, &["seq"])
             }
             EventData::MappingStart { anchor, tag, .. } => {
-                let content = Content::Map { own: Map::new(), inherited: vec![], key: None };
-                self.begin(content, anchor, tag, &["map", "omap"])
+                self.begin(Content::empty_map(), anchor, tag, &["map", "omap"])
             }
             EventData::SequenceEnd | EventData::MappingEnd => self.end(),
             _ => Ok(None),
@@ -424,6 +463,64 @@ mod tests {
             |error| format!("line {}: {error}", error.line_in(text)),
             |v| v.to_string(),
         )
+    }
+
+    #[derive(Default)]
+    struct Log(Vec<String>);
+
+    impl Observer for Log {
+        fn top_level_key(&mut self, key: &Value, offset: usize) {
+            self.0.push(format!("{key:?} at {offset}"));
+        }
+
+        fn plain_scalar(&mut self, span: Range<usize>) {
+            self.0.push(format!("{span:?}"));
+        }
+    }
+
+    fn random_text(random: &mut fastrand::Rng) -> String {
+        let starts =
+            ["", "- ", "-", "- - ", "k: ", "k:", "l: ", "'m' : ", "- n: ", "- n:", "<<: ", "é: "];
+        let values = "|||a|1|a b|-x|--|'a''b'|\"\\\"\\n\"|[]|[a, [b] ,]|{a: 1, 'b': {}}|[s://a]|a:b|a#b|# c|a # c|é|=";
+        let values: Vec<_> = values.split('|').chain(["|", "|", "|-", "---"]).collect();
+        let noise: Vec<_> = " \n\n-:,[]{}#'\"\\|>?&*!%.\té\u{a0}\u{85}".chars().collect();
+        let (mut text, mut indent) = (String::new(), 0);
+        for line in 0..random.usize(1..7) {
+            let start = random.choice(starts).unwrap().replace('k', &format!("k{}", line % 4));
+            text += &format!("{:indent$}{start}{}\n", "", random.choice(&values).unwrap());
+            indent =
+                random.choice([0, indent, indent, indent + 1, indent + 2, indent / 2]).unwrap();
+        }
+        let mut characters: Vec<_> = text.chars().collect();
+        for _ in 0..random.usize(..3) {
+            let at = random.usize(..=characters.len());
+            let end = random.usize(at..=characters.len().min(at + 1));
+            characters
+                .splice(at..end, random.choice(&noise).copied().filter(|_| random.u8(..4) > 0));
+        }
+        characters.into_iter().collect()
+    }
+
+    #[test]
+    fn the_simple_reader_gives_what_the_full_parser_gives() {
+        let (random, mut compared) = (&mut fastrand::Rng::with_seed(1), 0);
+        for _ in 0..400_000 {
+            let text = random_text(random);
+            let Some(tokens) = simple::tokens(&text) else { continue };
+            let bounds = Bounds { depth: random.usize(2..9), values: random.usize(5..50) };
+            let [simple, full] = [Some(tokens), None].map(|tokens| {
+                let mut log = Log::default();
+                let builder = Builder::new(Dialect::Salt, &text, bounds, &mut log);
+                let result = match tokens {
+                    Some(tokens) => builder.simple_document(tokens),
+                    None => builder.any_document(),
+                };
+                format!("{result:?} {:?}", log.0)
+            });
+            assert_eq!(simple, full, "{text:?}");
+            compared += 1;
+        }
+        assert!(compared > 20_000, "too few texts were simple to show anything: {compared}");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use hostctl_compiler::trace::{Entry, Purpose, Setter};
 use hostctl_compiler::{Compile, Report};
 use hostctl_minion::matcher::follow;
 use hostctl_roots::{Kind, States};
-use hostctl_sandbox::{Minion, Problem, Read, Table};
+use hostctl_sandbox::{Minion, Problem, Read};
 use hostctl_value::{Map, Value, map};
 
 /// Where a pillar key or a state came from.
@@ -89,11 +89,12 @@ fn of_pillar(minion: &Minion, key: &str, setters: &[Setter]) -> Option<Map> {
     Some(facts)
 }
 
-/// The states that read a pillar key. Templates fetch pillar by its top-level keys, so that is all
-/// that is known of what they read.
+/// The states that read a pillar key, or anything else under the same top-level key.
 fn readers(renderer: &StateRenderer, lowered: &Lowered, key: &str) -> Vec<Value> {
     let top = key.split(':').next().unwrap_or(key);
-    let reads_key = |read: &std::sync::Arc<Read>| matches!(&**read, Read::Lookup { table: Table::Pillar, path } if path.first().is_none_or(|first| first == top));
+    let reads_key = |read: &std::sync::Arc<Read>| {
+        read.pillar_path().is_some_and(|path| path.first().is_none_or(|first| first == top))
+    };
     let take_renders =
         || renderer.compile.note(|trace| std::mem::take(&mut trace.renders)).unwrap_or_default();
     let mut pages = take_renders();

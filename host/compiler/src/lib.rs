@@ -13,6 +13,7 @@ mod functions;
 mod git;
 mod grain_changes;
 mod layout;
+mod merged_top;
 mod mine;
 pub mod pillar;
 mod render_tree;

@@ -42,11 +42,23 @@ pub struct Renderer<'a, K> {
 pub struct RenderedSls {
     pub data: Map,
     pub aliases: Arc<Value>,
+    /// Whether the result is kept for reuse, so that other compiles may be given it too.
+    pub is_kept: bool,
     file: Arc<Location>,
     landmarks: Arc<HashMap<String, Location, RandomState>>,
 }
 
 impl RenderedSls {
+    /// Whether both are one kept result. Each result has landmarks of its own.
+    pub(crate) fn is_same_result(&self, other: &RenderedSls) -> bool {
+        Arc::ptr_eq(&self.landmarks, &other.landmarks)
+    }
+
+    /// Whether both have their keys written in the same places.
+    pub(crate) fn has_same_places(&self, other: &RenderedSls) -> bool {
+        self.landmarks == other.landmarks
+    }
+
     /// Where a top-level key was written.
     pub fn place_of(&self, key: &str) -> Location {
         self.landmarks.get(key).unwrap_or(&self.file).clone()
@@ -208,8 +220,8 @@ impl<K: Kind> Renderer<'_, K> {
 
     fn render(&self, sls: &Sls, variables: Map, extent: Extent) -> Result<Outcome, Problem> {
         tracing::debug!("rendering {sls} of the {} root", K::NAME);
-        let mut context = sls.context::<K>(self.config());
-        context.extend(variables);
+        let mut context = sls.context::<K>(self.config()).clone();
+        variables.into_iter().for_each(|(name, value)| _ = context.insert(name, value));
         let pipeline = self.config().name("renderer").unwrap_or("jinja|yaml");
         self.run(|render| render.file(&sls.file, pipeline, &context, extent)).map_err(|problem| {
             // A file that fails is still in use.
@@ -229,7 +241,7 @@ impl<K: Kind> Renderer<'_, K> {
     }
 
     pub(crate) fn render_sls(&self, sls: &Sls, variables: Map) -> Result<RenderedSls, Problem> {
-        let Outcome { output, landmarks, aliases, .. } =
+        let Outcome { output, landmarks, aliases, is_kept, .. } =
             self.render(sls, variables, Extent::Data)?;
         let data = match output {
             Document::Data(Value::Map(data)) => data,
@@ -242,6 +254,6 @@ impl<K: Kind> Renderer<'_, K> {
                 return Err(Problem::new(message).at([Location::clone(&sls.file)]));
             }
         };
-        Ok(RenderedSls { data, aliases, file: sls.file.clone(), landmarks })
+        Ok(RenderedSls { data, aliases, is_kept, file: sls.file.clone(), landmarks })
     }
 }

@@ -101,9 +101,7 @@ impl Excerpt {
             .and_then(|here| shown.strip_prefix(here).ok())
             .unwrap_or(shown);
         let source = file.as_ref().zip(line.checked_sub(1));
-        let source = source.and_then(|(file, index)| {
-            file.content.split(|byte| *byte == b'\n').nth(index as usize)
-        });
+        let source = source.and_then(|(file, index)| file.line(index as usize));
         let text =
             source.map(|source| snippet::of_line(&String::from_utf8_lossy(source), K::SECRET));
         Excerpt {

@@ -1,8 +1,7 @@
 //! SLS names, the files that they stand for, and the variables that those files are given.
 
-use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hostctl_config::Config;
 use hostctl_data::{glob, path};
@@ -11,11 +10,13 @@ use hostctl_sandbox::{Location, Problem};
 use hostctl_value::{Map, map};
 
 /// An SLS file or a top file that exists in a root.
+#[derive(Clone)]
 pub struct Sls {
     /// The dotted SLS name, which is empty for a top file.
     pub name: String,
     pub file: Arc<Location>,
     location: String,
+    context: OnceLock<Map>,
 }
 
 impl Sls {
@@ -40,6 +41,7 @@ impl Sls {
             name: String::new(),
             file: Location::file(environment, path).into(),
             location: file.location.to_string_lossy().into(),
+            context: OnceLock::new(),
         }))
     }
 
@@ -53,7 +55,11 @@ impl Sls {
     }
 
     /// The template variables that describe the file, such as `sls` and `tpldir`.
-    pub fn context<K: Kind>(&self, config: &Config) -> Map {
+    pub fn context<K: Kind>(&self, config: &Config) -> &Map {
+        self.context.get_or_init(|| self.variables::<K>(config))
+    }
+
+    fn variables<K: Kind>(&self, config: &Config) -> Map {
         let Location { environment, path, .. } = &*self.file;
         let (directory, file) = if self.name.is_empty() {
             ("", path::split(path).1)
@@ -93,13 +99,6 @@ impl fmt::Display for Sls {
     }
 }
 
-fn available(view: &View, environment: &str, prefix: &str) -> Result<BTreeSet<String>, Problem> {
-    let name = |path: &String| {
-        Some(path.strip_suffix("/init.sls").or(path.strip_suffix(".sls"))?.replace('/', "."))
-    };
-    Ok(view.paths(environment, prefix).map_err(Problem::new)?.iter().filter_map(name).collect())
-}
-
 /// The existing SLS that a name or a pattern stands for, in order.
 pub fn matching(view: &View, environment: &str, pattern: &str) -> Result<Vec<String>, Problem> {
     if !glob::is_pattern(pattern) {
@@ -107,10 +106,8 @@ pub fn matching(view: &View, environment: &str, pattern: &str) -> Result<Vec<Str
         let found = if could_exist { Sls::find(view, environment, pattern)? } else { None };
         return Ok(found.map(|sls| sls.name).into_iter().collect());
     }
-    Ok(available(view, environment, "")?
-        .into_iter()
-        .filter(|name| glob::matches(pattern, name))
-        .collect())
+    let all = view.sls_names(environment).map_err(Problem::new)?;
+    Ok(all.find(pattern).into_iter().map(|at| all.names()[at].clone()).collect())
 }
 
 /// As [`matching`], but what matches nothing stands for itself, and is later reported as missing.
@@ -129,11 +126,11 @@ pub fn missing(view: &View, environment: &str, name: &str) -> Problem {
         ))
         .with_help(help);
     }
-    let names = available(view, environment, "").unwrap_or_default();
+    let names = view.sls_names(environment).ok();
     let stem = name.replace('.', "/");
     let help = match name.strip_suffix(".sls") {
         Some(_) => "an SLS is named without its '.sls'".into(),
-        None => hostctl_data::suggestion(name, &names)
+        None => hostctl_data::suggestion(name, names.iter().flat_map(|all| all.names()))
             .unwrap_or_else(|| format!("it would be {stem}.sls or {stem}/init.sls")),
     };
     Problem::new(format!("there is no SLS '{name}' in environment '{environment}'")).with_help(help)

@@ -66,7 +66,10 @@ pub fn environments<K: Kind>(
 }
 
 /// An environment's top file, if it has one, and then each that it includes.
-pub fn read<K: Kind>(renderer: &Renderer<K>, environment: &str) -> Result<Vec<Top>, Problem> {
+pub(crate) fn read<K: Kind>(
+    renderer: &Renderer<K>,
+    environment: &str,
+) -> Result<Vec<RenderedSls>, Problem> {
     let path = renderer.config().name("state_top").unwrap_or("top.sls");
     let mut waiting: Vec<Sls> =
         Sls::at(renderer.view(), environment, path.trim_start_matches("salt://"))?
@@ -86,12 +89,13 @@ pub fn read<K: Kind>(renderer: &Renderer<K>, environment: &str) -> Result<Vec<To
                 }));
             }
         }
-        tops.push(sections(&rendered)?);
+        tops.push(rendered);
     }
     Ok(tops)
 }
 
-fn sections(rendered: &RenderedSls) -> Result<Top, Problem> {
+/// The targets of one top file.
+pub(crate) fn sections(rendered: &RenderedSls) -> Result<Top, Problem> {
     let section = |(environment, targets): (&Value, &Value)| {
         let place = rendered.place_of(&environment.to_string());
         let Value::Map(targets) = targets else {
@@ -126,6 +130,11 @@ impl Target {
         self.items.iter().rev().find_map(|item| item.get(name))
     }
 
+    /// The name of the matcher for the target's expression.
+    pub fn kind(&self) -> String {
+        self.option("match").map_or("compound".into(), Value::to_string)
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.items.iter().filter_map(Value::as_str)
     }
@@ -137,7 +146,7 @@ impl Target {
         expression: &Value,
         renderer: &Renderer<K>,
     ) -> Result<bool, Problem> {
-        let kind = self.option("match").map_or("compound".into(), Value::to_string);
+        let kind = self.kind();
         let is_match = self.matches(&kind, expression, renderer)?;
         if let Some((purpose, trusted)) =
             renderer.compile.note(|trace| (trace.purpose.clone(), trace.trusted.clone()))

@@ -40,7 +40,8 @@ impl Config {
             return Ok(self.clone());
         }
         let all = section(&self.settings, "tenants")?;
-        let Some((_, own)) = all.iter().find(|(key, _)| key.to_string() == name) else {
+        let unquoted = || all.iter().find(|(key, _)| key.to_string() == name).map(|(_, own)| own);
+        let Some(own) = all.get(name).or_else(unquoted) else {
             let hint = hostctl_data::suggestion(name, self.tenant_names()?);
             let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
             return Err(invalid("tenants", format!("has no tenant '{name}'{hint}")));

@@ -5,7 +5,7 @@ pub mod matcher;
 use std::sync::{Arc, LazyLock};
 
 use hostctl_sdk::Table;
-use hostctl_value::{Map, Value, cbor};
+use hostctl_value::{Map, Value, cbor, outline};
 
 #[derive(Clone, Default)]
 pub struct Minion {
@@ -99,9 +99,7 @@ impl Minion {
             Table::Opts => &self.opts,
         };
         match path.split_first() {
-            Some((first, rest)) => {
-                rest.iter().try_fold(map.get(first)?, |value, key| value.get(key)).map(cbor::encode)
-            }
+            Some((first, rest)) => under(map, first, rest).map(cbor::encode),
             None if table == Table::Opts => {
                 let mut opts = Map::clone(map);
                 opts.extend([
@@ -113,6 +111,18 @@ impl Minion {
             None => Some(cbor::encode_map(map)),
         }
     }
+
+    /// The [`outline`] of the pillar under a path, as a guest is given it.
+    pub fn encode_outline(&self, path: &[String]) -> Option<Vec<u8>> {
+        match path.split_first() {
+            Some((first, rest)) => under(&self.pillar, first, rest).map(outline::encode),
+            None => Some(outline::encode_map(&self.pillar)),
+        }
+    }
+}
+
+fn under<'a>(map: &'a Map, first: &str, rest: &[String]) -> Option<&'a Value> {
+    rest.iter().try_fold(map.get(first)?, |value, key| value.get(key))
 }
 
 /// What a server compiles for a minion that renders its own states.

@@ -1,6 +1,6 @@
 //! Reading and listing a root. Each answer is kept, so a compile sees each file in one version.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, MetadataExt, OpenOptions};
 use foldhash::fast::RandomState;
+use hostctl_data::glob;
 use hostctl_sdk::EntryKind;
 use parking_lot::RwLock;
 use sha2::{Digest, Sha256};
@@ -26,12 +27,22 @@ pub struct File {
     pub location: PathBuf,
     pub mode: u32,
     digest: OnceLock<[u8; 32]>,
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 impl File {
     /// The SHA-256 of its content.
     pub fn digest(&self) -> &[u8; 32] {
         self.digest.get_or_init(|| Sha256::digest(&self.content).into())
+    }
+
+    /// One line, counted from 0, without its line break.
+    pub fn line(&self, index: usize) -> Option<&[u8]> {
+        let starts = self.line_starts.get_or_init(|| {
+            let breaks = (1..).zip(&self.content).filter(|(_, byte)| **byte == b'\n');
+            std::iter::once(0).chain(breaks.map(|(after, _)| after)).collect()
+        });
+        self.content[*starts.get(index)?..].split(|byte| *byte == b'\n').next()
     }
 }
 
@@ -53,6 +64,7 @@ struct Shared {
     files: Memo<Option<Arc<File>>>,
     digests: Memo<[u8; 32]>,
     listings: Memo<Arc<[(String, EntryKind)]>>,
+    sls_names: Memo<Arc<glob::Index>>,
 }
 
 /// Answers by environment and path.
@@ -96,6 +108,7 @@ impl View {
             files: Memo(RwLock::default()),
             digests: Memo(RwLock::default()),
             listings: Memo(RwLock::default()),
+            sls_names: Memo(RwLock::default()),
         }))
     }
 
@@ -142,7 +155,8 @@ impl View {
             return Err(too_large());
         }
         let Stream { location, mode, .. } = stream;
-        Ok(Some(Arc::new(File { content, location, mode, digest: OnceLock::new() })))
+        let (digest, line_starts) = Default::default();
+        Ok(Some(Arc::new(File { content, location, mode, digest, line_starts })))
     }
 
     /// Opens a file of any size. An absolute path must be under one of the root's own directories.
@@ -246,6 +260,17 @@ impl View {
         Ok(entries.filter(|(_, kind)| *kind == EntryKind::File).map(|(path, _)| path).collect())
     }
 
+    /// The sorted names of an environment's SLS, such as `a.b` for `a/b/init.sls`.
+    pub fn sls_names(&self, environment: &str) -> Result<Arc<glob::Index>, ReadError> {
+        let name = |path: &String| {
+            Some(path.strip_suffix("/init.sls").or(path.strip_suffix(".sls"))?.replace('/', "."))
+        };
+        self.0.sls_names.get(environment, "", || {
+            let names: BTreeSet<_> = self.paths(environment, "")?.iter().filter_map(name).collect();
+            Ok(glob::Index::new(names.into_iter().collect()).into())
+        })
+    }
+
     /// As [`View::paths`], with folders and with what cannot be read.
     pub fn entries(
         &self,
@@ -326,6 +351,7 @@ impl View {
     pub fn forget(&self) {
         self.0.files.forget();
         self.0.listings.forget();
+        self.0.sls_names.forget();
         self.0.digests.forget();
     }
 

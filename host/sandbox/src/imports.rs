@@ -10,6 +10,7 @@ use crate::functions::LEGACY_PIPELINE;
 use crate::instance::Guest;
 use crate::pipeline::{Job, to_guest};
 use crate::problem::{Failure, Problem};
+use crate::reads::size_of_path;
 use crate::render::Extent;
 
 impl Guest {
@@ -118,8 +119,16 @@ impl minion::Host for Guest {
                 self.render.record(Read::Lookup { table, path: vec![] }, 0)?;
             }
         }
-        let size = path.iter().map(|key| key.len() + size_of::<String>()).sum();
+        let size = size_of_path(&path);
         self.render.record(Read::Lookup { table, path }, size)?;
+        Ok(found.map(wit::Data::Cbor))
+    }
+
+    fn pillar_outline(&mut self, path: Vec<String>) -> Result<Option<wit::Data>> {
+        self.render.budget.count_host_call()?;
+        let (found, size) =
+            (self.render.minion.borrow().encode_outline(&path), size_of_path(&path));
+        self.render.record(Read::Outline { path }, size)?;
         Ok(found.map(wit::Data::Cbor))
     }
 
@@ -181,6 +190,11 @@ impl services::Host for Guest {
             .run(&self.render)
         })?;
         Ok(product.map(|product| to_guest(product.output)).map_err(Into::into))
+    }
+
+    fn parsed_yaml(&mut self, text: String) -> Result<Option<wit::Data>> {
+        self.render.budget.count_host_call()?;
+        Ok(crate::parsed_yaml::of(self, text))
     }
 
     fn origin_of(&mut self, input_byte: u32) -> Result<Option<wit::Origin>> {

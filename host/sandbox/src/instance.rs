@@ -7,9 +7,11 @@ use hostctl_lowstate::operation::Handle;
 
 use wasmtime::{Store, Trap, UpdateDeadline};
 
+use crate::bindings::RendererPluginPre;
+use crate::bindings::exports::hostctl::plugin::renderer::Request;
 use crate::bindings::hostctl::plugin::types as wit;
 use crate::memory::Limiter;
-use crate::plugins::Authority;
+use crate::plugins::{Authority, Plugin};
 use crate::problem::{Failure, Problem};
 use crate::shared::Shared;
 use crate::source_map::SourceMap;
@@ -58,6 +60,19 @@ impl Guest {
         let rendered = enter(&mut store, plugin, call)?;
         let Guest { render, sources, .. } = store.data();
         rendered.map_err(|diagnostic| render.problem(diagnostic, sources).into())
+    }
+
+    /// Runs the instance as one of a renderer.
+    pub fn run_renderer(
+        self,
+        name: &str,
+        plugin: Plugin,
+        request: &Request,
+    ) -> Result<wit::Rendered, Failure> {
+        self.run(name, |store| {
+            let instance = RendererPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
+            instance.hostctl_plugin_renderer().call_render(store, request)
+        })
     }
 
     pub fn into_store(self) -> Store<Guest> {

@@ -21,6 +21,7 @@ mod memo;
 mod memory;
 mod modules;
 mod outline;
+mod parsed_yaml;
 mod pipeline;
 mod plugins;
 mod problem;

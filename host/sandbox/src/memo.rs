@@ -1,9 +1,10 @@
 //! Keeps results, so that a render which would read just what an earlier one did is not run.
 //!
 //! A render is deterministic: its request fixes its first read, and each answer the next. So the
-//! results form a tree, kept here as a chain of digests: that of the request gives the first read,
-//! that of the digest and the answer gives the next, and the last gives the result. A minion cannot
-//! forge grains that collide with another's, because the digests are SHA-256.
+//! results form a tree, kept here as a chain of digests. That of the request gives a run of reads, with
+//! which all the renders so far have begun. That of the digest, those reads and their answers gives the
+//! next run, and the last gives the result. A minion cannot forge grains that collide with another's,
+//! because the digests are SHA-256.
 
 use std::sync::{Arc, OnceLock};
 
@@ -40,7 +41,7 @@ pub struct Memo(Cache<Key, Node, ByMemory>);
 
 #[derive(Clone)]
 enum Node {
-    Ask(Arc<Read>),
+    Ask(Arc<Run>),
     /// A result that has been made once. Most such are one minion's own, and would only push
     /// others out, here and in the CPU's caches.
     Seen,
@@ -50,13 +51,20 @@ enum Node {
     Stage(Arc<wit::Rendered>),
 }
 
+/// Reads that are answered in one go, which is quicker than following the tree after each.
+struct Run {
+    reads: Box<[Arc<Read>]>,
+    /// The digest of the reads themselves.
+    digest: Key,
+}
+
 #[derive(Clone)]
 struct ByMemory;
 
 impl Weighter<Key, Node> for ByMemory {
     fn weight(&self, _: &Key, node: &Node) -> u64 {
         let content = match node {
-            Node::Ask(read) => read.size(),
+            Node::Ask(run) => run.reads.iter().map(|read| read.size()).sum(),
             Node::Seen => 0,
             Node::Done(_, bytes) => *bytes,
             Node::Stage(rendered) => {
@@ -115,13 +123,29 @@ impl Memos {
     }
 }
 
-/// The next key, from what a read gives now, or `None` if that cannot be relied on.
-fn after(key: &Key, read: &Read, render: &Shared) -> Option<Key> {
-    let with = |answer: Option<&[u8]>| match answer {
-        Some(answer) => digest(&[key, answer]),
-        None => digest(&[key]),
-    };
-    Some(match read {
+impl Run {
+    fn new(reads: &[Arc<Read>]) -> Arc<Run> {
+        let mut hasher = Sha256::new();
+        reads.iter().for_each(|read| add(&mut hasher, Some(&read.encode())));
+        Arc::new(Run { reads: reads.into(), digest: hasher.finalize().into() })
+    }
+
+    /// The next key, from what the reads give now, or `None` if that cannot be relied on.
+    fn after(&self, key: &Key, render: &Shared) -> Option<Key> {
+        let mut hasher = Sha256::new_with_prefix(key).chain_update(self.digest);
+        self.reads.iter().try_for_each(|read| add_answer(&mut hasher, read, render))?;
+        Some(hasher.finalize().into())
+    }
+}
+
+fn add(hasher: &mut Sha256, part: Option<&[u8]>) {
+    hasher.update(part.map_or(u64::MAX, |part| part.len() as u64).to_le_bytes());
+    hasher.update(part.unwrap_or_default());
+}
+
+fn add_answer(hasher: &mut Sha256, read: &Read, render: &Shared) -> Option<()> {
+    let mut with = |answer: Option<&[u8]>| add(hasher, answer);
+    match read {
         Read::File { environment, path } => {
             with(render.view.read(environment, path).ok()?.as_ref().map(|file| &file.digest()[..]))
         }
@@ -131,6 +155,7 @@ fn after(key: &Key, read: &Read, render: &Shared) -> Option<Key> {
         Read::Lookup { table, path } => {
             with(render.minion.borrow().encode_at(*table, path).as_deref())
         }
+        Read::Outline { path } => with(render.minion.borrow().encode_outline(path).as_deref()),
         Read::Call { name, arguments, keywords } => {
             let (positional, keywords) =
                 (arguments.one_or_many().into(), keywords.as_map()?.clone());
@@ -141,7 +166,8 @@ fn after(key: &Key, read: &Read, render: &Shared) -> Option<Key> {
             })?;
             with(Some(&cbor::encode(&answer)))
         }
-    })
+    }
+    Some(())
 }
 
 /// Whether a read is the same for all the minions of one config. Of the settings, only the id
@@ -157,9 +183,9 @@ impl Memo {
         let mut reads = Vec::new();
         loop {
             match self.0.get(&key)? {
-                Node::Ask(read) => {
-                    key = after(&key, &read, render)?;
-                    reads.push(read);
+                Node::Ask(run) => {
+                    key = run.after(&key, render)?;
+                    reads.extend_from_slice(&run.reads);
                 }
                 Node::Done(outcome, _) => {
                     let mut outcome = Outcome::clone(&outcome);
@@ -171,22 +197,43 @@ impl Memo {
         }
     }
 
+    /// The run that `reads` begin with: as much as they share with the one that is kept under `key`.
+    /// If that is not all of it, the results beyond it are lost, and are made again.
+    fn first_run(&self, key: &Key, reads: &[Arc<Read>]) -> Arc<Run> {
+        let rest = reads[1..].iter();
+        let shared = match self.0.peek(key) {
+            Some(Node::Ask(run)) => rest.zip(&run.reads[1..]).take_while(|(a, b)| a == b).count(),
+            // A function may be costly, so it is called only where the render is sure to call it.
+            _ => rest.take_while(|read| !matches!(***read, Read::Call { .. })).count(),
+        };
+        Run::new(&reads[..=shared])
+    }
+
+    /// Whether what has just been made is worth keeping: it has been made before, or will be again.
+    fn is_wanted(&self, key: Key, render: &Shared) -> bool {
+        let is_wanted = render.expects_repeat || self.0.contains_key(&key);
+        if !is_wanted {
+            self.0.insert(key, Node::Seen);
+        }
+        is_wanted
+    }
+
     /// Keeps a result that is not volatile, once it has been made twice or a repeat is expected.
     pub fn keep(&self, mut key: Key, outcome: &Outcome, render: &Shared) -> Option<()> {
-        let Outcome { output, landmarks, aliases, warnings, reads } = outcome;
+        let Outcome { output, landmarks, aliases, warnings, reads, .. } = outcome;
         if reads.volatile {
             return None;
         }
-        let mut way = Vec::with_capacity(reads.reads.len());
-        for read in reads.reads.iter().filter(|read| !is_fixed(read)) {
-            way.push((key, read));
-            key = after(&key, read, render)?;
+        let varying: Vec<_> = reads.reads.iter().filter(|read| !is_fixed(read)).cloned().collect();
+        let (mut way, mut rest) = (Vec::new(), &varying[..]);
+        while !rest.is_empty() {
+            let run = self.first_run(&key, rest);
+            rest = &rest[run.reads.len()..];
+            let next = run.after(&key, render)?;
+            way.push((std::mem::replace(&mut key, next), run));
         }
-        if !render.expects_repeat && !self.0.contains_key(&key) {
-            self.0.insert(key, Node::Seen);
-            return None;
-        }
-        way.into_iter().for_each(|(key, read)| self.0.insert(key, Node::Ask(read.clone())));
+        self.is_wanted(key, render).then_some(())?;
+        way.into_iter().for_each(|(key, run)| self.0.insert(key, Node::Ask(run)));
         let place = |at: &Location| OVERHEAD / 2 + at.path.len();
         let bytes = memory_of(aliases)
             + landmarks.iter().map(|(key, at)| key.len() + place(at)).sum::<usize>()
@@ -202,6 +249,7 @@ impl Memo {
             aliases: aliases.clone(),
             warnings: warnings.clone(),
             reads: ReadSet { secrets: reads.secrets.clone(), ..ReadSet::default() },
+            is_kept: true,
         };
         self.0.insert(key, Node::Done(kept.into(), bytes));
         Some(())
@@ -210,6 +258,13 @@ impl Memo {
     pub fn find_stage(&self, key: &Key) -> Option<wit::Rendered> {
         let Node::Stage(rendered) = self.0.get(key)? else { return None };
         Some(wit::Rendered::clone(&rendered))
+    }
+
+    /// Keeps a stage's output, as [`Memo::keep`] does a result.
+    pub fn offer_stage(&self, key: Key, rendered: &wit::Rendered, render: &Shared) {
+        if self.is_wanted(key, render) {
+            self.keep_stage(key, rendered);
+        }
     }
 
     pub fn keep_stage(&self, key: Key, rendered: &wit::Rendered) {

@@ -7,7 +7,6 @@ use hostctl_sdk::{Document, Source};
 use hostctl_store::Kind;
 use hostctl_value::{Map, Value, cbor, map};
 
-use crate::bindings::RendererPluginPre;
 use crate::bindings::exports::hostctl::plugin::renderer::Request;
 use crate::bindings::hostctl::plugin::types as wit;
 use crate::built_in::{Declaration, GuestFunctions};
@@ -242,12 +241,9 @@ impl Job<'_> {
         let mut guest = Guest::new(render, sources, self.nesting, authority);
         guest.loads_tree_modules =
             Declaration::of_renderer(name).runs == Some(GuestFunctions::OfTree);
-        let rendered = guest.run(name, |store| {
-            let instance = RendererPluginPre::new(plugin.linked)?.instantiate(&mut *store)?;
-            instance.hostctl_plugin_renderer().call_render(store, request)
-        })?;
+        let rendered = guest.run_renderer(name, plugin, request)?;
         if let Some((memo, key)) = memo.filter(|_| render.budget.host_calls() == calls) {
-            memo.keep_stage(key, &rendered);
+            memo.offer_stage(key, &rendered, render);
         }
         Ok(rendered)
     }

@@ -289,7 +289,7 @@ impl Sandbox {
         self.granted.get(renderer).cloned().unwrap_or_else(|| self.ungranted(renderer))
     }
 
-    fn ungranted(&self, plugin: &str) -> Arc<Capabilities> {
+    pub(crate) fn ungranted(&self, plugin: &str) -> Arc<Capabilities> {
         Capabilities::new(plugin, Grants::default(), &self.limits, Arc::default()).into()
     }
 }

@@ -47,6 +47,8 @@ pub struct Outcome {
     pub aliases: Arc<Value>,
     pub warnings: Vec<Problem>,
     pub reads: ReadSet,
+    /// Whether this is a result that an earlier render has left for reuse.
+    pub is_kept: bool,
 }
 
 /// One call of an external pillar or a `master_tops` source.
@@ -366,7 +368,14 @@ let rendered = guest.run(name, |store| {
             secrets: shared.secrets.take(),
         };
         let (landmarks, aliases) = (Arc::new(landmarks.into_iter().collect()), aliases.into());
-        Outcome { output, landmarks, aliases, warnings: shared.warnings.take(), reads }
+        Outcome {
+            output,
+            landmarks,
+            aliases,
+            warnings: shared.warnings.take(),
+            reads,
+            is_kept: false,
+        }
     }
 }
 

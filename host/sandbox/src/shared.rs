@@ -41,7 +41,7 @@ pub struct Shared {
     pub expects_repeat: bool,
     pub outlines: bool,
     pub has_stand_ins: bool,
-    pub reads: RefCell<IndexSet<Arc<Read>>>,
+    pub reads: RefCell<IndexSet<Arc<Read>, foldhash::fast::RandomState>>,
     pub secrets: RefCell<Vec<String>>,
     pub is_volatile: Cell<bool>,
     pub warnings: RefCell<Vec<Problem>>,

@@ -1,5 +1,7 @@
 //! Keeps each tenant's secrets, and the server's own, out of every other tenant's roots.
 
+use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use hostctl_config::git::Revision;
@@ -24,7 +26,26 @@ struct Place {
 }
 
 /// The directories, files and repositories that the server and its tenants use.
-pub struct Places(Vec<Place>);
+#[derive(Default)]
+pub struct Places {
+    all: Vec<Place>,
+    /// The indexes of the state trees and of the other places, by their real paths.
+    states: ByPath,
+    secrets: ByPath,
+}
+
+#[derive(Default)]
+struct ByPath(BTreeMap<PathBuf, Vec<usize>>);
+
+impl ByPath {
+    /// The places that hold a path, or are in it.
+    fn overlapping<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = usize> {
+        let outer = path.ancestors().filter_map(|each| self.0.get(each));
+        let later = self.0.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+        let inner = later.take_while(move |(each, _)| each.starts_with(path));
+        outer.chain(inner.map(|(_, indexes)| indexes)).flatten().copied()
+    }
+}
 
 fn place(tenant: Option<&str>, holds: Holds, path: &Path) -> Place {
     let given = std::path::absolute(path).unwrap_or(path.into());
@@ -119,13 +140,31 @@ impl Places {
             settings.tls_key.clone(),
             settings.audit_log.clone(),
         ]);
-        Places(files.flatten().map(|path| place(None, Holds::Private, &path)).collect())
+        let mut places = Places::default();
+        files.flatten().for_each(|path| places.insert(place(None, Holds::Private, &path)));
+        places
+    }
+
+    fn insert(&mut self, place: Place) {
+        let index = if place.holds == Holds::States { &mut self.states } else { &mut self.secrets };
+        index.0.entry(place.real.clone()).or_default().push(self.all.len());
+        self.all.push(place);
+    }
+
+    /// The earliest place that `place` must be kept apart from, and is not.
+    fn first_clash(&self, place: &Place) -> Option<&Place> {
+        // Any number of tenants may share a state tree.
+        let states = (place.holds != Holds::States).then(|| self.states.overlapping(&place.real));
+        let near = self.secrets.overlapping(&place.real).chain(states.into_iter().flatten());
+        near.filter(|index| place.clashes_with(&self.all[*index]))
+            .min()
+            .map(|index| &self.all[index])
     }
 
     /// Adds a tenant's places, unless [`Places::check`] refuses them.
     pub fn add(&mut self, tenant: &str, config: &Config) -> Result<(), String> {
         self.check(tenant, config)?;
-        self.0.extend(places_of(tenant, config));
+        places_of(tenant, config).into_iter().for_each(|place| self.insert(place));
         Ok(())
     }
 
@@ -133,7 +172,8 @@ impl Places {
     pub fn check(&self, tenant: &str, config: &Config) -> Result<(), String> {
         let own = places_of(tenant, config);
         for place in &own {
-            if let Some(other) = self.0.iter().chain(&own).find(|other| place.clashes_with(other)) {
+            let among_own = || own.iter().find(|other| place.clashes_with(other));
+            if let Some(other) = self.first_clash(place).or_else(among_own) {
                 return Err(format!(
                     "{} and {} overlap; give each its own place",
                     place.describe(),

@@ -77,6 +77,10 @@ fn report_panics() {
     }));
 }
 
+fn owned(path: &[&str]) -> Vec<String> {
+    path.iter().copied().map(String::from).collect()
+}
+
 struct Imports;
 
 impl Host for Imports {
@@ -113,8 +117,15 @@ impl Host for Imports {
             Table::Pillar => minion::Table::Pillar,
             Table::Opts => minion::Table::Opts,
         };
-        minion::lookup(table, &path.iter().map(ToString::to_string).collect::<Vec<_>>())
-            .map(Value::from)
+        minion::lookup(table, &owned(path)).map(Value::from)
+    }
+
+    fn pillar_outline(&self, path: &[&str]) -> Option<Value> {
+        minion::pillar_outline(&owned(path)).map(Value::from)
+    }
+
+    fn parsed_yaml(&self, text: &str) -> Option<Value> {
+        services::parsed_yaml(text).map(Value::from)
     }
 
     fn call(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value, Diagnostic> {

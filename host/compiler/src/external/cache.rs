@@ -60,7 +60,9 @@ impl<'a> Entry<'a> {
         for read in &reads.reads {
             match &**read {
                 Read::Lookup { table: Table::Grains, path } => inputs.push(input("grains", path)),
-                Read::Lookup { table: Table::Pillar, path } => inputs.push(input("pillar", path)),
+                Read::Lookup { table: Table::Pillar, path } | Read::Outline { path } => {
+                    inputs.push(input("pillar", path))
+                }
                 // A matcher may have looked at anything.
                 Read::Call { name, .. } if name.starts_with("match.") => {
                     inputs.extend([input("grains", &[]), input("pillar", &[])])

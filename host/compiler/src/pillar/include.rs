@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use hostctl_data::merge::merge;
+use hostctl_data::merge::Layers;
 use hostctl_sandbox::{Problem, memory_of};
 use hostctl_value::{Map, Value, map};
 
@@ -111,11 +111,10 @@ impl<'a> Includer<'a> {
             self.note_setter(renderer, name, &rendered);
         }
         layers.insert(if overrides { 0 } else { layers.len() }, rendered.data);
-        let merged = layers.into_iter().reduce(|mut lower, upper| {
-            merge(&mut lower, upper, config.pillar_merging);
-            lower
-        });
-        Ok(merged.unwrap_or_default())
+        let mut layers = layers.into_iter();
+        let mut merged = Layers::new(layers.next().unwrap_or_default(), config.pillar_merging);
+        layers.for_each(|upper| merged.add(upper));
+        Ok(merged.finish())
     }
 
     fn note_setter(&self, renderer: &PillarRenderer, name: &str, rendered: &RenderedSls) {

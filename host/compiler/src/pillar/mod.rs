@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use facts::Facts;
 use hostctl_config::{Source, SourceKind};
-use hostctl_data::merge::merge;
+use hostctl_data::merge::{Layers, merge};
 use hostctl_roots::{Pillar, Root};
 use hostctl_sandbox::{Grains, Minion, Problem};
 use hostctl_value::Map;
@@ -172,14 +172,15 @@ fn from_files(
     });
 
     let sees_earlier = config.opts.flag("pillar_sees_earlier");
-    let mut compiled = Compiled { data: overrides.clone(), ..Compiled::default() };
+    let (mut layers, mut texts) =
+        (Layers::new(overrides.clone(), config.pillar_merging), Map::new());
     for (environment, patterns) in &matches {
         let mut includer = Includer::new(environment, &optional);
         for (pattern, place) in patterns {
             let placed = |problem: Problem| problem.at(place.clone());
             for name in sls::expand(renderer.view(), environment, pattern).map_err(placed)? {
                 if text_only && let Some(sls) = includer.find(renderer, &name).map_err(placed)? {
-                    compiled.texts.insert(&name, renderer.text(&sls)?);
+                    texts.insert(&name, renderer.text(&sls)?);
                 }
                 if text_only && !sees_earlier {
                     continue;
@@ -189,6 +190,9 @@ fn from_files(
                     .render(renderer, &name, Map::new(), 0)
                     .or_else(|problem| renderer.tolerate(placed(problem)).map(|()| Map::new()))?;
                 compile.note(|trace| {
+                    if trace.setters.len() == first_setter {
+                        return;
+                    }
                     let entry = trace.entries[first_entry..]
                         .iter()
                         .find(|entry| entry.gives(environment, &name));
@@ -203,9 +207,9 @@ fn from_files(
                         config.pillar_merging,
                     );
                 }
-                merge(&mut compiled.data, data, config.pillar_merging);
+                layers.add(data);
             }
         }
     }
-    Ok(compiled)
+    Ok(Compiled { data: layers.finish(), texts, ..Compiled::default() })
 }

@@ -1,12 +1,14 @@
 //! The pillar top files. A later file's target replaces an earlier one's of the same expression.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use hostctl_config::SourceKind;
+use hostctl_config::{Config, SourceKind};
 use hostctl_sandbox::Problem;
 use indexmap::IndexMap;
 
-use crate::renderer::PillarRenderer;
+use crate::merged_top::MergedTop;
+use crate::renderer::{PillarRenderer, RenderedSls};
 use crate::top::{self, Matches, Target, Top};
 
 /// The SLS that the pillar top files give one minion.
@@ -14,7 +16,7 @@ use crate::top::{self, Matches, Target, Top};
 pub struct Selection {
     pub matches: Matches,
     /// The environments and names under `ignore_missing`, in any target.
-    pub optional: HashSet<(String, String)>,
+    pub optional: Arc<HashSet<(String, String)>>,
 }
 
 pub fn select(renderer: &PillarRenderer) -> Result<Selection, Problem> {
@@ -33,35 +35,42 @@ pub fn select(renderer: &PillarRenderer) -> Result<Selection, Problem> {
     {
         environments.retain(|name| name == config.name("saltenv").unwrap_or("base"));
     }
-    let mut selection = Selection::default();
-    let mut merged = Top::new();
-    let tops = environments.iter().map(|environment| top::read(renderer, environment));
-    let tops: Vec<_> = tops.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
-    warn_of_gaps(renderer, tops.is_empty() && !environments.is_empty());
-    for (section, targets) in tops.into_iter().flatten() {
-        let optional = targets
-            .values()
-            .filter(|target| target.option("ignore_missing").is_some_and(|flag| flag.is_truthy()));
-        selection
-            .optional
-            .extend(optional.flat_map(Target::names).map(|name| (section.clone(), name.into())));
-        merged.entry(section).or_default().extend(targets);
-    }
-    merged.retain(|section, _| config.name("pillarenv").is_none_or(|chosen| chosen == section));
-    for (section, mut targets) in merged {
-        targets.sort_by_key(|_, target| rank(target));
+    let files = environments.iter().map(|environment| top::read(renderer, environment));
+    let files = files.collect::<Result<Vec<_>, _>>()?.concat();
+    warn_of_gaps(renderer, files.is_empty() && !environments.is_empty());
+    let merged = renderer.compile.site.tops.of(files.clone(), || merge(config, &files))?;
+    let mut matches = Matches::new();
+    for (environment, section) in &merged.sections {
         let mut names = None;
-        for (expression, target) in &targets {
-            if target.selects(&section, expression, renderer)? {
+        for (expression, target) in section.candidates(renderer) {
+            if target.selects(environment, expression, renderer)? {
                 let names = names.get_or_insert_with(IndexMap::new);
                 target.names().for_each(|name| {
                     _ = names.entry(name.to_owned()).or_insert(Some(target.place.clone()))
                 });
             }
         }
-        selection.matches.extend(names.map(|names| (section, names.into_iter().collect())));
+        matches.extend(names.map(|names| (environment.clone(), names.into_iter().collect())));
     }
-    Ok(selection)
+    Ok(Selection { matches, optional: merged.optional.clone() })
+}
+
+fn merge(config: &Config, files: &[RenderedSls]) -> Result<MergedTop, Problem> {
+    let (mut merged, mut optional) = (Top::new(), HashSet::new());
+    for file in files {
+        for (section, targets) in top::sections(file)? {
+            let may_miss = targets.values().filter(|target| {
+                target.option("ignore_missing").is_some_and(|flag| flag.is_truthy())
+            });
+            optional.extend(
+                may_miss.flat_map(Target::names).map(|name| (section.clone(), name.into())),
+            );
+            merged.entry(section).or_default().extend(targets);
+        }
+    }
+    merged.retain(|section, _| config.name("pillarenv").is_none_or(|chosen| chosen == section));
+    merged.values_mut().for_each(|targets| targets.sort_by_key(|_, target| rank(target)));
+    Ok(MergedTop::new(merged, optional))
 }
 
 /// Warns if the pillar root or its top file has gone. Salt goes on with an empty pillar, and a state

@@ -10,6 +10,9 @@ use hostctl_value::{Map, Value};
 /// How many values one requisite between two chunks counts as, going by the memory it takes.
 pub const REQUISITE: usize = 8;
 
+/// How many missing states get a suggestion, each of which takes a look at every state.
+const MAX_SUGGESTIONS: usize = 20;
+
 /// Counts the values of a lowstate against `limits.lowstate_values`.
 pub struct LowstateBudget {
     limit: usize,
@@ -17,11 +20,28 @@ pub struct LowstateBudget {
     supervisor: Option<Arc<dyn Supervisor>>,
     /// How many values, and how many calls, the supervisor has not been told of.
     unreported: Cell<(usize, usize)>,
+    suggestions: Cell<usize>,
 }
 
 impl LowstateBudget {
     pub fn new(limit: usize, supervisor: Option<Arc<dyn Supervisor>>) -> LowstateBudget {
-        LowstateBudget { limit, spent: Cell::new(0), supervisor, unreported: Cell::default() }
+        let (spent, unreported, suggestions) = Default::default();
+        LowstateBudget { limit, spent, supervisor, unreported, suggestions }
+    }
+
+    pub fn spent(&self) -> usize {
+        self.spent.get()
+    }
+
+    /// "did you mean …?" for a state that is missing, unless too many have been.
+    pub fn suggestion<S: AsRef<str>>(
+        &self,
+        wanted: &str,
+        names: impl IntoIterator<Item = S>,
+    ) -> Option<String> {
+        self.suggestions.update(|count| count + 1);
+        (self.suggestions.get() <= MAX_SUGGESTIONS)
+            .then(|| hostctl_data::suggestion(wanted, names))?
     }
 
     /// Lets a server hold this work to its limits on memory and CPU time. That takes system calls, so
@@ -54,7 +74,7 @@ impl LowstateBudget {
 }
 
 /// How many values `value` counts as. A long string counts as several.
-fn weight(value: &Value) -> usize {
+pub fn weight(value: &Value) -> usize {
     1 + match value {
         Value::Str(text) => text.len() / size_of::<Value>(),
         Value::Bytes(bytes) => bytes.len() / size_of::<Value>(),

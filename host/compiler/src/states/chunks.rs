@@ -20,7 +20,7 @@ pub struct Chunk {
     pub place: Location,
     /// The SLS that declares the state. `place` may be in a file that this one imports.
     pub sls_file: Arc<Location>,
-    pub aliases: Arc<Value>,
+    pub aliases: Option<Arc<Value>>,
     /// The chunk's position in a `names` list, counted from 1, or 0 if it is in none.
     pub name_number: usize,
 }

@@ -214,7 +214,7 @@ impl Content<'_> {
             }
             _ => None,
         };
-        let groups = self.chunk.aliases.one_or_many().iter();
+        let groups = self.chunk.aliases.iter().flat_map(|groups| groups.one_or_many());
         groups
             .map(|group| group.one_or_many().iter().filter_map(from_variable).collect::<Value>())
             .collect()

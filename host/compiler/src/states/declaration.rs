@@ -33,8 +33,8 @@ pub struct Declaration {
     pub body: Map,
     pub place: Location,
     pub sls_file: Arc<Location>,
-    /// Which paths of its SLS held the very same list or map.
-    pub aliases: Arc<Value>,
+    /// Which of its paths held the very same list or map.
+    pub aliases: Option<Arc<Value>>,
 }
 
 /// The key and value of an argument such as `- name: x`.
@@ -94,7 +94,7 @@ impl Declaration {
         }
         body.or_insert("__sls__", &sls.name);
         body.or_insert("__env__", &sls.file.environment);
-        Ok(Declaration { body, place, sls_file: sls.file.clone(), aliases: Arc::default() })
+        Ok(Declaration { body, place, sls_file: sls.file.clone(), aliases: None })
     }
 
     pub fn sls(&self) -> &str {

@@ -1,11 +1,13 @@
 //! Applies `extend` declarations, and the reversed requisites that take their form.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use foldhash::fast::RandomState;
 use hostctl_sandbox::Problem;
-use hostctl_value::Value;
+use hostctl_value::{Map, Value};
 
+use super::budget::LowstateBudget;
 use super::declaration::{Declaration, REQUISITES, argument, is_internal};
 use super::high::{Declarations, High};
 
@@ -20,7 +22,31 @@ pub enum Lookup {
 /// Finds states by ID or, as Salt does, by the value of any argument.
 #[derive(Default)]
 pub struct Finder {
-    by_argument: OnceCell<HashMap<(String, Value), Vec<usize>>>,
+    by_argument: OnceCell<ByArgument>,
+}
+
+/// For a module and a value, how many arguments of each state have that value.
+#[derive(Default)]
+struct ByArgument(HashMap<(String, Value), BTreeMap<usize, usize>, RandomState>);
+
+impl ByArgument {
+    fn keys(state: &Declaration) -> impl Iterator<Item = (String, Value)> {
+        state.modules().flat_map(|(module, items)| {
+            let single = items.one_or_many().iter().filter_map(Value::as_map);
+            let values = single.filter(|item| item.len() == 1).flat_map(Map::values);
+            values.filter(|value| value.is_scalar()).map(|value| (module.to_owned(), value.clone()))
+        })
+    }
+
+    fn add(&mut self, index: usize, state: &Declaration) {
+        for key in ByArgument::keys(state) {
+            *self.0.entry(key).or_default().entry(index).or_default() += 1;
+        }
+    }
+
+    fn remove(&mut self, index: usize, state: &Declaration) {
+        ByArgument::keys(state).for_each(|key| _ = self.0.entry(key).or_default().remove(&index));
+    }
 }
 
 impl Finder {
@@ -37,24 +63,12 @@ impl Finder {
             return vec![index];
         }
         let by_argument = self.by_argument.get_or_init(|| {
-            let mut found = HashMap::<_, Vec<usize>>::new();
-            for (index, state) in states.values().enumerate() {
-                for (module, items) in state.modules() {
-                    let single = items
-                        .one_or_many()
-                        .iter()
-                        .filter_map(Value::as_map)
-                        .filter(|item| item.len() == 1);
-                    for value in
-                        single.flat_map(|item| item.values()).filter(|value| value.is_scalar())
-                    {
-                        found.entry((module.to_owned(), value.clone())).or_default().push(index);
-                    }
-                }
-            }
-            found
+            let mut all = ByArgument::default();
+            states.values().enumerate().for_each(|(index, state)| all.add(index, state));
+            all
         });
-        by_argument.get(&(module.into(), name.clone())).cloned().unwrap_or_default()
+        let found = by_argument.0.get(&(module.into(), name.clone())).into_iter().flatten();
+        found.flat_map(|(index, count)| std::iter::repeat_n(*index, *count)).collect()
     }
 }
 
@@ -64,36 +78,38 @@ pub fn apply(
     high: &mut High,
     extensions: Vec<(Value, Declaration)>,
     lookup: Lookup,
+    budget: &LowstateBudget,
     missing: crate::renderer::Tolerate,
 ) -> Result<(), Problem> {
     let mut finder = Finder::default();
+    let excluded: HashSet<String> = high.excluded_sls().map(String::from).collect();
     for (name, extension) in extensions {
         let Some((module, _)) = extension.modules().next() else {
             return Err(extension.fault(&name, "is extended with nothing"));
         };
-        let [index] = finder.find(&high.states, module, &name, lookup)[..] else {
-            missing(not_found(high, &name, module, &extension, lookup))?;
+        let found = finder.find(&high.states, module, &name, lookup);
+        let [index] = found[..] else {
+            let ids = high.states.keys().filter_map(Value::as_str);
+            let help = budget.suggestion(&name.to_string(), ids);
+            let problem = not_found(&name, module, &extension, lookup, found.len());
+            missing(problem.with_help(help.unwrap_or("include the SLS that declares it".into())))?;
             continue;
         };
-        if high.excluded_sls().any(|excluded| excluded == extension.sls()) {
+        if excluded.contains(extension.sls()) {
             continue;
         }
         if let Some((module, _)) = extension.modules().find(|(_, items)| items.as_list().is_none())
         {
             return Err(extension.fault(&name, format!("must give '{module}' a list")));
         }
+        let state = &mut high.states[index];
+        if let Some(by_argument) = finder.by_argument.get_mut() {
+            by_argument.remove(index, state);
+        }
         for (module, additions) in
             extension.body.into_iter().filter(|(module, _)| !is_internal(module))
         {
-            if additions
-                .one_or_many()
-                .iter()
-                .filter_map(argument)
-                .any(|(_, value)| value.is_scalar())
-            {
-                finder = Finder::default();
-            }
-            let body = &mut high.states[index].body;
+            let body = &mut state.body;
             match (body.get_key_mut(&module), additions) {
                 (Some(Value::List(items)), Value::List(additions)) => {
                     additions.into_iter().for_each(|addition| add(items, addition))
@@ -102,7 +118,11 @@ pub fn apply(
                 (None, additions) => _ = body.insert(module, additions),
             }
         }
+        if let Some(by_argument) = finder.by_argument.get_mut() {
+            by_argument.add(index, state);
+        }
     }
+    high.was_searched |= finder.by_argument.get().is_some();
     Ok(())
 }
 
@@ -137,24 +157,17 @@ fn add(items: &mut Vec<Value>, addition: Value) {
 }
 
 fn not_found(
-    high: &High,
     name: &Value,
     module: &str,
     extension: &Declaration,
     lookup: Lookup,
+    found: usize,
 ) -> Problem {
     let verb = if lookup == Lookup::Exact { "has a requisite that points at" } else { "extends" };
-    let count = if Finder::default().find(&high.states, module, name, lookup).is_empty() {
-        "no state"
-    } else {
-        "more than one state"
-    };
-    let help =
-        hostctl_data::suggestion(&name.to_string(), high.states.keys().filter_map(Value::as_str));
+    let count = if found == 0 { "no state" } else { "more than one state" };
     Problem::new(format!(
         "SLS '{}' {verb} '{module}: {name}', but {count} has that ID or name",
         extension.sls()
     ))
-    .with_help(help.unwrap_or("include the SLS that declares it".into()))
     .at([extension.place.clone()])
 }

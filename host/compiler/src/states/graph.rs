@@ -1,5 +1,6 @@
 //! Which chunks must run before which.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use foldhash::fast::RandomState;
@@ -72,7 +73,13 @@ pub struct Graph {
 
 /// Chunks by the two halves of a requisite: a module, `id` or `sls`, and then a name.
 #[derive(Default)]
-struct Index(ByName<ByName<Vec<usize>>>);
+struct Index(ByName<Names>);
+
+#[derive(Default)]
+struct Names {
+    nodes: ByName<Vec<usize>>,
+    for_globs: OnceCell<glob::Index>,
+}
 
 type ByName<T> = IndexMap<String, T, RandomState>;
 
@@ -86,7 +93,7 @@ fn place_of<'a, T: Default>(map: &'a mut ByName<T>, name: &str) -> &'a mut T {
 impl Index {
     fn add(&mut self, node: usize, chunk: &Chunk) {
         let mut add = |kind: &str, name: &Value| {
-            let nodes = place_of(place_of(&mut self.0, kind), &text_of(name));
+            let nodes = place_of(&mut place_of(&mut self.0, kind).nodes, &text_of(name));
             // Chunks are added in order.
             if nodes.last() != Some(&node) {
                 nodes.push(node);
@@ -102,16 +109,12 @@ impl Index {
     }
 
     fn find(&self, kind: &str, target: &str) -> Vec<usize> {
-        let Some(names) = self.0.get(kind) else { return vec![] };
+        let Some(Names { nodes, for_globs }) = self.0.get(kind) else { return vec![] };
         if !glob::is_pattern(target) {
-            return names.get(target).into_iter().flatten().copied().collect();
+            return nodes.get(target).into_iter().flatten().copied().collect();
         }
-        names
-            .iter()
-            .filter(|(name, _)| glob::matches(target, name))
-            .flat_map(|(_, nodes)| nodes)
-            .copied()
-            .collect()
+        let names = for_globs.get_or_init(|| glob::Index::new(nodes.keys().cloned().collect()));
+        names.find(target).into_iter().flat_map(|at| &nodes[at]).copied().collect()
     }
 }
 
@@ -132,7 +135,8 @@ impl Graph {
         let (tags, chunks): (Vec<_>, Vec<_>) =
             tagged.collect::<IndexMap<_, _, RandomState>>().into_iter().unzip();
         let mut index = Index::default();
-        index.0.insert("sls".into(), empty_sls.iter().map(|name| (name.clone(), vec![])).collect());
+        let empty = empty_sls.iter().map(|name| (name.clone(), vec![]));
+        place_of(&mut index.0, "sls").nodes.extend(empty);
         chunks.iter().enumerate().for_each(|(node, chunk)| index.add(node, chunk));
         let nodes =
             tags.into_iter().enumerate().map(|(chunk, tag)| Node::new(chunk, tag)).collect();
@@ -150,7 +154,7 @@ impl Graph {
                     .one_or_many()
                 {
                     let chunk = &graph.chunks[node];
-                    let others = targets(&graph.index, chunk, requisite, entry)
+                    let others = targets(&graph.index, chunk, requisite, entry, budget)
                         .or_else(|problem| missing(problem).map(|()| vec![]))?;
                     budget.spend(REQUISITE * others.len()).map_err(|what| chunk.fault(what))?;
                     for other in others {
@@ -182,7 +186,7 @@ impl Graph {
         disabled: &[String],
         order: impl IntoIterator<Item = usize>,
     ) -> Result<Vec<(usize, usize)>, Problem> {
-        let mut pairs = Vec::new();
+        let (mut pairs, budget) = (Vec::new(), LowstateBudget::new(usize::MAX, None));
         let keys = ["listen", "listen_in"]
             .into_iter()
             .filter(|key| disabled.iter().all(|name| name != key));
@@ -191,7 +195,7 @@ impl Graph {
         {
             for key in keys.clone() {
                 for entry in chunk.data.get(key).map_or(&[][..], Value::one_or_many) {
-                    let others = targets(&self.index, chunk, key, entry)?.into_iter();
+                    let others = targets(&self.index, chunk, key, entry, &budget)?.into_iter();
                     pairs.extend(
                         others.map(
                             |other| {
@@ -255,6 +259,7 @@ fn targets(
     chunk: &Chunk,
     requisite: &str,
     entry: &Value,
+    budget: &LowstateBudget,
 ) -> Result<Vec<usize>, Problem> {
     let (kind, target) = argument(entry).unwrap_or(("id", entry));
     let kind = kind.split('.').next().unwrap_or(kind);
@@ -270,12 +275,13 @@ fn targets(
     };
     let found = index.find(kind, target);
     let may_be_empty =
-        kind == "sls" && (glob::is_pattern(target) || index.0[kind].contains_key(target));
+        kind == "sls" && (glob::is_pattern(target) || index.0[kind].nodes.contains_key(target));
     if found.is_empty() && !may_be_empty {
         let other_module = (kind != "sls" && !index.find("id", target).is_empty())
             .then(|| format!("'{target}' is not a '{kind}' state"));
         let help = other_module.or_else(|| {
-            hostctl_data::suggestion(target, index.0.get(kind).into_iter().flat_map(IndexMap::keys))
+            budget
+                .suggestion(target, index.0.get(kind).into_iter().flat_map(|all| all.nodes.keys()))
         });
         return Err(chunk
             .fault(format!("has '{requisite}: {kind}: {target}', but there is no such state"))

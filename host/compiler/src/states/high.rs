@@ -1,6 +1,7 @@
 //! Renders SLS files, and those that they include, into one highstate.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use hostctl_data::glob;
@@ -26,6 +27,8 @@ pub struct High {
     pub exclusions: Option<Vec<Value>>,
     /// The SLS that gave no states. A requisite on one is met.
     pub empty_sls: HashSet<String>,
+    /// Whether an extension has looked for its state among the values of arguments.
+    pub was_searched: bool,
 }
 
 impl High {
@@ -57,12 +60,16 @@ impl High {
     }
 
     pub fn apply_exclusions(&mut self) {
-        let patterns: Vec<String> = self.excluded_sls().map(String::from).collect();
+        if self.exclusions.as_ref().is_none_or(Vec::is_empty) {
+            return;
+        }
+        let names: HashSet<_> = self.states.values().map(Declaration::sls).collect();
+        let names = glob::Index::new(names.into_iter().map(String::from).collect());
+        let excluded = self.excluded_sls().flat_map(|pattern| names.find(pattern));
+        let excluded: HashSet<&str> = excluded.map(|at| &*names.names()[at]).collect();
         let ids: HashSet<&Value> =
             self.exclusions.iter().flatten().filter_map(|exclusion| exclusion.get("id")).collect();
-        self.states.retain(|id, state| {
-            !ids.contains(id) && !patterns.iter().any(|pattern| glob::matches(pattern, state.sls()))
-        });
+        self.states.retain(|id, state| !ids.contains(id) && !excluded.contains(state.sls()));
     }
 }
 
@@ -85,8 +92,25 @@ impl From<High> for Value {
 
 /// Renders the matched SLS, and all that they include, into one highstate.
 pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Problem> {
-    let mut builder =
-        Builder { renderer, matches, rendered: HashSet::default(), next_order: FIRST_ORDER };
+    build(renderer, matches, &mut |sls| renderer.render_sls(sls, Map::new()))
+}
+
+/// Gives the result of an SLS.
+pub(super) type RenderSls<'a> = &'a mut dyn FnMut(&Sls) -> Result<RenderedSls, Problem>;
+
+/// As [`render`], with the results that `render_sls` gives.
+pub(super) fn build<'a>(
+    renderer: &'a StateRenderer<'a>,
+    matches: &'a Matches,
+    render_sls: RenderSls<'a>,
+) -> Result<High, Problem> {
+    let mut builder = Builder {
+        renderer,
+        matches,
+        render_sls,
+        rendered: HashSet::default(),
+        next_order: FIRST_ORDER,
+    };
     let mut high = High::default();
     for (environment, patterns) in matches {
         for (pattern, place) in patterns {
@@ -108,6 +132,7 @@ pub fn render(renderer: &StateRenderer, matches: &Matches) -> Result<High, Probl
 struct Builder<'a> {
     renderer: &'a StateRenderer<'a>,
     matches: &'a Matches,
+    render_sls: RenderSls<'a>,
     rendered: HashSet<(String, String), RandomState>,
     next_order: i64,
 }
@@ -121,7 +146,7 @@ impl Builder<'_> {
             return Ok(High::default());
         }
         let sls = Sls::require(self.renderer.view(), environment, name)?;
-        let mut rendered = self.renderer.render_sls(&sls, Map::new())?;
+        let mut rendered = (self.render_sls)(&sls)?;
         let includes = take_list(&mut rendered, "include", &sls)?;
         let place = rendered.place_of("include");
         let placed = |problem: Problem| problem.at([place.clone()]);
@@ -230,12 +255,28 @@ fn declarations(mut rendered: RenderedSls, sls: &Sls) -> Result<High, Problem> {
             .at([place]));
         }
     }
+    let mut aliases = aliases_by_id(&rendered.aliases);
     for (id, written) in std::mem::take(&mut rendered.data) {
         let declaration = Declaration::new(&id, written, sls, rendered.place_of(&text_of(&id)))?;
         if !is_internal(&id) {
-            high.states
-                .insert(id, Declaration { aliases: rendered.aliases.clone(), ..declaration });
+            let aliases = aliases.remove(&id).map(|groups| Arc::new(groups.into()));
+            high.states.insert(id, Declaration { aliases, ..declaration });
         }
     }
     Ok(high)
+}
+
+/// Splits each group of paths by the ID that they start with.
+fn aliases_by_id(groups: &Value) -> HashMap<&Value, Vec<Value>> {
+    let mut all = HashMap::<_, Vec<_>>::new();
+    for group in groups.one_or_many() {
+        let mut parts = HashMap::<_, Vec<_>>::new();
+        for path in group.one_or_many() {
+            parts.entry(path.one_or_many().first()).or_default().push(path.clone());
+        }
+        for (id, paths) in parts.into_iter().filter_map(|(id, paths)| Some((id?, paths))) {
+            all.entry(id).or_default().push(Value::List(paths));
+        }
+    }
+    all
 }

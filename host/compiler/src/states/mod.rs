@@ -4,11 +4,14 @@ mod budget;
 mod chunks;
 mod content;
 mod declaration;
+mod edits;
 mod extend;
 pub mod files;
 mod graph;
 pub mod high;
+mod kept;
 mod listing;
+mod lowering;
 mod order;
 mod reverse;
 mod top;
@@ -20,9 +23,11 @@ pub use chunks::Chunk;
 pub use content::{Content, locate};
 pub use graph::{Graph, requisite_name};
 use hostctl_lowstate::{Lowstate, Stage};
-use hostctl_sandbox::{Location, Problem, ProblemKind};
+use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
+pub(crate) use kept::KeptLowstates;
 pub(crate) use listing::of_folder as listing;
+pub use lowering::Lowered;
 pub use order::sort;
 
 use crate::renderer::StateRenderer;
@@ -86,14 +91,7 @@ pub fn lowstate(
     names: &[String],
     tops: Matches,
 ) -> Result<Vec<Chunk>, Problem> {
-    let (Graph { chunks, nodes, .. }, order) = sort(lower(renderer, names, tops)?.graph)?;
-    // The target of a `prereq` is listed for its preview too, which comes first.
-    let mut chunks: Vec<_> = chunks.into_iter().map(Some).collect();
-    let listed = |node: usize| match chunks.get_mut(node) {
-        Some(own) => own.take(),
-        None => chunks[nodes[node].chunk].clone(),
-    };
-    Ok(order.into_iter().filter_map(listed).collect())
+    kept::lowstate(renderer, &selected(renderer, names, tops)?)
 }
 
 /// The chunks, and what the executor needs of them. `excluded` adds to the SLS' own `exclude`.
@@ -112,13 +110,6 @@ pub fn for_run(
     Ok((graph.chunks, Lowstate { chunks, steps, listeners, ..Lowstate::default() }))
 }
 
-/// A lowstate that is not sorted yet.
-pub struct Lowered {
-    pub graph: Graph,
-    /// What each `extend` names, and where.
-    pub extensions: Vec<(String, Location)>,
-}
-
 /// Renders the highstate, and turns it into a graph of chunks.
 pub fn lower(
     renderer: &StateRenderer,
@@ -133,30 +124,7 @@ fn lower_without(
     matches: &Matches,
     excluded: &[Value],
 ) -> Result<Lowered, Problem> {
-    let missing =
-        &|problem: Problem| renderer.tolerate(problem.of_kind(ProblemKind::MissingRequisite));
-    let disabled = renderer.config().list("disabled_requisites");
-    let mut high = high::render(renderer, matches)?;
-    let extensions = std::mem::take(&mut high.extensions);
-    let places = extensions
-        .iter()
-        .map(|(id, extension)| (id.to_string(), extension.place.clone()))
-        .collect();
-    extend::apply(&mut high, extensions, extend::Lookup::IdSuffices, missing)?;
-    verify::all(&high)?;
-    let budget = budget::LowstateBudget::new(
-        renderer.config().limits.lowstate_values,
-        renderer.compile.supervisor.clone(),
-    );
-    let reversed = reverse::as_extensions(&high, &disabled, &budget)?;
-    extend::apply(&mut high, reversed, extend::Lookup::Exact, missing)?;
-    high.exclusions.get_or_insert_default().extend_from_slice(excluded);
-    high.apply_exclusions();
-    let disabled_functions = renderer.minion.grains.get("state_runs_disabled");
-    let disabled_functions = disabled_functions.map_or(&[][..], Value::one_or_many);
-    let chunks = chunks::split(&high, disabled_functions, &budget, watch::reacts(renderer))?;
-    let graph = Graph::build(chunks, &high.empty_sls, &disabled, &budget, missing)?;
-    Ok(Lowered { graph, extensions: places })
+    lowering::lower(renderer, high::render(renderer, matches)?, excluded, watch::reacts(renderer))
 }
 
 /// Each SLS's text before it is parsed, by name, with the environment first unless that is `base`.

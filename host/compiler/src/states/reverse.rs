@@ -1,5 +1,8 @@
 //! Turns `require_in` and its kin, and `use`, into extensions of the states that they change.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
 use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
 use indexmap::IndexMap;
@@ -10,7 +13,7 @@ use super::extend::{Finder, Lookup};
 use super::high::High;
 use super::verify;
 
-const REVERSED: [&str; 7] =
+pub const REVERSED: [&str; 7] =
     ["onchanges_in", "onfail_in", "prereq_in", "require_in", "use", "use_in", "watch_in"];
 
 /// The arguments that `use` does not copy, besides those in [`REVERSED`].
@@ -31,8 +34,8 @@ pub fn as_extensions(
     disabled: &[String],
     budget: &LowstateBudget,
 ) -> Result<Vec<(Value, Declaration)>, Problem> {
-    let mut reverser =
-        Reverser { high, budget, finder: Finder::default(), extensions: IndexMap::new() };
+    let (finder, by_sls, by_name, extensions) = Default::default();
+    let mut reverser = Reverser { high, budget, finder, by_sls, by_name, extensions };
     for (id, state) in &high.states {
         for (module, items) in state.modules() {
             for (key, entries) in items.one_or_many().iter().filter_map(argument) {
@@ -49,6 +52,10 @@ struct Reverser<'a> {
     high: &'a High,
     budget: &'a LowstateBudget,
     finder: Finder,
+    /// The module and ID of each call, by its SLS.
+    by_sls: OnceCell<HashMap<&'a str, Vec<(&'a str, &'a Value)>>>,
+    /// The module and ID of the first call that has a `name`.
+    by_name: OnceCell<HashMap<&'a Value, (&'a str, &'a Value)>>,
     extensions: IndexMap<Value, Declaration>,
 }
 
@@ -78,13 +85,7 @@ impl<'a> Reverser<'a> {
         for entry in entries.as_list().unwrap_or_default() {
             match argument(entry).or_else(|| self.resolve_bare(entry)) {
                 None => continue,
-                Some(("sls", name)) => {
-                    targets = self
-                        .calls()
-                        .filter(|other| name.as_str() == Some(other.state.sls()))
-                        .map(|other| (other.module, other.id))
-                        .collect()
-                }
+                Some(("sls", name)) => targets = self.calls_of_sls(name),
                 Some((module, name)) => targets.push((checked(module)?, name)),
             }
             spend(REQUISITE * targets.len())?;
@@ -111,16 +112,34 @@ impl<'a> Reverser<'a> {
         })
     }
 
+    fn calls_of_sls(&self, name: &Value) -> Vec<(&'a str, &'a Value)> {
+        let by_sls = self.by_sls.get_or_init(|| {
+            let mut all = HashMap::<_, Vec<_>>::new();
+            for call in self.calls() {
+                all.entry(call.state.sls()).or_default().push((call.module, call.id));
+            }
+            all
+        });
+        name.as_str().and_then(|name| by_sls.get(name)).cloned().unwrap_or_default()
+    }
+
     /// The module and ID for an entry with no module, which is an ID or else a `name`. Salt ignores
     /// one that is neither.
     fn resolve_bare(&self, entry: &Value) -> Option<(&'a str, &'a Value)> {
         if let Some((id, state)) = self.high.states.get_key_value(entry) {
             return Some((state.modules().next()?.0, id));
         }
-        let named = self.calls().find(|call| {
-            call.state.items(call.module).iter().any(|item| item.get("name") == Some(entry))
-        })?;
-        Some((named.module, named.id))
+        let by_name = self.by_name.get_or_init(|| {
+            let mut all = HashMap::new();
+            for call in self.calls() {
+                for name in call.state.items(call.module).iter().filter_map(|item| item.get("name"))
+                {
+                    all.entry(name).or_insert((call.module, call.id));
+                }
+            }
+            all
+        });
+        by_name.get(entry).copied()
     }
 
     fn additions(&mut self, id: &Value, module: &str, author: &Declaration) -> &mut Vec<Value> {
@@ -128,7 +147,7 @@ impl<'a> Reverser<'a> {
             body: Map::new(),
             place: author.place.clone(),
             sls_file: author.sls_file.clone(),
-            aliases: Default::default(),
+            aliases: None,
         };
         match self
             .extensions

@@ -5,14 +5,15 @@ use hostctl_sandbox::Problem;
 use hostctl_value::Value;
 use indexmap::IndexMap;
 
-use crate::renderer::StateRenderer;
+use crate::merged_top::MergedTop;
+use crate::renderer::{RenderedSls, StateRenderer};
 use crate::top::{self, Matches, Target, Top};
 
 /// The SLS that the state top files give the minion, joined with `external` from `master_tops`.
 pub fn matches(renderer: &StateRenderer, external: Matches) -> Result<Matches, Problem> {
     let config = renderer.config();
-    let tops = read_all(renderer)?;
-    if tops.values().all(Vec::is_empty) && config.master_tops.is_empty() && external.is_empty() {
+    let files = read_all(renderer)?;
+    if files.values().all(Vec::is_empty) && config.master_tops.is_empty() && external.is_empty() {
         let path = config.name("state_top").unwrap_or("top.sls");
         let roots: Vec<_> = config
             .file_roots
@@ -26,12 +27,25 @@ pub fn matches(renderer: &StateRenderer, external: Matches) -> Result<Matches, P
             "name the SLS to render, or say where the tree is with -c or --file-root".to_owned(),
         ));
     }
-    let mut merged = merge(&tops, config.top_merging, config.name("default_top").unwrap_or("base"));
-    merged
-        .retain(|environment, _| config.name("saltenv").is_none_or(|chosen| chosen == environment));
+    let all = files.values().flatten().cloned().collect();
+    let merged = renderer.compile.site.tops.of(all, || {
+        let mut tops = IndexMap::new();
+        for (environment, files) in &files {
+            tops.insert(
+                environment.clone(),
+                files.iter().map(top::sections).collect::<Result<_, _>>()?,
+            );
+        }
+        let mut merged =
+            merge(&tops, config.top_merging, config.name("default_top").unwrap_or("base"));
+        merged.retain(|environment, _| {
+            config.name("saltenv").is_none_or(|chosen| chosen == environment)
+        });
+        Ok(MergedTop::new(merged, Default::default()))
+    })?;
     let mut matches = Matches::new();
-    for (environment, targets) in &merged {
-        for (expression, target) in targets {
+    for (environment, section) in &merged.sections {
+        for (expression, target) in section.candidates(renderer) {
             add_if_selected(renderer, environment, expression, target, &mut matches)?;
         }
     }
@@ -46,7 +60,7 @@ pub fn matches(renderer: &StateRenderer, external: Matches) -> Result<Matches, P
     Ok(matches)
 }
 
-fn read_all(renderer: &StateRenderer) -> Result<IndexMap<String, Vec<Top>>, Problem> {
+fn read_all(renderer: &StateRenderer) -> Result<IndexMap<String, Vec<RenderedSls>>, Problem> {
     let config = renderer.config();
     let chooser = if config.name("saltenv").is_some() { "saltenv" } else { "state_top_saltenv" };
     let mut environments = top::environments(renderer, chooser)?;

@@ -20,6 +20,11 @@ pub fn words(target: &Value) -> Vec<String> {
     }
 }
 
+/// Whether a word is sure to be a glob for the id.
+pub fn is_glob(word: &str) -> bool {
+    !OPERATORS.contains(&word) && !word.contains('@')
+}
+
 pub fn matches(matcher: &Matcher, words: Vec<String>) -> Result<bool, MatchError> {
     let mut expanded = Vec::new();
     expand(matcher, words, &mut Vec::new(), &mut expanded)?;

@@ -148,6 +148,20 @@ impl<'a> Matcher<'a> {
     }
 }
 
+/// The ids that a target lists, if it selects just the minions that have one of them.
+pub fn listed_ids<'a>(kind: &str, target: &'a str) -> Option<Vec<&'a str>> {
+    let is_one_word = !target.is_empty() && !target.contains(char::is_whitespace);
+    match (kind, target.strip_prefix("L@")) {
+        ("list", _) => Some(target.split(',').collect()),
+        ("glob", _) if !glob::is_pattern(target) => Some(vec![target]),
+        ("compound", Some(ids)) if is_one_word && !ids.is_empty() => listed_ids("list", ids),
+        ("compound", None) if is_one_word && compound::is_glob(target) => {
+            listed_ids("glob", target)
+        }
+        _ => None,
+    }
+}
+
 fn starts_with_pattern(pattern: &str, text: &str) -> Result<bool, hostctl_data::regex::RegexError> {
     Ok(Regex::new(pattern, Flags::default())?.match_start(text)?.is_some())
 }

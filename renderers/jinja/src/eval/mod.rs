@@ -1,6 +1,7 @@
 //! Runs a template.
 
 mod expression;
+mod growth;
 mod inheritance;
 mod loader;
 mod loops;

@@ -56,6 +56,9 @@ impl Vm {
             S::Break => return Ok(Flow::Break),
             S::Continue => return Ok(Flow::Continue),
             S::Do(expression) => _ = self.evaluate(expression, frame)?,
+            S::Set { target: target @ Target::Attribute { .. }, value } => {
+                self.assign(target, self.evaluate_deferred(value, frame)?, frame)?
+            }
             S::Set { target, value } => self.assign(target, self.evaluate(value, frame)?, frame)?,
             S::SetBlock { target, filters, body } => {
                 return self

@@ -4,7 +4,7 @@ use super::{any, keep};
 use crate::builtin::{Args, Registry};
 use crate::error::{Result, error, fail};
 use crate::eval::Vm;
-use crate::object::{self, Dict, Key, Obj, View};
+use crate::object::{self, Dict, Key, Members, Obj, View};
 use crate::predicates::is_iterable;
 use crate::python::arithmetic::Operator;
 use crate::python::{sequence, set_methods};
@@ -53,14 +53,16 @@ pub const FILTERS: Registry = &[
         combine(args, set_methods::union, |a, b| Operator::Add.apply(a, b)?.items())
     }),
     ("intersect", |_, args| {
-        combine(args, set_methods::intersection, |a, b| keep(a.items()?, |item| b.contains(item)))
+        combine(args, set_methods::intersection, |a, b| keep(a.items()?, Members::test(b)?))
     }),
     ("difference", |_, args| combine(args, set_methods::difference, only_in_first)),
     ("symmetric_difference", |_, args| {
         combine(args, set_methods::symmetric_difference, |a, b| {
-            keep(Operator::Add.apply(a, b)?.items()?, |item| {
-                Ok(a.contains(item)? != b.contains(item)?)
-            })
+            let (in_first, in_second) = (Members::test(a)?, Members::test(b)?);
+            keep(
+                Operator::Add.apply(a, b)?.items()?,
+                |item| Ok(in_first(item)? != in_second(item)?),
+            )
         })
     }),
     ("compare_lists", |_, args| {
@@ -111,13 +113,19 @@ fn unique(items: &Obj) -> Result<Obj> {
     if items.is_hashable() {
         return Obj::set(items.items()?);
     }
-    let (hashed, others) = (Dict::new(false), Obj::from(Vec::<Obj>::new()));
-    let is_new = |item: &Obj| match Key::new(item.clone()) {
-        Ok(key) => Ok(hashed.entries_mut().insert(key, Obj::None).is_none()),
-        Err(_) if others.contains(item)? => Ok(false),
-        Err(_) => others.list().map(|others| others.borrow_mut().push(item.clone())).map(|()| true),
-    };
-    keep(items.items()?, is_new).map(Obj::from)
+    let (hashed, mut others, mut kept) = (Dict::new(false), Members::default(), Vec::new());
+    for item in items.items()? {
+        let is_new = match item.is_hashable().then(|| Key::new(item.clone()).ok()).flatten() {
+            Some(key) => hashed.entries_mut().insert(key, Obj::None).is_none(),
+            None if others.contains(&item)? => false,
+            None => {
+                others.add(item.clone());
+                true
+            }
+        };
+        kept.extend(is_new.then_some(item));
+    }
+    Ok(kept.into())
 }
 
 fn combine(
@@ -134,7 +142,8 @@ fn combine(
 }
 
 pub fn only_in_first(first: &Obj, second: &Obj) -> Result<Vec<Obj>> {
-    keep(first.items()?, |item| Ok(!second.contains(item)?))
+    let in_second = Members::test(second)?;
+    keep(first.items()?, |item| Ok(!in_second(item)?))
 }
 
 fn is_collection(value: &Obj) -> Result<bool> {

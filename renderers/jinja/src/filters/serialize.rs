@@ -50,8 +50,11 @@ pub const FILTERS: Registry = &[
         })
     }),
     ("load_yaml", |vm, args| {
+        // Many renders import the same file, whereas other text is seldom loaded twice.
+        let is_import = args.positional.first().and_then(Obj::downcast::<Module>).is_some();
         load(args, |text| {
-            let data = read_yaml(vm, text)?;
+            let parsed = is_import.then(|| vm.host.parsed_yaml(text)).flatten();
+            let data = parsed.map_or_else(|| read_yaml(vm, text), Ok)?;
             if text.contains("binary") { with_bytes_as_text(data) } else { Ok(data) }
         })
     }),

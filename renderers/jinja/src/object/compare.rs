@@ -50,7 +50,7 @@ impl Hash for Key {
     }
 }
 
-fn hash<H: Hasher>(value: &Obj, state: &mut H) {
+pub(super) fn hash<H: Hasher>(value: &Obj, state: &mut H) {
     match value {
         Obj::Str(text) | Obj::Markup(text) => (**text).hash(state),
         Obj::Bytes(bytes) => bytes.hash(state),
@@ -148,7 +148,7 @@ impl Obj {
             }
             (Obj::Bytes(_), Obj::Str(_)) => Err(error!("a string cannot be looked for in bytes")),
             (Obj::Dict(dict) | Obj::Set(dict) | Obj::View(View::Keys, dict), _) => {
-                Ok(dict.get(wanted)?.is_some())
+                dict.contains(wanted)
             }
             (Obj::View(View::Items, dict), Obj::Tuple(pair)) if pair.items.len() == 2 => {
                 dict.get(&pair.items[0])?.map_or(Ok(false), |value| value.equals(&pair.items[1]))

@@ -4,13 +4,18 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use foldhash::fast::FixedState;
 use hostctl_data::traverse::Tree;
 use hostctl_sdk::Value;
 use hostctl_sdk::value::BigInt;
 use num_traits::ToPrimitive;
 
+use super::deferred::Deferred;
 use super::{Dict, Key, Obj};
 use crate::error::{Result, fail};
+
+/// The copies that one deep copy has made so far, by the identity of their originals.
+pub(super) type Copies = HashMap<usize, Obj, FixedState>;
 
 macro_rules! wrap {
     ($($source:ty => $variant:ident),*) => {$(
@@ -137,10 +142,10 @@ impl Obj {
 
     /// What the original shares between two places, the copy shares too.
     pub fn deep_copy(&self) -> Obj {
-        self.copy_with(&mut HashMap::new())
+        self.copy_with(&mut Copies::default())
     }
 
-    fn copy_with(&self, copies: &mut HashMap<usize, Obj>) -> Obj {
+    pub(super) fn copy_with(&self, copies: &mut Copies) -> Obj {
         let Some(identity) = self.identity() else { return self.clone() };
         if let Some(copy) = copies.get(&identity) {
             return copy.clone();
@@ -155,14 +160,19 @@ impl Obj {
             Obj::Dict(dict) => {
                 let copy = dict.copy();
                 copies.insert(identity, copy.clone().into());
-                copy.entries_mut().values_mut().for_each(|value| *value = value.copy_with(copies));
+                copy.deepen(copies);
                 copy.into()
             }
             Obj::Tuple(tuple) => Obj::tuple(
                 tuple.items.iter().map(|item| item.copy_with(copies)).collect::<Vec<_>>(),
             ),
             Obj::Set(members) => Obj::Set(members.copy()),
-            _ => self.clone(),
+            _ => {
+                let Some(deferred) = self.downcast::<Deferred>() else { return self.clone() };
+                let copy = deferred.deep_copy(copies);
+                copies.insert(identity, copy.clone());
+                copy
+            }
         }
     }
 }

@@ -51,6 +51,7 @@ impl Cursor {
             Obj::View(_, dict) if dict.len() != self.size => {
                 fail!("the dict changed size during the loop over it")
             }
+            Obj::View(View::Keys, dict) => dict.key_at(index),
             Obj::View(view, dict) => {
                 dict.entries().get_index(index).map(|(key, value)| view.of(key, value))
             }

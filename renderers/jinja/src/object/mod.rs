@@ -1,21 +1,27 @@
 //! The values that templates work with. They behave as Python's do: lists and dicts are shared and
 //! mutable, and integers have no bound.
 
+mod characters;
 mod compare;
 mod convert;
 mod cursor;
+mod deferred;
 mod dict;
 mod display;
+mod members;
+mod remote;
 mod undefined;
 
 use std::any::Any;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+pub use characters::Characters;
 pub use compare::{Key, sort};
 pub use cursor::{Cursor, Range};
 pub use dict::{Dict, View};
 use hostctl_sdk::value::BigInt;
+pub use members::Members;
 pub use undefined::{Reason, Undefined};
 
 use crate::builtin::Args;
@@ -179,6 +185,7 @@ impl Obj {
             Obj::Int(number) => *number != 0,
             Obj::Float(number) => *number != 0.0,
             Obj::Str(text) | Obj::Markup(text) => !text.is_empty(),
+            Obj::Dict(dict) => !dict.is_empty(),
             Obj::BigInt(_) | Obj::Generator(_) | Obj::Custom(_) => true,
             _ => self.len()? > 0,
         })
@@ -187,7 +194,7 @@ impl Obj {
     pub fn len(&self) -> Result<usize> {
         Ok(match self {
             Obj::Undefined(undefined) => undefined.tolerate().map(|()| 0)?,
-            Obj::Str(text) | Obj::Markup(text) => text.chars().count(),
+            Obj::Str(text) | Obj::Markup(text) => Characters::count(text),
             Obj::Bytes(bytes) => bytes.len(),
             Obj::List(items) => items.borrow().len(),
             Obj::Tuple(tuple) => tuple.items.len(),

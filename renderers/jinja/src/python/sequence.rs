@@ -6,7 +6,7 @@ use num_traits::Signed;
 
 use crate::builtin::Registry;
 use crate::error::{Result, error, fail};
-use crate::object::{Obj, Range};
+use crate::object::{Characters, Obj, Range};
 
 pub const METHODS: Registry = &[
     ("count", |_, args| {
@@ -41,7 +41,7 @@ pub fn index(owner: &Obj, index: i64) -> Option<Obj> {
         Obj::List(items) => Some(items.borrow()[at].clone()),
         Obj::Tuple(tuple) => Some(tuple.items[at].clone()),
         Obj::Str(text) | Obj::Markup(text) => {
-            Some(owner.same_kind(text.chars().nth(at)?.to_string()))
+            Some(owner.same_kind(Characters::of(text).at(at).to_string()))
         }
         Obj::Bytes(bytes) => Some(Obj::Int(bytes[at].into())),
         Obj::Range(range) => range.get(at).map(Obj::Int),
@@ -78,7 +78,10 @@ pub fn slice(owner: &Obj, bounds: [Obj; 3]) -> Result<Obj> {
         Obj::Tuple(tuple) => Obj::tuple(pick(&tuple.items, &bounds)?),
         Obj::Bytes(bytes) => Obj::Bytes(pick(bytes, &bounds)?.into()),
         Obj::Str(text) | Obj::Markup(text) => {
-            owner.same_kind(String::from_iter(pick(&text.chars().collect::<Vec<_>>(), &bounds)?))
+            let characters = Characters::of(text);
+            let range = selection(characters.len(), &bounds)?;
+            let picked = (0..).map_while(|count| range.get(count));
+            owner.same_kind(String::from_iter(picked.map(|at| characters.at(at as usize))))
         }
         Obj::Range(range) => {
             let part = selection(range.len(), &bounds)?;

@@ -53,16 +53,7 @@ fn or_empty(value: Obj, convert_none: bool) -> Obj {
 
 /// Changes `target`, at every depth where both have a dict.
 pub fn update(target: &Dict, source: &Dict, join_lists: bool) -> Result<()> {
-    for (key, new) in source.pairs() {
-        match (target.get(&key)?, &new) {
-            (Some(Obj::Dict(old)), Obj::Dict(new)) => update(&old, new, join_lists)?,
-            (Some(old @ Obj::List(_)), Obj::List(_)) if join_lists => {
-                target.insert(key, joined(&old, &new)?)?
-            }
-            _ => target.insert(key, new)?,
-        }
-    }
-    Ok(())
+    target.update(source, join_lists.then_some(joined))
 }
 
 /// A copy of `old`, followed by the items that only `new` has.
