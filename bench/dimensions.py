@@ -123,7 +123,9 @@ def pillar_files_that_add_to_one_list(count: int) -> Files:
 
 @dimension(100, "apply a --test --out json")
 def users_with_a_template_each(count: int) -> Files:
-    state = "SITE/{{ user }}: {file.managed: [source: 'salt://key', template: jinja, who: {{ user }}]}"
+    state = (
+        "SITE/{{ user }}: {file.managed: [source: 'salt://key', template: jinja, who: {{ user }}]}"
+    )
     return pillar("users:\n" + each(count, "  uN: {uid: N, groups: [dev, ops], key: kN}")) | {
         "states/a.sls": f"{{% for user in pillar.users %}}\n{state}\n{{% endfor %}}",
         "states/key": "{{ salt['pillar.get']('users', {'root': 0}, merge=True)[who].key }}",

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from generate import write_site
 from measure import environment, run, use_one_core
@@ -64,24 +65,31 @@ def main() -> None:
             write_site(site, 15, 3)
         render = [options.hostctl, "render", "-c", str(site), "--inventory", str(inventory)]
         low = [*render, "--stage", "low", "--out", "jsonl"]
-        costs = {}
-        for count, flags in [(500, ["--no-reuse"])] + [(count, []) for count in options.minions]:
-            write_inventory(inventory, count, like)
-            costs[f"{count} minions {' '.join(flags)}"] = (count, *cost(low + flags, home))
-        write_inventory(inventory, options.sample, like)
+        write_inventory(home / "sample.json", options.sample, like)
         script = str(Path(__file__).with_name("salt_warm.py"))
-        salts = run([sys.executable, script, str(site), str(inventory), "1000"], home).output
-        assert isinstance(salts, dict)
+        salt = [sys.executable, script, str(site), str(home / "sample.json"), "1000"]
+
+        def time_salt() -> dict[str, Any]:
+            output = run(salt, home).output
+            assert isinstance(output, dict)
+            return output
+
+        salts = time_salt()
+        write_inventory(inventory, options.sample, like)
         for part, flags in [("pillar", ["--root", "pillar"]), ("low", ["--stage", "low"])]:
             wanted = {name: result[part] for name, result in salts["results"].items()}
             if run([*render, *flags, "--out", "json"], home).output != wanted:
                 sys.exit(f"the answers differ in {part}")
-    salt_ms = statistics.median(salts["cpu_ms"])
-    print(f"Salt: {salt_ms:.0f} ms for each minion; {options.sample} are equal in both")
-    for name, (count, cpu_ms, wall, peak) in costs.items():
-        each = cpu_ms / count
-        print(f"{name}: {each:.2f} ms each, {salt_ms / each:.0f} times less;", end=" ")
-        print(f"{wall:.1f} s in all, peak {peak:.0f} MiB")
+        print(f"{options.sample} minions are equal in both")
+        for count, flags in [(500, ["--no-reuse"])] + [(count, []) for count in options.minions]:
+            write_inventory(inventory, count, like)
+            cpu_ms, wall, peak = cost(low + flags, home)
+            # Salt runs before and after, so that both meet the same load on a shared machine.
+            before, salts = salts, time_salt()
+            salt_ms, each = statistics.median(before["cpu_ms"] + salts["cpu_ms"]), cpu_ms / count
+            print(f"{count} minions {' '.join(flags)}: {each:.2f} ms each,", end=" ")
+            print(f"Salt {salt_ms:.0f} ms, {salt_ms / each:.0f} times less;", end=" ")
+            print(f"{wall:.1f} s in all, peak {peak:.0f} MiB", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times a quiet run with a template for each user, which reads that user's pillar, beside salt-call."""
+"""Times a quiet run with a template for each user in the pillar, beside salt-call."""
 
 import argparse
 import tempfile

@@ -35,7 +35,7 @@ MAP = """\
 
 
 def write_files(site: Path, files: dict[str, str]) -> list[str]:
-    """Writes a site with the SLS `many` and `service`. Gives the arguments that both programs take."""
+    """Writes a site with the SLS `many` and `service`. Gives both programs' arguments."""
     common = {
         "minion": f"id: web1\nfile_client: local\nroot_dir: {site}/root\n"
         f"file_roots: {{base: [{site}/states]}}\npillar_roots: {{base: [{site}/pillar]}}\n",

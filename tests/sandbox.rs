@@ -190,6 +190,46 @@ fn a_guest_that_misbehaves_fails_only_its_own_render() {
 }
 
 #[test]
+fn a_template_reads_only_the_pillar_that_it_touches() {
+    let template = "{% set app = salt['pillar.get']('app', {'port': 1, 'users': {}}, merge=true) %}\
+        {% do salt['defaults.merge'](app, pillar.more) %}\
+        {% set app = salt['grains.filter_by']({'default': {}}, merge=app) %}\
+        a: [{{ app.port }}, {{ app.users.u7.key }}, {{ 'node' in app }}, {{ app.users | length }}]";
+    let bench = Bench::new(&[("states/a.sls", template)], Map::new());
+    let users: Map =
+        (0..100).map(|id| (format!("u{id}"), map! { "id" => id, "key" => id })).collect();
+    let app = map! { "port" => 80, "node" => "web1", "users" => users };
+    let pillar = map! { "app" => app, "more" => map! { "unread" => 1 } };
+    bench.on_threads(1, |_| {
+        let minion = Minion { pillar: pillar.clone().into(), ..Minion::default() };
+        let render = Render::new(
+            &bench.sandbox,
+            &bench.roots.states,
+            minion,
+            Box::new(Clock),
+            Default::default(),
+        );
+        let file = Location::file("base", "a.sls");
+        let outcome = render.file(&file, "jinja|yaml", &Map::new(), Extent::Data).unwrap();
+        assert_eq!(Value::from(outcome.output).to_string(), "{'a': [80, 7, True, 100]}");
+        let shown = outcome.reads.reads.iter().filter_map(|read| {
+            let kind = if let Read::Outline { .. } = **read { "keys" } else { "value" };
+            Some(format!("{kind} {}", read.pillar_path()?.join(":")))
+        });
+        assert_eq!(
+            shown.collect::<Vec<_>>(),
+            [
+                "keys app",
+                "keys more",
+                "value app:port",
+                "keys app:users:u7",
+                "value app:users:u7:key"
+            ]
+        );
+    });
+}
+
+#[test]
 fn the_read_set_holds_what_was_asked_for_even_if_missing() {
     let template = "{% include 'gone' ignore missing %}a: {{ grains.os }}{{ pillar.get('absent', \
         '') }}{{ salt['cp.list_master'](prefix='x') }}";

@@ -137,3 +137,23 @@ fn lazy_reads_give_what_the_whole_pillar_gives_and_reuse_changes_nothing() {
         }
     }
 }
+
+#[test]
+fn imported_yaml_is_the_same_whether_the_host_or_the_template_parses_it() {
+    let texts = [
+        "a: &x [1, !!binary aGk=]\nb: *x\n3: a - b",
+        "[]",
+        "0",
+        "# nothing",
+        "a: 1\na: 2",
+        "a: {{ grains.id }}",
+    ];
+    for text in texts {
+        let import = "{% import_yaml 'data' as data %}{{ data }} {{ data | yaml }}";
+        let site = Site::of_fleet(&[("states/a.sls", import), ("states/data", text)]);
+        let [reused, fresh] = ["", "--no-reuse"]
+            .map(|flag| site.for_fleet(&format!("render a --stage text {flag} --out jsonl")));
+        assert_eq!((&reused.stdout, &reused.stderr), (&fresh.stdout, &fresh.stderr));
+        assert_eq!(fresh.status, Some(i32::from(text.ends_with("a: 2"))), "{fresh:?}");
+    }
+}
