@@ -44,7 +44,7 @@ pub fn run(Options { out, scope: Scope { fleet, site, minion } }: Options) -> Re
         Some(_) => site.load_as(Role::Minion, Map::new())?,
         None => site.with_grants(survey.config.clone()),
     };
-    fleet.with_config(config, site.rev, &minion, move |site, fleet, bar| {
+    fleet.with_config(&site, config, &minion, move |site, fleet, bar| {
         let mut diagnosis = diagnose(site, &survey);
         add_compiles(&mut diagnosis, fleet.check(site, || bar.inc(1))?);
         diagnosis.0.sort_keys();
@@ -71,7 +71,12 @@ fn add_compiles(diagnosis: &mut Diagnosis, Faults { all, checked }: Faults) {
             _ => continue,
         };
         failing.extend(minions);
-        if name.is_none_or(|name| !said.contains(&name)) {
+        let calls = |function: &String| {
+            [format!("calls {function},"), format!("calls the function '{function}'")]
+                .iter()
+                .any(|words| message.contains(words))
+        };
+        if name.is_none_or(|name| !said.contains(&name)) && !said.iter().any(calls) {
             diagnosis.add("compile:", &message, (verdict, help), place);
         }
     }

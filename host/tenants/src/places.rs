@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use hostctl_config::git::Revision;
-use hostctl_config::{Config, Driver, Layer, Serve};
+use hostctl_config::{Config, Driver, Layer, SaltMaster, Serve};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Holds {
@@ -118,6 +118,10 @@ impl Place {
         }
     }
 
+    fn overlap_with(&self, other: &Place) -> String {
+        format!("{} and {} overlap; give each its own place", self.describe(), other.describe())
+    }
+
     fn describe(&self) -> String {
         let owner =
             self.tenant.as_ref().map_or("the server".into(), |name| format!("the tenant '{name}'"));
@@ -151,14 +155,12 @@ impl Places {
         self.all.push(place);
     }
 
-    /// The earliest place that `place` must be kept apart from, and is not.
-    fn first_clash(&self, place: &Place) -> Option<&Place> {
+    /// The earliest of the places that overlap `place` for which `clashes` holds.
+    fn first_near(&self, place: &Place, clashes: impl Fn(&Place) -> bool) -> Option<&Place> {
         // Any number of tenants may share a state tree.
         let states = (place.holds != Holds::States).then(|| self.states.overlapping(&place.real));
         let near = self.secrets.overlapping(&place.real).chain(states.into_iter().flatten());
-        near.filter(|index| place.clashes_with(&self.all[*index]))
-            .min()
-            .map(|index| &self.all[index])
+        near.filter(|index| clashes(&self.all[*index])).min().map(|index| &self.all[index])
     }
 
     /// Adds a tenant's places, unless [`Places::check`] refuses them.
@@ -168,17 +170,36 @@ impl Places {
         Ok(())
     }
 
+    /// Adds the folders of a tenant's keys and reactor files, unless one overlaps another place.
+    pub fn add_for_minions(&mut self, tenant: &str, settings: &SaltMaster) -> Result<(), String> {
+        let files = settings.reactions.iter().flat_map(|(_, files)| files).map(Path::new);
+        let folders = files.filter(|file| file.is_absolute()).filter_map(Path::parent);
+        let mut own: Vec<_> =
+            folders.map(|folder| place(Some(tenant), Holds::States, folder)).collect();
+        let private =
+            [&settings.autosign_file, &settings.autosign_grains_dir].into_iter().flatten();
+        own.extend(
+            private
+                .chain([&settings.pki_dir])
+                .map(|path| place(Some(tenant), Holds::Private, path)),
+        );
+        for place in own {
+            let clashes = |other: &Place| place.clashes_with(other) || other.clashes_with(&place);
+            self.first_near(&place, clashes)
+                .map_or(Ok(()), |other| Err(place.overlap_with(other)))?;
+            self.insert(place);
+        }
+        Ok(())
+    }
+
     /// Fails if a place of this config overlaps one that it must be kept apart from.
     pub fn check(&self, tenant: &str, config: &Config) -> Result<(), String> {
         let own = places_of(tenant, config);
         for place in &own {
-            let among_own = || own.iter().find(|other| place.clashes_with(other));
-            if let Some(other) = self.first_clash(place).or_else(among_own) {
-                return Err(format!(
-                    "{} and {} overlap; give each its own place",
-                    place.describe(),
-                    other.describe()
-                ));
+            let clashes = |other: &Place| place.clashes_with(other);
+            let among_own = || own.iter().find(|other| clashes(other));
+            if let Some(other) = self.first_near(place, clashes).or_else(among_own) {
+                return Err(place.overlap_with(other));
             }
         }
         Ok(())
