@@ -146,15 +146,15 @@ def maps_through_unique_and_union(count: int) -> Files:
     return computed(loop, f"a | {filters} | length")
 
 
-@dimension(5000)
+@dimension(1000)
 def characters_indexed_in_a_loop(count: int) -> Files:
     loop = "{% for n in range(text | length) %}{% do [text[n], text[n:n + 2]] %}{% endfor %}"
     return computed(f"{{% set text = 'é' * {count} %}}{loop}", "1")
 
 
-@dimension(2000)
+@dimension(1000)
 def strings_and_lists_joined_in_a_loop(count: int) -> Files:
-    join = "{% set ns.text = ns.text ~ ',' ~ n %}{% set ns.all = ns.all + [n] %}"
+    join = "{% set ns.text = ns.text ~ ', host-' ~ n %}{% set ns.all = ns.all + [n] %}"
     loop = f"{{% for n in range({count}) %}}{join}{{% endfor %}}"
     return computed("{% set ns = namespace(text='', all=[]) %}" + loop, "ns.text | length")
 

@@ -21,6 +21,7 @@ pub mod renderer;
 mod report;
 mod session;
 mod site;
+mod site_data;
 mod sls;
 mod snippet;
 mod stages;

@@ -14,9 +14,8 @@ use crate::caches::{SiteCaches, granted};
 use crate::delivery::Delivery;
 use crate::error::SiteError;
 use crate::layout::Planner;
-use crate::merged_top::MergedTops;
 use crate::mine::cache::MineCache;
-use crate::states::KeptLowstates;
+use crate::site_data::SiteData;
 
 /// A site whose trees are not open yet.
 #[derive(Clone)]
@@ -38,8 +37,7 @@ pub struct Site {
     /// The site's own Python for each of [`Config::sources`], once it has been looked for.
     pub(crate) pillar_code: Vec<OnceLock<Result<Map, Problem>>>,
     pub(crate) mine: Arc<MineCache>,
-    pub(crate) tops: MergedTops,
-    pub(crate) lowstates: KeptLowstates,
+    pub(crate) data: SiteData,
     revision: Option<String>,
 }
 
@@ -104,18 +102,8 @@ impl Setup {
         let roots = Roots::open(&Planner::new(&config, &caches, commit).layout()?)?;
         let pillar_code = capabilities.iter().map(|_| OnceLock::new()).collect();
         let mine = MineCache::new(self.clone(), revision.clone()).into();
-        let (tops, lowstates) = Default::default();
-        Ok(Site {
-            roots,
-            capabilities,
-            config,
-            caches,
-            pillar_code,
-            mine,
-            tops,
-            lowstates,
-            revision,
-        })
+        let data = SiteData::default();
+        Ok(Site { roots, capabilities, config, caches, pillar_code, mine, data, revision })
     }
 
     /// Fetches each remote again. Sites that are open keep their commits.

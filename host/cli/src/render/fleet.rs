@@ -10,6 +10,7 @@ use hostctl_value::{Value, map};
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
 
+use super::chunk_texts;
 use crate::fleet::{require_some, some_of};
 use crate::output::{self, Format, Reply};
 
@@ -30,6 +31,24 @@ fn part(format: Format, id: &str, result: Value) -> Result<String> {
     })
 }
 
+/// As [`part`], but quicker for a lowstate that shares chunks with others.
+fn part_with_reuse(format: Format, id: &str, result: Value) -> Result<String> {
+    let (indent, between, before_end) = match format {
+        Format::Jsonl => ("", ", ", ""),
+        Format::Json => ("\n        ", ",", "\n    "),
+        _ => return part(format, id, result),
+    };
+    let chunks: Option<Vec<_>> =
+        result.as_list().and_then(|all| all.iter().map(Value::as_map).collect());
+    let Some(chunks) = chunks.filter(|chunks| !chunks.is_empty()) else {
+        return part(format, id, result);
+    };
+    let mut text = part(format, id, Value::List(vec![]))?;
+    let end = text.split_off(text.rfind(']').expect("the list is the last value"));
+    chunk_texts::write(format, &chunks, indent, between, &mut text)?;
+    Ok(text + before_end + &end)
+}
+
 pub fn stream(
     site: &Site,
     fleet: &Fleet,
@@ -37,6 +56,7 @@ pub fn stream(
     format: Format,
     render: impl Fn(&Compile) -> Result<Value, Report> + Sync,
 ) -> Result<Reply> {
+    let part = if fleet.reuses { part_with_reuse } else { part };
     let work = |_, compile: &Compile| {
         let text = render(compile)
             .map_err(Into::into)

@@ -1,5 +1,6 @@
 //! `hostctl render`.
 
+mod chunk_texts;
 mod dot;
 mod fleet;
 

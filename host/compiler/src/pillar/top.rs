@@ -7,7 +7,7 @@ use hostctl_config::{Config, SourceKind};
 use hostctl_sandbox::Problem;
 use indexmap::IndexMap;
 
-use crate::merged_top::MergedTop;
+use crate::merged_top::{MergedTop, MergedTops};
 use crate::renderer::{PillarRenderer, RenderedSls};
 use crate::top::{self, Matches, Target, Top};
 
@@ -38,7 +38,12 @@ pub fn select(renderer: &PillarRenderer) -> Result<Selection, Problem> {
     let files = environments.iter().map(|environment| top::read(renderer, environment));
     let files = files.collect::<Result<Vec<_>, _>>()?.concat();
     warn_of_gaps(renderer, files.is_empty() && !environments.is_empty());
-    let merged = renderer.compile.site.tops.of(files.clone(), || merge(config, &files))?;
+    let merged = renderer
+        .compile
+        .site
+        .data
+        .get::<MergedTops>()
+        .of(files.clone(), || merge(config, &files))?;
     let mut matches = Matches::new();
     for (environment, section) in &merged.sections {
         let mut names = None;

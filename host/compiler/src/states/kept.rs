@@ -34,7 +34,7 @@ const BYTES_OF_VALUE: usize = 512;
 
 /// A site's latest lowstates, the newest first.
 #[derive(Default)]
-pub struct KeptLowstates(Mutex<VecDeque<Arc<Kept>>>);
+struct KeptLowstates(Mutex<VecDeque<Arc<Kept>>>);
 
 struct Kept {
     /// What the top file gave, and the functions that the minion has turned off, as CBOR.
@@ -74,7 +74,7 @@ pub fn lowstate(renderer: &StateRenderer, matches: &Matches) -> Result<Vec<Chunk
     }
     let disabled = lowering::disabled_functions(renderer).to_vec();
     let request = cbor::encode(&Value::List(vec![top::shown(matches).into(), disabled.into()]));
-    let (all, mut results) = (&compile.site.lowstates, Results::new());
+    let (all, mut results) = (compile.site.data.get::<KeptLowstates>(), Results::new());
     if let Some(chunks) =
         all.like(&request).iter().find_map(|kept| kept.adapt(renderer, &mut results))
     {

@@ -25,7 +25,6 @@ pub use graph::{Graph, requisite_name};
 use hostctl_lowstate::{Lowstate, Stage};
 use hostctl_sandbox::Problem;
 use hostctl_value::{Map, Value, map};
-pub(crate) use kept::KeptLowstates;
 pub(crate) use listing::of_folder as listing;
 pub use lowering::Lowered;
 pub use order::sort;

@@ -5,7 +5,7 @@ use hostctl_sandbox::Problem;
 use hostctl_value::Value;
 use indexmap::IndexMap;
 
-use crate::merged_top::MergedTop;
+use crate::merged_top::{MergedTop, MergedTops};
 use crate::renderer::{RenderedSls, StateRenderer};
 use crate::top::{self, Matches, Target, Top};
 
@@ -28,7 +28,7 @@ pub fn matches(renderer: &StateRenderer, external: Matches) -> Result<Matches, P
         ));
     }
     let all = files.values().flatten().cloned().collect();
-    let merged = renderer.compile.site.tops.of(all, || {
+    let merged = renderer.compile.site.data.get::<MergedTops>().of(all, || {
         let mut tops = IndexMap::new();
         for (environment, files) in &files {
             tops.insert(
