@@ -118,11 +118,11 @@ impl Printer {
         self.parents.push(identity);
         match value {
             Obj::Dict(dict) if self.as_yaml || !dict.ordered => self.dict(dict)?,
-            Obj::Dict(dict) if dict.len() == 0 => self.out.push_str("OrderedDict()"),
+            Obj::Dict(dict) if dict.is_empty() => self.out.push_str("OrderedDict()"),
             Obj::Dict(dict) => {
                 self.sequence("OrderedDict([", &Obj::View(View::Items, dict.clone()), "])")?
             }
-            Obj::Set(members) if members.len() == 0 => self.out.push_str("set()"),
+            Obj::Set(members) if members.is_empty() => self.out.push_str("set()"),
             Obj::Set(_) => self.sequence("{", value, "}")?,
             Obj::Tuple(tuple) => {
                 self.sequence("(", value, if tuple.items.len() == 1 { ",)" } else { ")" })?

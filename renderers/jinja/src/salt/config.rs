@@ -91,7 +91,7 @@ fn option(vm: &Vm, args: Args) -> Result<Obj> {
     let matching = Dict::from_pairs(
         entries.filter(|(key, _)| key.as_str().is_some_and(|key| glob::matches(name, key))),
     )?;
-    Ok(default.given().filter(|_| matching.len() == 0).cloned().unwrap_or(matching.into()))
+    Ok(default.given().filter(|_| matching.is_empty()).cloned().unwrap_or(matching.into()))
 }
 
 fn merge(vm: &Vm, args: Args) -> Result<Obj> {
