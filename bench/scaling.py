@@ -63,7 +63,11 @@ def main() -> None:
     hostctl, too_steep = str(options.hostctl.resolve()), []
     use_one_core()
     for dimension in DIMENSIONS:
-        name = dimension.make.__name__.replace("_", " ").replace("require in", "`require_in`")
+        name = (
+            dimension.make.__name__.replace("_", " ")
+            .replace("require in", "`require_in`")
+            .replace("sls", "SLS")
+        )
         if options.only not in name:
             continue
         counts = [dimension.usual * factor for factor in options.factors]
