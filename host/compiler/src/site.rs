@@ -15,6 +15,7 @@ use crate::delivery::Delivery;
 use crate::error::SiteError;
 use crate::layout::Planner;
 use crate::mine::cache::MineCache;
+use crate::site_data::SiteData;
 
 /// A site whose trees are not open yet.
 #[derive(Clone)]
@@ -36,6 +37,7 @@ pub struct Site {
     /// The site's own Python for each of [`Config::sources`], once it has been looked for.
     pub(crate) pillar_code: Vec<OnceLock<Result<Map, Problem>>>,
     pub(crate) mine: Arc<MineCache>,
+    pub(crate) data: SiteData,
     revision: Option<String>,
 }
 
@@ -100,7 +102,8 @@ impl Setup {
         let roots = Roots::open(&Planner::new(&config, &caches, commit).layout()?)?;
         let pillar_code = capabilities.iter().map(|_| OnceLock::new()).collect();
         let mine = MineCache::new(self.clone(), revision.clone()).into();
-        Ok(Site { roots, capabilities, config, caches, pillar_code, mine, revision })
+        let data = SiteData::default();
+        Ok(Site { roots, capabilities, config, caches, pillar_code, mine, data, revision })
     }
 
     /// Fetches each remote again. Sites that are open keep their commits.
