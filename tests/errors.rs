@@ -133,3 +133,15 @@ fn a_missing_pillar_top_file_or_root_earns_a_warning() {
         assert!(reply.text() == "{}" && reply.stderr.contains(warning), "{reply:?}");
     }
 }
+
+#[test]
+fn a_tab_in_yaml_is_called_a_tab() {
+    for (text, line) in [
+        ("a:\n\ttest.nop: []", 2),
+        ("a:\n  test.nop:\n    - x: 1\n\t- y: 2", 4),
+        ("a:\n  -\tx: 1", 2),
+    ] {
+        let site = Site::with(&[("states/a.sls", text)]);
+        site.render("a").fails_with(&["does not allow a tab here", &format!("a.sls:{line}")]);
+    }
+}

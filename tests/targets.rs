@@ -398,3 +398,60 @@ fn a_template_needs_a_grant_for_salt_cmd_which_has_pillar_only_on_request() {
     site.write("states/t.sls", "a: {salt.runner: [name: salt.cmd, arg: [no.such]]}\nb: {salt.runner: [name: manage.up, tg: a]}");
     run(&site, "orchestrate t").fails_with(&["'no.such'", "'tg'", "No state was run"]);
 }
+
+/// Four hosts, of which the odd ones are in the rack `a`.
+fn of_racks(states: &str) -> Site {
+    let site = site(HONEST, states);
+    let entry = |n: u8| {
+        let rack = ["b", "a"][usize::from(n % 2)];
+        format!(
+            "h{n}: {{host: a, helper_dir: @ROOT@/helper, grains: {{rack: {rack}}}, minion_opts: {{root_dir: @ROOT@/far{n}}}}}\n"
+        )
+    };
+    site.write("conf/roster", site.expand(&(1..=4).map(entry).collect::<String>()));
+    site
+}
+
+#[test]
+fn a_roster_is_chosen_from_by_a_compound_target() {
+    let site = of_racks("a: test.nop");
+    let chosen = |target: &str| {
+        let path = format!("{}:{}", site.path("bin").display(), std::env::var("PATH").unwrap());
+        let mut call = site.hostctl("call test.ping -c conf --out json --target");
+        Reply::of(call.arg(format!("ssh:{target}")).env("PATH", path))
+    };
+    assert_eq!(chosen("G@rack:a").json(), serde_json::json!({"h1": true, "h3": true}));
+    assert_eq!(chosen("h* and not L@h1,h2,h3").json(), serde_json::json!({"h4": true}));
+    chosen("G@rack:c").fails_with(&["no host of the roster", "G@rack:c"]);
+    // A host that cannot be asked for its grains might have matched.
+    site.write("bin/ssh", "#!/bin/sh\nexit 255");
+    chosen("G@rack:a").fails_with(&["h1", "h4"]);
+}
+
+#[test]
+fn a_batch_takes_turns_and_with_failhard_stops_at_a_failure() {
+    let site = of_racks(
+        "note: {cmd.run: [{name: 'mkdir @ROOT@/busy && echo {{ grains.id }} >>@ROOT@/turns; sleep 0.2; rmdir @ROOT@/busy'}]}
+last: {test.configurable_test_state: [{result: {{ grains.id != 'h2' }}}]}",
+    );
+    run(&site, "apply t --target ssh:h* --batch 25%").fails_with(&["failed: h2"]);
+    assert_eq!(site.read("turns"), "h1\nh2\nh3\nh4\n");
+    site.write("turns", "");
+    run(&site, "apply t --target ssh:h* --batch 1 --failhard")
+        .fails_with(&["never started: h3, h4"]);
+    assert_eq!(site.read("turns"), "h1\nh2\n");
+    assert_eq!(run(&site, "apply t --target ssh:h* --batch 0").status, Some(2));
+}
+
+#[test]
+fn detailed_exit_codes_put_a_failure_before_changes() {
+    let site = of_racks(
+        "a: {test.configurable_test_state: [{changes: {{ grains.id == 'h1' }}}, {result: {{ grains.id != 'h2' }}}]}",
+    );
+    let status = |flags: &str| run(&site, &format!("apply t --detailed-exitcodes {flags}")).status;
+    assert_eq!(status("--target ssh:h3"), Some(0));
+    assert_eq!(status("--target ssh:h1"), Some(3));
+    assert_eq!(status("--target ssh:h[13] --test"), Some(3));
+    assert_eq!(status("--target ssh:h*"), Some(1));
+    assert_eq!(run(&site, "apply t --target ssh:h1 --test").status, Some(0));
+}

@@ -37,6 +37,7 @@ fn a_pillar_key_has_its_source_what_it_overrode_and_its_readers() {
         "value": 8080,
         "set_by": [{"source": "SLS 'web'", "at": "pillar/web.sls:3", "top_entry": entry("web*", "pillar/top.sls:3"), "value": 8080}],
         "overrode": [{"source": "SLS 'all'", "at": "pillar/all.sls:3", "top_entry": entry("*", "pillar/top.sls:2"), "value": 80}],
+        "read_in": [],
         "read_by": [{"state": "file.managed: conf", "at": "states/nginx.sls:1", "through": "its template"}],
     });
     assert_eq!(explain(&site(), "nginx:port").json(), json!({"pillar": want}));
@@ -78,4 +79,19 @@ fn dot_has_an_arrow_for_each_requisite() {
     for line in [r#"0 [label="file.managed: conf\n/n"];"#, r#"0 -> 1 [label="watch"];"#] {
         assert!(reply.text().contains(line), "{reply:?}");
     }
+}
+
+#[test]
+fn a_state_is_no_reader_just_because_its_file_is() {
+    let site = site();
+    let states = "idle: test.nop
+port: {test.nop: [{listens: {{ pillar.nginx.port }}}]}
+user: {test.nop: [{runs_as: {{ pillar.nginx.user }}}]}
+{% if pillar.nginx.port == 8080 %}alternative: test.nop{% endif %}";
+    site.write("states/site.sls", states);
+    let facts = &explain(&site, "nginx:port").json()["pillar"];
+    let readers: Vec<_> =
+        facts["read_by"].as_array().unwrap().iter().map(|each| &each["state"]).collect();
+    assert_eq!(readers, ["test.nop: port", "test.nop: alternative"]);
+    assert_eq!(facts["read_in"], json!(["site"]));
 }

@@ -9,6 +9,7 @@ mod kept_lowstates;
 mod lazy_pillar;
 mod mine;
 mod render;
+mod stand_ins;
 
 use std::process::Command;
 

@@ -104,3 +104,23 @@ fn a_yaml_inventory_is_not_held_to_the_limits_of_one_render() {
         site.command("--root states --stage top -c conf --inventory all.yaml --limit h1");
     assert!(crate::support::Reply::of(&mut command).text().contains("h1"));
 }
+
+#[test]
+fn an_inventorys_ids_stay_as_they_are_written() {
+    let site = Site::of_fleet(&[
+        ("pillar/top.sls", "base: {'*': [a]}"),
+        ("pillar/a.sls", "n: {{ grains.n }}"),
+    ]);
+    let text = "007: {n: 1}\n7: {n: 2}\nno: {n: no}\n1.10: {n: 007}\n";
+    let want =
+        serde_json::json!({"007": {"n": 1}, "7": {"n": 2}, "no": {"n": false}, "1.10": {"n": 7}});
+    site.write("fleet.json", text);
+    assert_eq!(site.for_fleet("render --root pillar --out json").json(), want);
+    // As PowerShell saves what is redirected.
+    let wide =
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    site.write("fleet.json", wide);
+    assert_eq!(site.for_fleet("render --root pillar --out json").json(), want);
+    site.write("fleet.json", b"a: {}\ncaf\xe9: {}\n");
+    site.for_fleet("render").fails_with(&["fleet.json:2: the file is not UTF-8 text"]);
+}

@@ -115,9 +115,11 @@ salt://script: {cmd.script: [runas: app]}
 fn progress_shows_only_on_a_terminal() {
     let machine = Machine::plain();
     assert_eq!(machine.apply("a: test.nop\nb: test.nop").stderr, "");
-    machine
-        .run("script -qec 'hostctl apply t -c /site/conf' /dev/null")
-        .says(&["[1/2] test.nop a\r\x1b[K[2/2] test.nop b"]);
+    machine.run("TERM=xterm script -qec 'hostctl apply t -c /site/conf' /dev/null").says(&[
+        "░ 0/2 test.nop a",
+        "█░",
+        "░ 1/2 test.nop b",
+    ]);
 }
 
 #[test]

@@ -9,5 +9,5 @@ mod scalar;
 mod simple;
 
 pub use dump::{DumpError, Node, Quote, Style, dump, dump_node, quote};
-pub use load::{Bounds, LoadError, Observer, load, load_observed, load_unbent};
+pub use load::{Bounds, LoadError, Observer, load, load_by_id, load_observed, load_unbent};
 pub use scalar::plain_value;

@@ -74,9 +74,15 @@ pub fn load_unbent(text: &str, bounds: Bounds) -> Result<Value, LoadError> {
     load_as(Dialect::PyYaml, text, bounds, &mut ())
 }
 
+/// As [`load`], but the top-level keys are ids, and so always text.
+pub fn load_by_id(text: &str, bounds: Bounds) -> Result<Value, LoadError> {
+    load_as(Dialect::ById, text, bounds, &mut ())
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Dialect {
     Salt,
+    ById,
     PyYaml,
 }
 
@@ -267,13 +273,14 @@ impl<'a> Builder<'a> {
             None if plain => Type::of_plain(&text),
             None => Type::Str,
         };
+        let is_id = self.dialect == Dialect::ById && self.open.len() == 1;
         if let Some(Open { content: Content::Map { key: key @ None, .. }, .. }) =
             self.open.last_mut()
         {
             if kind == Type::Merge {
                 *key = Some(Key::Merge);
                 return Ok(None);
-            } else if kind == Type::Default {
+            } else if kind == Type::Default || is_id {
                 kind = Type::Str;
             }
         }
@@ -375,7 +382,7 @@ impl<'a> Builder<'a> {
                 }
                 None => *key = Some(Key::Ordinary(value, start)),
                 Some(Key::Ordinary(key, at))
-                    if self.dialect == Dialect::Salt && own.get_key(&key).is_some() =>
+                    if self.dialect != Dialect::PyYaml && own.get_key(&key).is_some() =>
                 {
                     return Err(LoadError::new(
                         format!("conflicting ID '{key}': the map already has this key"),
@@ -445,6 +452,9 @@ impl<'a> Builder<'a> {
             }
             (_, Some(mark)) => mark.index as usize,
         };
+        if self.text.as_bytes().get(offset) == Some(&b'\t') {
+            return LoadError::new("YAML does not allow a tab here; use spaces", offset);
+        }
         let context = error.context().zip(error.context_mark());
         LoadError {
             problem: error.problem().into(),

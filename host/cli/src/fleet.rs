@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use hostctl_compiler::{Machine, Setup, Site};
+use hostctl_compiler::{Machine, Secrets, Setup, Site};
 use hostctl_config::{Config, Role};
 use hostctl_fleet::{Fleet, Inventory};
 use hostctl_value::{Map, Value};
@@ -31,6 +31,9 @@ pub struct FleetOptions {
     /// Run every render, even one that would read just what an earlier one did
     #[arg(long)]
     no_reuse: bool,
+    /// Use made-up words for encrypted values and Vault's, so that no key or token is needed, as in CI
+    #[arg(long)]
+    pub stand_in_secrets: bool,
 }
 
 impl FleetOptions {
@@ -64,7 +67,11 @@ impl FleetOptions {
             }
         };
         let threads = hostctl_fleet::threads().min(inventory.len()) + 1;
+        if self.stand_in_secrets {
+            say_what_stands_in(&config);
+        }
         let fleet = Fleet {
+            secrets: if self.stand_in_secrets { Secrets::Absent } else { Secrets::Real },
             inventory,
             limit: self.limit,
             pillar: minion.pillar()?,
@@ -79,6 +86,14 @@ impl FleetOptions {
             work(&site, fleet, &bar.with_finish(ProgressFinish::AndClear))
         })
     }
+}
+
+fn say_what_stands_in(config: &Config) {
+    let masked =
+        config.external_pillars.iter().filter(|source| source.masked && source.git.is_empty());
+    let left_out = masked.map(|source| format!("; the ext_pillar '{}' is left out", source.name));
+    let note = format!("made-up words stand in for all secrets{}", left_out.collect::<String>());
+    output::say("note", output::harmless(&note));
 }
 
 /// The minions whose grains are in the database of the master that these flags name.

@@ -17,7 +17,8 @@ pub enum Format {
     Json,
     /// JSON on one line; with --inventory, a line for each minion
     Jsonl,
-    /// The requisite graph, for `render --stage low`
+    /// The requisite graph, which only `render` offers
+    #[value(hide = true)]
     Dot,
     /// Salt's indented layout
     Nested,

@@ -3,15 +3,17 @@
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use hostctl_api::Operator;
 use hostctl_compiler::{Delivery, Session, Setup};
-use hostctl_conductor::{Conductor, HostReport, JobError, JobRequest, Local, Reply, max_hosts};
+use hostctl_conductor::{
+    Batch, Conductor, HostReport, JobError, JobRequest, Local, Pace, Reply, max_hosts, names_group,
+};
 use hostctl_config::{Config, Role};
 use hostctl_daemon::{Minion, Settings};
-use hostctl_data::glob;
 use hostctl_data::merge::{Strategy, merge};
 use hostctl_value::Map;
 
@@ -34,9 +36,15 @@ pub struct RunOptions {
 #[derive(Args)]
 pub struct TargetOptions {
     /// Another machine: chroot:DIR, docker:NAME, podman:NAME or ssh:HOST, where HOST may be a
-    /// roster's id or a glob of them; repeat it for several
+    /// roster's id, a glob of them or a compound target; repeat it for several
     #[arg(long, value_name = "KIND:NAME")]
     pub target: Vec<String>,
+    /// Work on only this many targets at a time. With failhard, a failure stops the rest from starting
+    #[arg(long, alias = "batch-size", value_name = "N|P%", requires = "target")]
+    batch: Option<Batch>,
+    /// Pause before a target of a batch takes the place of one that has ended
+    #[arg(long, value_name = "SECONDS", requires = "batch", default_value_t = 0)]
+    batch_wait: u32,
 }
 
 /// What became of an order, with the settings that say how to show it.
@@ -83,23 +91,28 @@ impl RunOptions {
 
     pub fn run_job(
         self,
-        TargetOptions { target }: TargetOptions,
+        TargetOptions { target, batch, batch_wait }: TargetOptions,
         order: JobRequest,
     ) -> Result<Outcome> {
         let config = self.load(Role::Minion)?;
-        let is_group = |name: &String| name.starts_with("ssh:") && glob::is_pattern(name);
-        let is_many = target.len() > 1 || target.iter().any(is_group);
+        let is_many = target.len() > 1 || target.iter().any(|name| names_group(name));
+        let fails_hard = batch.is_some() && order.settings.flag("failhard");
+        let pace = Pace { batch, wait: Duration::from_secs(batch_wait.into()), fails_hard };
         let threads = if is_many { max_hosts(&config) } else { 1 };
         self.conduct(Setup::new(config, threads, None)?, order, move |options, conductor, order| {
-            let mut hosts = Vec::new();
+            let (mut hosts, mut unasked) = (Vec::new(), Vec::new());
             for name in &target {
-                hosts.extend(conductor.hosts_named(name)?);
+                let (matching, failures) = conductor.hosts_named(name)?;
+                hosts.extend(matching);
+                unasked.extend(failures);
             }
             let mut seen = std::collections::HashSet::new();
             hosts.retain(|host| seen.insert(host.name.clone()));
             if is_many {
                 ensure!(!options.minion.names_one(), "--id and --grains are for one target");
-                return Ok(Replies::Many(conductor.run_on_each(&hosts, &order)));
+                unasked.retain(|(name, _)| seen.insert(name.clone()));
+                unasked.extend(conductor.run_on_each(&hosts, &order, pace));
+                return Ok(Replies::Many(unasked));
             }
             let Some(mut host) = hosts.pop() else { return options.run_here(conductor, order) };
             options.minion.impose_on(&mut host)?;

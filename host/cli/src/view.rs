@@ -9,6 +9,8 @@ use hostctl_value::{Map, Value, map};
 use crate::highstate::{Detail, View, detail};
 use crate::output::{self, Format, Reply};
 
+/// Not 2, which is the status of a wrong command line.
+const CHANGED: u8 = 3;
 const INTERRUPTED: u8 = 130;
 
 #[derive(Args)]
@@ -32,6 +34,9 @@ pub struct ViewOptions {
     /// Exit with 2 when a state fails, and 5 when pillar does, in place of 1
     #[arg(long)]
     pub retcode_passthrough: bool,
+    /// Exit with 3 when states changed something, or would in a preview, and none failed
+    #[arg(long, conflicts_with = "retcode_passthrough")]
+    detailed_exitcodes: bool,
 }
 
 /// Says on stderr why each host gave no answer, and gives the answers of the others.
@@ -59,6 +64,16 @@ impl ViewOptions {
         }
     }
 
+    /// A failure on any machine goes before changes on the others.
+    fn detailed<'a>(&self, status: u8, mut answers: impl Iterator<Item = &'a Answer>) -> u8 {
+        let has_changed = |answer: &Answer| matches!(answer, Answer::Run(run) if run.has_changed());
+        if self.detailed_exitcodes && status == 0 && answers.any(has_changed) {
+            CHANGED
+        } else {
+            status
+        }
+    }
+
     /// `salt-call` puts its answer under the machine's name.
     pub fn of_data(&self, name: &str, data: Value) -> Result<String> {
         match self.out.unwrap_or(Format::Nested) {
@@ -80,7 +95,7 @@ impl ViewOptions {
         opts: &Map,
         is_wrapped: bool,
     ) -> Result<Reply> {
-        let status = self.status(&answer);
+        let status = self.detailed(self.status(&answer), [&answer].into_iter());
         let text = match (self.out, answer) {
             (None | Some(Format::Highstate), Answer::Run(run)) => {
                 self.view(opts).run(name, &run.states)
@@ -95,6 +110,7 @@ impl ViewOptions {
         let (answers, is_whole) = answers(reports);
         let statuses = answers.iter().map(|(_, answer)| self.status(answer));
         let status = statuses.fold(u8::from(!is_whole), u8::max);
+        let status = self.detailed(status, answers.iter().map(|(_, answer)| answer));
         if let Some(format @ (Format::Json | Format::Yaml)) = self.out {
             return Ok(Reply { text: format.write(Map::from_iter(answers).into())?, status });
         }

@@ -7,23 +7,14 @@ use hostctl_minion::matcher::Matcher;
 use hostctl_sandbox::{Grains, Minion, Problem, Supervisor};
 use hostctl_value::Map;
 
+pub use hostctl_sandbox::Secrets;
+
 use crate::functions::{Hook, Machine};
 use crate::grain_changes::GrainChanges;
 use crate::mine::population::Mine;
 use crate::report::Report;
 use crate::site::Site;
 use crate::trace::{Purpose, Trace};
-
-/// What a compile's renders are given of the site's secrets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Secrets {
-    Real,
-    /// Made-up words take the place of decrypted text and of what masked sources give. Nothing that
-    /// such a compile makes is derived from those, so all of it may be shown.
-    StandIns,
-    /// The renderers have none of their grants, and so cannot decrypt.
-    Withheld,
-}
 
 /// The compile of one site for one minion.
 pub struct Compile<'a> {
@@ -111,6 +102,10 @@ impl Compile<'_> {
         Matcher::new(&self.minion).id
     }
 
+    pub fn given(self, secrets: Secrets) -> Self {
+        Compile { secrets, ..self }
+    }
+
     pub fn reusing(self, reuses: bool) -> Self {
         Compile { reuses, ..self }
     }
@@ -149,7 +144,8 @@ impl<'a> Compile<'a> {
 
     /// The same compile from its start, with other access to secrets.
     pub fn with_secrets(&self, secrets: Secrets) -> Compile<'a> {
-        Compile { secrets, ..self.on(self.site) }
+        let has_none = self.secrets == Secrets::Absent && secrets == Secrets::StandIns;
+        Compile { secrets: if has_none { Secrets::Absent } else { secrets }, ..self.on(self.site) }
     }
 
     /// Lets `work` read or add to the trace. `None` if this compile keeps no trace.

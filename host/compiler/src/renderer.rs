@@ -191,7 +191,7 @@ impl<K: Kind> Renderer<'_, K> {
             expects_repeat: self.compile.note(|trace| trace.purpose == Purpose::Observe)
                 == Some(true),
             outlines: self.compile.note(|trace| trace.purpose != Purpose::Observe) == Some(true),
-            has_stand_ins: self.compile.secrets == Secrets::StandIns,
+            given_secrets: self.compile.secrets,
             supervisor: self.compile.supervisor.as_ref(),
             synced,
             run: None,

@@ -18,6 +18,23 @@ pub struct Stores {
     secrets: Secrets,
 }
 
+/// The answer where no store may be asked. Only the store knows the keys in a secret or a folder.
+fn stand_in_for(name: &str, request: SecretRequest) -> Result<Answer, Problem> {
+    let origin = match request {
+        SecretRequest::Sdb { uri, .. } => uri.to_string(),
+        SecretRequest::Read { path, key: Some(key), .. } => format!("{path}:{key}"),
+        _ => {
+            let problem = Problem::new(format!(
+                "the function '{name}' has no stand-in, since its answer's keys are unknown"
+            ));
+            let problem = problem.with_help(String::from("give it a fixture, or ask for one key"));
+            return Err(problem.of_kind(ProblemKind::Refused(name.into())));
+        }
+    };
+    let word = hostctl_sandbox::stand_in(origin.as_bytes());
+    Ok(Answer { value: word.clone().into(), secrets: vec![word], ..Answer::default() })
+}
+
 impl Stores {
     pub(crate) fn of(compile: &Compile) -> Stores {
         let site = compile.site;
@@ -45,6 +62,9 @@ impl Stores {
                 }
                 false => Ok(Answer { value: uri.clone(), ..Answer::default() }),
             };
+        }
+        if self.secrets == Secrets::Absent {
+            return stand_in_for(name, request);
         }
         self.check_access(name, foreign)?;
         let failed =

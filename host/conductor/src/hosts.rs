@@ -1,8 +1,9 @@
 //! Chooses hosts from the roster, and works on many at once.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use hostctl_compiler::{Grains, Site};
 use hostctl_config::Config;
@@ -11,9 +12,9 @@ use hostctl_targets::{Host, Roster};
 use hostctl_value::{Map, Value, map};
 use parking_lot::{Condvar, Mutex};
 
-use crate::Conductor;
 use crate::machines::Remote;
 use crate::reply::{JobError, Reply, Result, Verdict};
+use crate::{Batch, Conductor};
 
 /// A host's name, and what became of it.
 pub type Report = (String, Result<Reply>);
@@ -22,6 +23,31 @@ pub type Report = (String, Result<Reply>);
 pub fn max_hosts(config: &Config) -> usize {
     let given = config.opts.get("ssh_max_procs").and_then(Value::as_int);
     given.map_or(25, |count| count.clamp(1, 256) as usize)
+}
+
+/// How a request is spread over many hosts.
+#[derive(Clone, Copy, Default)]
+pub struct Pace {
+    pub batch: Option<Batch>,
+    /// The pause before a host of a batch takes the place of one that has ended.
+    pub wait: Duration,
+    /// Whether no host of a batch starts once another has failed.
+    pub fails_hard: bool,
+}
+
+/// The kind of target that follows `ssh:`, or `None` if that is the name of one host.
+fn kind_of(pattern: &str) -> Option<&'static str> {
+    let has_matcher = matches!(
+        pattern.as_bytes(),
+        [b'E' | b'L' | b'N' | b'S' | b'G' | b'P' | b'I' | b'J', b'@', ..]
+    );
+    let is_compound = has_matcher || pattern.contains(' ');
+    is_compound.then_some("compound").or(hostctl_data::glob::is_pattern(pattern).then_some("glob"))
+}
+
+/// Whether a `--target` may stand for several hosts.
+pub fn names_group(target: &str) -> bool {
+    target.strip_prefix("ssh:").and_then(kind_of).is_some()
 }
 
 /// Bounds how many threads do something at once.
@@ -64,22 +90,26 @@ impl Conductor {
         self.shared.roster.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
-    /// The hosts that `--target` names. `ssh:` takes a roster's id, a glob of them, or a host.
-    pub fn hosts_named(&self, target: &str) -> Result<Vec<Host>> {
+    /// The hosts that `--target` names, and those that could not be asked whether they match.
+    /// `ssh:` takes a host, a roster's id, a glob of them or a compound target.
+    pub fn hosts_named(&self, target: &str) -> Result<(Vec<Host>, Vec<Report>)> {
         let wrong = || {
             let forms = "chroot:DIR, docker:NAME, podman:NAME or ssh:HOST";
             JobError::Other(format!("the target '{target}' must be {forms}"))
         };
         let spelled = Host::parse(target).ok_or_else(wrong)?;
-        let Some(pattern) = target.strip_prefix("ssh:") else { return Ok(vec![spelled]) };
-        if !hostctl_data::glob::is_pattern(pattern) {
-            return Ok(vec![self.roster()?.host(pattern)?.unwrap_or(spelled)]);
-        }
-        let (hosts, _) = self.select("glob", &pattern.into())?;
-        if hosts.is_empty() {
+        let Some(pattern) = target.strip_prefix("ssh:") else { return Ok((vec![spelled], vec![])) };
+        let Some(kind) = kind_of(pattern) else {
+            return Ok((vec![self.roster()?.host(pattern)?.unwrap_or(spelled)], vec![]));
+        };
+        let (mut hosts, unasked) = self.select(kind, &pattern.into())?;
+        // A batch goes in the roster's order, whichever hosts had to be asked.
+        let ids: Vec<_> = self.roster()?.ids().collect();
+        hosts.sort_by_cached_key(|host| ids.iter().position(|id| *id == host.name));
+        if hosts.is_empty() && unasked.is_empty() {
             return Err(JobError::Other(self.nothing_matches(&pattern.into())));
         }
-        Ok(hosts)
+        Ok((hosts, unasked))
     }
 
     pub(crate) fn nothing_matches(&self, target: &Value) -> String {
@@ -114,7 +144,7 @@ impl Conductor {
         let ask = |host: &Host| {
             self.inspect(&self.site, host, |compile| Ok(compile.is_selected(kind, target, false)?))
         };
-        for (answer, host) in self.in_parallel(&unsure, ask).into_iter().zip(unsure) {
+        for (answer, host) in self.in_parallel(&unsure, unsure.len(), ask).into_iter().zip(unsure) {
             match answer {
                 Ok(answer) => hosts.extend((answer == Some(true)).then_some(host)),
                 Err(error) => failures.push((host.name, Err(error))),
@@ -145,7 +175,8 @@ impl Conductor {
     pub(crate) fn reachable(&self, kind: &str, target: &Value) -> Result<Vec<String>> {
         let (hosts, _) = self.select(kind, target)?;
         let ask = |host: &Host| self.inspect(&self.site, host, |_| Ok(host.name.clone())).ok();
-        let mut names: Vec<_> = self.in_parallel(&hosts, ask).into_iter().flatten().collect();
+        let mut names: Vec<_> =
+            self.in_parallel(&hosts, hosts.len(), ask).into_iter().flatten().collect();
         names.sort();
         Ok(names)
     }
@@ -164,22 +195,33 @@ impl Conductor {
     }
 
     /// Carries out a request on many hosts at once, and gives the reports in the order of `hosts`.
-    pub fn run_on_each(&self, hosts: &[Host], request: &JobRequest) -> Vec<Report> {
-        let results = self.in_parallel(hosts, |host| {
-            let result = if self.observer.is_interrupted() {
+    pub fn run_on_each(&self, hosts: &[Host], request: &JobRequest, pace: Pace) -> Vec<Report> {
+        let width = pace.batch.map_or(hosts.len(), |batch| batch.size(hosts.len()));
+        let (begun, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let is_stopped = || self.observer.is_interrupted() || has_failed.load(Ordering::Relaxed);
+        let results = self.in_parallel(hosts, width, |host| {
+            if begun.fetch_add(1, Ordering::Relaxed) >= width && !is_stopped() {
+                thread::sleep(pace.wait);
+            }
+            let result = if is_stopped() {
                 Err(JobError::NotStarted)
             } else {
                 self.run_on(host, request.clone())
             };
-            self.observer.ended(&host.name, Verdict::of(&result));
+            let verdict = Verdict::of(&result);
+            has_failed
+                .fetch_or(pace.fails_hard && verdict != Verdict::Succeeded, Ordering::Relaxed);
+            self.observer.ended(&host.name, verdict);
             result
         });
         hosts.iter().map(|host| host.name.clone()).zip(results).collect()
     }
 
+    /// Works on at most `width` hosts at once.
     fn in_parallel<T: Send + Sync>(
         &self,
         hosts: &[Host],
+        width: usize,
         work: impl Fn(&Host) -> T + Sync,
     ) -> Vec<T> {
         let (next, results) =
@@ -193,7 +235,7 @@ impl Conductor {
         };
         thread::scope(|scope| {
             // This thread works too, so the hosts are done even if no other can start.
-            for _ in 1..hosts.len().min(max_hosts(self.site.config())) {
+            for _ in 1..width.min(max_hosts(self.site.config())) {
                 _ = self.thread().spawn_scoped(scope, take_turns);
             }
             take_turns();

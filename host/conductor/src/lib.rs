@@ -21,18 +21,27 @@ use hostctl_compiler::{Daemon, Grains, Site};
 use hostctl_lowstate::Failure;
 pub use hostctl_lowstate::{Job, JobRequest};
 pub use hostctl_modules::dispatch::job_for;
+pub use hostctl_modules::remote_step::Batch;
 use hostctl_system::System;
 use hostctl_targets::{Helpers, Roster};
-pub use hosts::{Report as HostReport, max_hosts};
+pub use hosts::{Pace, Report as HostReport, max_hosts, names_group};
 pub use minions::reply_of;
 pub use reply::{Finished, JobError, Reply, Verdict};
+
+/// How far a run of states has come.
+pub struct Progress {
+    pub done: usize,
+    pub total: usize,
+    /// The function and ID of the state in hand.
+    pub state: String,
+}
 
 /// Shows the work as it goes. `host` is `None` for the machine that hostctl runs on.
 pub trait Observer: Send + Sync {
     fn warn(&self, host: Option<&str>, message: &str);
 
-    /// Says what a host is doing. `None` for `doing` means that its run is over.
-    fn progress(&self, host: Option<&str>, doing: Option<&str>);
+    /// Says which state a host has in hand. `None` for `progress` means that its run is over.
+    fn progress(&self, _host: Option<&str>, _progress: Option<Progress>) {}
 
     /// Says that the work on one of several hosts has ended.
     fn ended(&self, host: &str, verdict: Verdict);

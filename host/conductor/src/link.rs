@@ -318,8 +318,8 @@ impl Progress for Link<'_, '_> {
 
     fn starting(&self, done: usize, total: usize, chunk: &Map) {
         let (function, id) = (hostctl_lowstate::function_of(chunk), chunk.text("__id__"));
-        let doing = format!("[{}/{total}] {function} {}", done + 1, id.unwrap_or_default());
-        self.conductor.observer.progress(self.host(), Some(&doing));
+        let state = format!("{function} {}", id.unwrap_or_default());
+        self.conductor.observer.progress(self.host(), Some(crate::Progress { done, total, state }));
     }
 
     fn is_interrupted(&self) -> bool {

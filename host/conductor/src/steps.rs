@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use hostctl_lowstate::{Call, Job, JobRequest, Outcome, Selection};
 use hostctl_modules::compile_inputs::{listed, split_names};
-use hostctl_modules::remote_step::{Batch, Rollout, RunFunction, RunStates};
+use hostctl_modules::remote_step::{Rollout, RunFunction, RunStates};
 use hostctl_value::{Map, Value, map};
 
-use crate::hosts::Report;
+use crate::hosts::{Pace, Report};
 use crate::reply::{JobError, Reply, Result, Verdict};
 use crate::{Conductor, job_for};
 
@@ -156,11 +156,7 @@ impl Conductor {
             fastrand::shuffle(&mut members);
             members.truncate(*count as usize);
         }
-        let size = match *batch {
-            Some(Batch::Count(count)) => count,
-            Some(Batch::Percent(share)) => (members.len() as f64 * share / 100.0) as usize,
-            None => members.len(),
-        };
+        let size = batch.map_or(members.len(), |batch| batch.size(members.len()));
         for batch in members.chunks(size.max(1)) {
             if rules.fails_hard && rules.has_failed(&reports) {
                 batch.iter().for_each(|(name, _)| self.observer.ended(name, Verdict::NotStarted));
@@ -171,7 +167,8 @@ impl Conductor {
             }
             let hosts: Vec<_> = batch.iter().filter_map(|(_, host)| host.clone()).collect();
             if !hosts.is_empty() {
-                reports.extend(self.run_on_each(&hosts, request.as_ref().map_err(Clone::clone)?));
+                let request = request.as_ref().map_err(Clone::clone)?;
+                reports.extend(self.run_on_each(&hosts, request, Pace::default()));
             }
             let ids = batch.iter().filter(|(_, host)| host.is_none()).map(|(id, _)| id.clone());
             reports.extend(self.run_on_minions(&ids.collect::<Vec<_>>(), call, timeout)?);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use hostctl_data::merge::{Strategy, merge};
 use hostctl_value::{DEFAULT_DEPTH, Map, Value, json};
-use hostctl_yaml::Bounds;
+use hostctl_yaml::{Bounds, LoadError};
 
 use crate::{ConfigError, Role};
 
@@ -105,9 +105,17 @@ pub fn expand(pattern: &Path) -> Vec<PathBuf> {
 }
 
 pub fn read_text(path: &Path) -> Result<String, ConfigError> {
-    let text = fs::read_to_string(path)
-        .map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    let bytes =
+        fs::read(path).map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })?;
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    if is_damaged {
+        return Err(ConfigError::Malformed {
+            source_name: path.display().to_string(),
+            line: 1 + text.lines().take_while(|line| !line.contains('\u{fffd}')).count(),
+            problem: "the file is not UTF-8 text".into(),
+        });
+    }
+    Ok(text.into())
 }
 
 /// A file of YAML or JSON that holds a map, or nothing.
@@ -116,13 +124,26 @@ pub fn read_map(path: &Path) -> Result<Map, ConfigError> {
 }
 
 pub fn parse_map(text: &str, source: &str) -> Result<Map, ConfigError> {
+    parse_with(hostctl_yaml::load, text, source)
+}
+
+/// A map whose keys are ids, which stay as they are written: `007` is not 7, nor `no` false.
+pub fn parse_by_id(text: &str, source: &str) -> Result<Map, ConfigError> {
+    parse_with(hostctl_yaml::load_by_id, text, source)
+}
+
+fn parse_with(
+    load: fn(&str, Bounds) -> Result<Value, LoadError>,
+    text: &str,
+    source: &str,
+) -> Result<Map, ConfigError> {
     let malformed =
         |line, problem| ConfigError::Malformed { source_name: source.into(), line, problem };
     // JSON is tried first: YAML 1.1 reads `1e3` and escaped surrogate pairs differently.
     let data = json::parse(text, DEFAULT_DEPTH).or_else(|_| {
         // Only aliases can give more values than the text has bytes.
         let usual = Bounds::default();
-        hostctl_yaml::load(text, Bounds { values: usual.values.max(text.len()), ..usual })
+        load(text, Bounds { values: usual.values.max(text.len()), ..usual })
     });
     match data.map_err(|error| {
         malformed(error.line_in(text), format!("invalid YAML or JSON: {}", error.problem))

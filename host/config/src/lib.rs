@@ -20,7 +20,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use built_in::SourceKind;
-pub use files::{names_master, parse_map, read_map, read_text};
+pub use files::{names_master, parse_by_id, parse_map, read_map, read_text};
 pub use grants::{AppRole, Database, Driver, Grants, Origin, OriginName, Secret, Vault};
 use hostctl_data::merge::Strategy;
 use hostctl_store::PluginDirectory;

@@ -102,7 +102,7 @@ impl Inventory {
         } else {
             let text = hostctl_config::read_text(path)?;
             let of_yaml = || {
-                let parsed = hostctl_config::parse_map(&text, &path.display().to_string())?;
+                let parsed = hostctl_config::parse_by_id(&text, &path.display().to_string())?;
                 Ok(parsed
                     .into_iter()
                     .map(|(id, grains)| (id.to_string(), Stored::Parsed(grains)))

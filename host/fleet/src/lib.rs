@@ -11,7 +11,7 @@ use std::{io, thread};
 
 pub use check::{Fault, Faults};
 pub use diff::{Change, ChangeKind, Comparison, Group};
-use hostctl_compiler::{Compile, Machine, Mine, Site};
+use hostctl_compiler::{Compile, Machine, Mine, Secrets, Site};
 use hostctl_value::{Map, Value};
 use inventory::Members;
 pub use inventory::{Inventory, InventoryError};
@@ -29,6 +29,7 @@ pub struct Fleet {
     pub pillar: Map,
     pub reuses: bool,
     pub machine: Machine,
+    pub secrets: Secrets,
 }
 
 /// What became of one minion. `Failed` says why it could not be compiled at all.
@@ -51,7 +52,7 @@ impl Fleet {
         };
         let compile =
             site.compile_for(self.inventory.id(index), grains.into(), self.pillar.clone());
-        let mut compile = compile.reusing(self.reuses);
+        let mut compile = compile.given(self.secrets).reusing(self.reuses);
         compile.machine = self.machine.clone();
         let population = Arc::new(Members(self.inventory.clone(), self.machine.clone()));
         compile.mine = Mine::Of { population, has_own: true };

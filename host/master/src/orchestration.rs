@@ -23,8 +23,6 @@ impl Observer for Log {
         self.0.warn(message);
     }
 
-    fn progress(&self, _: Option<&str>, _: Option<&str>) {}
-
     fn ended(&self, _: &str, _: Verdict) {}
 
     fn defer_interrupts(&self) {}

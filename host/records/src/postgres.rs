@@ -61,7 +61,10 @@ impl Listener {
 }
 
 /// The driver's own text is as short as "db error".
-fn explained(error: impl Error) -> RecordsError {
+fn explained(error: impl Error + 'static) -> RecordsError {
+    if let Some(fault) = hostctl_web::tls::certificate_fault(&error) {
+        return failed(fault);
+    }
     let deepest = std::iter::successors(error.source(), |cause| (*cause).source()).last();
     failed(deepest.map_or(error.to_string(), ToString::to_string))
 }

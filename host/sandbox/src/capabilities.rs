@@ -80,6 +80,20 @@ impl secrets::Host for Guest {
     }
 }
 
+/// What renders are given of the site's secrets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Secrets {
+    #[default]
+    Real,
+    /// Made-up words take the place of decrypted text and of what masked sources give. Nothing that
+    /// such a compile makes is derived from those, so all of it may be shown.
+    StandIns,
+    /// As `StandIns`, but no key is used and no store is asked, as in CI.
+    Absent,
+    /// The renderers have none of their grants, and so cannot decrypt.
+    Withheld,
+}
+
 /// A made-up word to take a secret's place. `origin` must not be secret, and tells it from others.
 /// The word is plain, so that it is the same in YAML, in a URL and in a shell's quotes.
 pub fn stand_in(origin: &[u8]) -> String {
@@ -89,8 +103,11 @@ pub fn stand_in(origin: &[u8]) -> String {
 impl decryption::Host for Guest {
     fn decrypt(&mut self, message: Vec<u8>) -> Reply<Vec<u8>> {
         // A site's keys are read once, so the same message always gives the same text.
-        let mut answer = self.wait_for(|granted| granted.decrypt(&message))?;
-        if self.render.has_stand_ins {
+        let mut answer = match self.render.given_secrets {
+            Secrets::Absent => Ok(vec![]),
+            _ => self.wait_for(|granted| granted.decrypt(&message))?,
+        };
+        if matches!(self.render.given_secrets, Secrets::StandIns | Secrets::Absent) {
             answer = answer.map(|_| stand_in(&message).into());
         }
         match &answer {

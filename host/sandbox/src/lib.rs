@@ -61,4 +61,4 @@ pub trait Supervisor: Send + Sync {
 
     fn return_memory(&self, bytes: usize);
 }
-pub use capabilities::stand_in;
+pub use capabilities::{Secrets, stand_in};

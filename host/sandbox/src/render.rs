@@ -84,8 +84,7 @@ pub struct RenderOptions<'a> {
     pub expects_repeat: bool,
     /// Give landmarks for the nested keys of YAML too.
     pub outlines: bool,
-    /// Give a [`stand_in`](crate::stand_in) for whatever is decrypted.
-    pub has_stand_ins: bool,
+    pub given_secrets: crate::Secrets,
     pub supervisor: Option<&'a Arc<dyn Supervisor>>,
     /// The environments whose Python is loaded, beside `base` and the render's own.
     pub synced: &'a [String],
@@ -112,7 +111,7 @@ impl<'a> Render<'a> {
             reuse,
             expects_repeat,
             outlines,
-            has_stand_ins,
+            given_secrets,
             supervisor,
             synced,
             run,
@@ -132,7 +131,7 @@ impl<'a> Render<'a> {
             memo: reuse.map(|(memos, _)| memos.of::<K>()),
             expects_repeat,
             outlines,
-            has_stand_ins,
+            given_secrets,
             reads,
             secrets,
             is_volatile,
@@ -359,7 +358,7 @@ let rendered = guest.run(name, |store| {
     ) -> Result<Outcome, Problem> {
         let shared = &self.shared;
         let common =
-            [self.config_digest.as_bytes(), &[shared.outlines, shared.has_stand_ins].map(u8::from)];
+            [self.config_digest.as_bytes(), &[shared.outlines.into(), shared.given_secrets as u8]];
         let memo =
             shared.memo.as_ref().map(|memo| (memo, memo::digest(&[&common, request].concat())));
         if let Some(known) = memo.and_then(|(memo, key)| memo.find(key, shared)) {

@@ -40,7 +40,7 @@ pub struct Shared {
     pub memo: Option<Arc<Memo>>,
     pub expects_repeat: bool,
     pub outlines: bool,
-    pub has_stand_ins: bool,
+    pub given_secrets: crate::Secrets,
     pub reads: RefCell<IndexSet<Arc<Read>, foldhash::fast::RandomState>>,
     pub secrets: RefCell<Vec<String>>,
     pub is_volatile: Cell<bool>,

@@ -1,5 +1,6 @@
 //! Whose certificates are trusted.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -84,6 +85,32 @@ struct Verifier {
     roots: Vec<CertificateDer<'static>>,
     store: RootCertStore,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+/// Says in plain words what is wrong with a server's certificate, if that is what caused `error`.
+pub fn certificate_fault(error: &(dyn std::error::Error + 'static)) -> Option<&'static str> {
+    let mut causes =
+        std::iter::successors(Some(error), |cause| match cause.downcast_ref::<io::Error>() {
+            // Its `source` passes over the error that it holds.
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+            None => cause.source(),
+        });
+    let fault = causes.find_map(|cause| cause.downcast_ref::<Error>())?;
+    let Error::InvalidCertificate(cause) = fault else { return None };
+    use CertificateError::*;
+    Some(match cause {
+        UnknownIssuer | BadSignature => "the server's certificate is not from a trusted CA",
+        _ if is_refused_as_ca(fault) => "the server's certificate is not from a trusted CA",
+        Expired | ExpiredContext { .. } => "the server's certificate has expired",
+        NotValidYet | NotValidYetContext { .. } => "the server's certificate is not valid yet",
+        NotValidForName | NotValidForNameContext { .. } => {
+            "the server's certificate does not have this name among its subjectAltNames"
+        }
+        InvalidPurpose | InvalidPurposeContext { .. } => {
+            "the server's certificate is not for a server"
+        }
+        _ => "the server's certificate is damaged, or of a kind that is not supported",
+    })
 }
 
 /// webpki gives this error only for a certificate whose dates it has found valid.

@@ -1,6 +1,6 @@
 //! TLS for `ureq` with our own check of certificates, which its own connector has no place for.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use rustls::pki_types::ServerName;
@@ -33,7 +33,9 @@ impl<Plain: Transport> Connector<Plain> for Encrypting {
         let mut socket = TransportAdapter::new(plain.boxed(), details.current_time.clone());
         socket.set_timeout(details.timeout);
         let mut session = ClientConnection::new(self.0.clone(), name)?;
-        session.complete_io(&mut socket)?;
+        session.complete_io(&mut socket).map_err(|error| {
+            crate::tls::certificate_fault(&error).map_or(error, io::Error::other)
+        })?;
         Ok(Some(Either::B(Encrypted {
             stream: StreamOwned::new(session, socket),
             buffers: LazyBuffers::new(

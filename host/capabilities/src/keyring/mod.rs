@@ -48,12 +48,13 @@ impl Keyring {
         }
         let directory = self.directory.as_ref().ok_or_else(|| Error::Refused {
             plugin: plugin.into(),
-            action: "decrypt, since the config names no keys".into(),
+            action: "decrypt, since the config names no keys (in CI, pass --stand-in-secrets in their place)".into(),
             setting: "gpg_keydir: /etc/salt/gpgkeys".into(),
         })?;
         let keys = self.keys.get_or_init(|| export(directory, bounds));
         let shown = directory.display();
         let keys = keys.as_ref().map_err(|cause| {
+            let cause = format!("{cause}; in CI, pass --stand-in-secrets in place of keys");
             Error::failed(format_args!("cannot read the keys in {shown}"), cause)
         })?;
         // The library's own errors can quote the message.

@@ -19,6 +19,9 @@ pub struct Session {
 }
 
 fn failed(error: mysql_async::Error) -> Error {
+    if let Some(fault) = hostctl_web::tls::certificate_fault(&error) {
+        return Error::failed("MySQL", fault);
+    }
     match error {
         mysql_async::Error::Server(cause) => Error::failed("MySQL", cause.message),
         mysql_async::Error::Io(mysql_async::IoError::Io(cause)) => Error::failed("MySQL", cause),

@@ -31,6 +31,9 @@ pub struct Session {
 }
 
 fn failed(error: tokio_postgres::Error) -> Error {
+    if let Some(fault) = hostctl_web::tls::certificate_fault(&error) {
+        return Error::failed("PostgreSQL", fault);
+    }
     match (error.as_db_error(), error.source()) {
         (Some(cause), _) => Error::failed("PostgreSQL", cause.message()),
         (_, Some(cause)) => Error::failed("PostgreSQL", format_args!("{error}: {cause}")),

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use hostctl_api::{Datum, NewJob, Operator, Outcome, Published, Return};
+use hostctl_conductor::Batch;
 use parking_lot::Mutex;
 
 use super::printer::Printer;
@@ -137,15 +138,8 @@ impl TargetKind {
 }
 
 fn batch_size(given: &str, minions: usize) -> Result<usize> {
-    let size = match given.strip_suffix('%') {
-        Some(share) => share
-            .parse()
-            .ok()
-            .filter(|share| *share > 0.0)
-            .map(|share: f64| ((minions as f64 * share / 100.0) as usize).max(1)),
-        None => given.parse().ok().filter(|count| *count > 0),
-    };
-    let size = size.context("--batch must be a number above 0, or a percentage")?.min(minions);
+    let size =
+        given.parse::<Batch>().map_err(|rule| anyhow!("--batch is wrong: {rule}"))?.size(minions);
     ensure!(size <= MAX_BATCH, "--batch comes to {size} minions, and the most is {MAX_BATCH}");
     Ok(size)
 }

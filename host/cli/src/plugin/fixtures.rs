@@ -8,12 +8,15 @@ use hostctl_config::{Config, read_map};
 use hostctl_store::{Kind, PluginDirectory};
 use hostctl_value::{Map, Value, map};
 
+use hostctl_sandbox::Sandbox;
+
 use super::component::Component;
 use super::scaffold::put;
 use crate::output::Format;
 use crate::worker;
 
-const NAME: &str = "plugin";
+/// The name that a plugin is tested under if its folder's cannot be used.
+const UNNAMED: &str = "plugin";
 const KEYS: [&str; 9] =
     ["answers", "config", "error", "files", "grains", "id", "input", "pillar", "want"];
 
@@ -25,11 +28,15 @@ pub fn run_all(folder: &Path, component: &Component) -> Result<String> {
     ensure!(!files.is_empty(), "{} has no .yaml fixtures", folder.join("tests").display());
     let installed = tempfile::tempdir()?;
     // A module's name is the first part of its functions' names.
-    let name = if component.kind == Kind::Module { super::name_of(folder)? } else { NAME.into() };
+    let name = match super::name_of(folder) {
+        name if component.kind == Kind::Module => name?,
+        Ok(name) if !Sandbox::is_embedded(component.kind, &name) => name,
+        _ => UNNAMED.into(),
+    };
     PluginDirectory(installed.path().into()).install(&name, component.kind, &component.wasm)?;
     let (mut report, mut failures) = (String::new(), 0);
     for file in &files {
-        report += &match check(file, component.kind, installed.path()) {
+        report += &match check(file, &name, component.kind, installed.path()) {
             Ok(()) => format!("ok      {}\n", file.display()),
             Err(fault) => {
                 failures += 1;
@@ -41,7 +48,7 @@ pub fn run_all(folder: &Path, component: &Component) -> Result<String> {
     Ok(format!("{report}{} passed\n", files.len()))
 }
 
-fn check(file: &Path, kind: Kind, plugins: &Path) -> Result<()> {
+fn check(file: &Path, name: &str, kind: Kind, plugins: &Path) -> Result<()> {
     if kind == Kind::Module {
         return super::module_fixtures::check(file, plugins);
     }
@@ -54,7 +61,11 @@ fn check(file: &Path, kind: Kind, plugins: &Path) -> Result<()> {
         "it must have either want or error"
     );
     let shown = |data: &Value| Format::Yaml.write(data.clone());
-    match (compile(&fixture, kind, plugins)?, fixture.get("want"), fixture.get("error")) {
+    match (
+        compile(&fixture, name.into(), kind, plugins)?,
+        fixture.get("want"),
+        fixture.get("error"),
+    ) {
         (Ok(got), Some(want), _) if got == *want => Ok(()),
         (Ok(got), Some(want), _) => {
             bail!("it should give\n{}but gave\n{}", shown(want)?, shown(&got)?)
@@ -66,7 +77,12 @@ fn check(file: &Path, kind: Kind, plugins: &Path) -> Result<()> {
 }
 
 /// What the plugin gave, or how it failed.
-fn compile(fixture: &Map, kind: Kind, plugins: &Path) -> Result<Result<Value, String>> {
+fn compile(
+    fixture: &Map,
+    name: String,
+    kind: Kind,
+    plugins: &Path,
+) -> Result<Result<Value, String>> {
     let section = |key| match fixture.get(key) {
         None | Some(Value::Null) => Ok(Map::new()),
         Some(given) => given.as_map().cloned().with_context(|| format!("{key} must be a map")),
@@ -85,13 +101,13 @@ fn compile(fixture: &Map, kind: Kind, plugins: &Path) -> Result<Result<Value, St
         "file_roots" => Map::new(),
         "pillar_roots" => map! { "base" => text(root.path()) },
         "plugin_dir" => text(plugins),
-        "grants" => map! { NAME => map! { "files" => vec![text(root.path())] } },
+        "grants" => map! { &name => map! { "files" => vec![text(root.path())] } },
     };
     let input = if kind == Kind::Renderer {
         Some(fixture.get("input").context("a renderer's fixture needs input")?.clone())
     } else {
         let config = fixture.get("config").cloned().unwrap_or_else(|| Map::new().into());
-        settings.insert("ext_pillar", vec![map! { NAME => config }]);
+        settings.insert("ext_pillar", vec![map! { &name => config }]);
         None
     };
     let mut config = Config::load(None, hostctl_config::Role::Minion, settings)?;
@@ -104,6 +120,6 @@ fn compile(fixture: &Map, kind: Kind, plugins: &Path) -> Result<Result<Value, St
     grains.or_insert("id", &id);
     worker::run(hostctl_compiler::Setup::new(config, 1, None)?, None, move |site| {
         let compile = site.compile_for(&id, grains.into(), Map::new());
-        Ok(compile.plugin_alone(NAME, pillar, input).map_err(|report| report.to_string()))
+        Ok(compile.plugin_alone(&name, pillar, input).map_err(|report| report.to_string()))
     })
 }

@@ -29,7 +29,7 @@ pub struct Options {
     #[arg(long, value_enum, default_value_t = StageName::High)]
     stage: StageName,
 
-    /// Output format [default: yaml, or the bare text for --stage text]
+    /// Output format; `dot` draws the requisites of --stage low [default: yaml, or the bare text for --stage text]
     #[arg(long, value_enum)]
     out: Option<Format>,
 
@@ -81,6 +81,7 @@ pub fn run(Options { root, names, stage, out, targets, fleet, mut run }: Options
             })
         });
     }
+    ensure!(!fleet.stand_in_secrets, "render takes --stand-in-secrets only with --inventory");
     let job =
         Job::Render { is_pillar, names, stage: if is_graph { Stage::Graph } else { stage.into() } };
     match run.run_job(targets, job.into())?.replies {

@@ -21,6 +21,9 @@ pub fn pillar(compile: &Compile, index: usize, minion: &Minion) -> Result<Option
     if run.source.kind == SourceKind::GitTrees {
         return of_git(&run, minion);
     }
+    if compile.secrets == Secrets::Absent && run.source.masked {
+        return Ok(None);
+    }
     // The cache holds real secrets, and must never be given stand-ins.
     let is_real = compile.secrets == Secrets::Real;
     let lifetime = run.source.cache_for.filter(|_| is_real || run.source.masked);

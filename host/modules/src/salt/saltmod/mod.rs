@@ -47,11 +47,30 @@ impl Argument for Batch {
     const WANTED: &str = "a number above 0, or a percentage";
 
     fn read(value: &Value) -> Option<Batch> {
-        let text = value.to_string();
-        match text.strip_suffix('%') {
+        value.to_string().parse().ok()
+    }
+}
+
+impl std::str::FromStr for Batch {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Batch, String> {
+        let batch = match text.strip_suffix('%') {
             Some(share) => share.parse().ok().filter(|share| *share > 0.0).map(Batch::Percent),
             None => text.parse().ok().filter(|count| *count > 0).map(Batch::Count),
-        }
+        };
+        batch.ok_or_else(|| format!("it must be {}", Batch::WANTED))
+    }
+}
+
+impl Batch {
+    /// How many of `hosts` run at once, which is at least one.
+    pub fn size(self, hosts: usize) -> usize {
+        let size = match self {
+            Batch::Count(count) => count,
+            Batch::Percent(share) => (hosts as f64 * share / 100.0) as usize,
+        };
+        size.min(hosts).max(1)
     }
 }
 

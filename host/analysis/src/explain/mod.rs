@@ -1,12 +1,13 @@
 //! Says where a pillar key or a state came from.
 
+mod readers;
+
 use hostctl_compiler::renderer::StateRenderer;
 use hostctl_compiler::states::{self, Chunk, Lowered};
 use hostctl_compiler::trace::{Entry, Purpose, Setter};
 use hostctl_compiler::{Compile, Report};
 use hostctl_minion::matcher::follow;
-use hostctl_roots::{Kind, States};
-use hostctl_sandbox::{Minion, Problem, Read};
+use hostctl_sandbox::{Minion, Problem};
 use hostctl_value::{Map, Value, map};
 
 /// Where a pillar key or a state came from.
@@ -36,12 +37,12 @@ pub fn explain(original: &Compile, key: &str) -> Result<Explanation, Report> {
     let mut facts = Map::new();
     let of_states = compile.states_of(minion.clone(), &[], |renderer, tops| {
         let lowered = states::lower(renderer, &[], tops)?;
-        Ok((readers(renderer, &lowered, key), of_state(renderer, &lowered, key), lowered))
+        Ok((readers::of_key(renderer, &lowered, key), of_state(renderer, &lowered, key), lowered))
     });
     let trace = compile.take_trace();
     if let Some(mut of_key) = of_pillar(&minion, key, &trace.setters) {
         match &of_states {
-            Ok((readers, ..)) => _ = of_key.insert("read_by", readers.clone()),
+            Ok((readers, ..)) => of_key.extend(readers.clone()),
             Err(report) => original
                 .warn(report.clone().with_note("so it is unknown which states read the key")),
         }
@@ -87,46 +88,6 @@ fn of_pillar(minion: &Minion, key: &str, setters: &[Setter]) -> Option<Map> {
         facts.insert(heading, setters.iter().rev().map(describe_setter).collect::<Value>());
     }
     Some(facts)
-}
-
-/// The states that read a pillar key, or anything else under the same top-level key.
-fn readers(renderer: &StateRenderer, lowered: &Lowered, key: &str) -> Vec<Value> {
-    let top = key.split(':').next().unwrap_or(key);
-    let reads_key = |read: &std::sync::Arc<Read>| {
-        read.pillar_path().is_some_and(|path| path.first().is_none_or(|first| first == top))
-    };
-    let take_renders =
-        || renderer.compile.note(|trace| std::mem::take(&mut trace.renders)).unwrap_or_default();
-    let mut pages = take_renders();
-    pages.retain(|(root, reads)| *root == States::NAME && reads.iter().any(reads_key));
-    let is_reading_page = |chunk: &Chunk| {
-        let place = &chunk.sls_file;
-        let own = Read::File { environment: place.environment.clone(), path: place.path.clone() };
-        pages.iter().any(|(_, reads)| reads.first().is_some_and(|first| **first == own))
-    };
-    let overlaps = |path: &Value| {
-        let (path, key) = (format!("{path}:"), format!("{key}:"));
-        path.starts_with(&key) || key.starts_with(&path)
-    };
-    let reader = |chunk: &Chunk| {
-        _ = renderer
-            .compile
-            .quietly(|| states::files::every_content(renderer, std::slice::from_ref(chunk)));
-        let in_template = take_renders().iter().any(|(_, reads)| reads.iter().any(reads_key));
-        let names = |argument: &&str| {
-            chunk.data.get(argument).is_some_and(|paths| paths.one_or_many().iter().any(overlaps))
-        };
-        let ways =
-            [is_reading_page(chunk).then_some("its SLS"), in_template.then_some("its template")];
-        let ways = ways
-            .into_iter()
-            .flatten()
-            .chain(["contents_pillar", "dataset_pillar"].into_iter().filter(names));
-        let through = Some(ways.collect::<Vec<_>>().join(", ")).filter(|ways| !ways.is_empty())?;
-        let (state, at) = (chunk.label(), renderer.shown(&chunk.place));
-        Some(map! { "state" => state, "at" => at, "through" => through }.into())
-    };
-    lowered.graph.chunks.iter().filter_map(reader).collect()
 }
 
 fn of_state(
