@@ -159,8 +159,8 @@ fn a_template_is_tried_before_the_run_to_no_effect() {
         "{FIRST}@ROOT@/out/f: {{file.managed: [source: 'salt://f', template: jinja]}}"
     ));
     site.write("states/f", "{% include 'g' %}");
-    site.write("states/g", "{{ salt['publish.publish']('*', 'x') }}");
-    site.apply("t").fails_with(&["'publish.publish'", "states/g:1", "No state was run"]);
+    site.write("states/g", "{{ salt['cloud.action']('*', 'x') }}");
+    site.apply("t").fails_with(&["'cloud.action'", "states/g:1", "No state was run"]);
     assert!(site.snapshot("out").is_empty());
     let text = "{{ salt.cmd.shell('echo x >>@ROOT@/count; cat @ROOT@/out/first') }}
         {%- if false %}{{ salt.no.such() }}{% endif %}";

@@ -9,7 +9,8 @@ use hostctl_value::Map;
 
 pub use hostctl_sandbox::Secrets;
 
-use crate::functions::{Hook, Machine};
+use crate::daemon::Hook;
+use crate::machine::Machine;
 use crate::grain_changes::GrainChanges;
 use crate::mine::population::Mine;
 use crate::report::Report;

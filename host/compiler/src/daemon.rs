@@ -1,11 +1,14 @@
 //! The functions that need a minion's daemon, or its master.
 
-use hostctl_lowstate::{Call, Failure, failure};
+use std::sync::Arc;
+
+use hostctl_lowstate::{Call, Failure, Returned, failure};
 use hostctl_modules::{Body, DaemonRequest, Function};
 use hostctl_sandbox::{Answer, Minion};
 use hostctl_value::Value;
 
-use crate::functions::Hook;
+/// Answers a call that needs the conductor.
+pub type Hook = Arc<dyn Fn(Call) -> Result<Returned, Failure> + Send + Sync>;
 
 /// The minion that a compile is for, as something that has jobs and may have a master.
 pub trait Daemon: Send + Sync {

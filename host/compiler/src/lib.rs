@@ -14,6 +14,7 @@ mod functions;
 mod git;
 mod grain_changes;
 mod layout;
+mod machine;
 mod merged_top;
 mod mine;
 pub mod pillar;
@@ -33,10 +34,11 @@ pub mod trace;
 mod workers;
 
 pub use compile::{Compile, Secrets};
-pub use daemon::Daemon;
+pub use daemon::{Daemon, Hook};
 pub use delivery::{Delivery, PillarInputs};
 pub use error::SiteError;
-pub use functions::{Hook, Machine, RemoteMachine, grant_for};
+pub use functions::grant_for;
+pub use machine::{Machine, RemoteMachine};
 pub use hostctl_lowstate::Stage;
 pub use hostctl_modules::MineQuery;
 pub use hostctl_sandbox::{

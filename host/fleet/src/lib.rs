@@ -1,5 +1,6 @@
 //! Compiles a site for every minion of an inventory, on every core, and gives the results in order.
 
+mod changes;
 mod check;
 mod diff;
 mod inventory;
@@ -10,7 +11,8 @@ use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
 pub use check::{Fault, Faults};
-pub use diff::{Change, ChangeKind, Comparison, Group};
+pub use changes::{Change, ChangeKind};
+pub use diff::{Comparison, Group};
 use hostctl_compiler::{Compile, Machine, Mine, Secrets, Site};
 use hostctl_value::{Map, Value};
 use inventory::Members;

@@ -137,7 +137,11 @@ impl State for Decode {
             return Plan::unchanged(format_args!("File {} is up to date", self.name.display()));
         }
         let digest = |bytes: &Vec<u8>| self.checksum.digest(&bytes[..]);
-        let changes: Map = old_and_new(old.as_ref().map(digest).transpose()?, digest(&new)?);
+        let changes = match old {
+            // As in Salt, the preview of a new file lists no changes.
+            None if context.is_preview => Map::new(),
+            old => old_and_new(old.as_ref().map(digest).transpose()?, digest(&new)?),
+        };
         Plan::change(format_args!("File {}", self.name.display()), "written", changes, |_| {
             Write::new(&self.name, Content::Bytes(new)).now(context)
         })

@@ -1,5 +1,8 @@
 //! The table of functions, as a render sees it: who may call what, and where it then runs.
 
+mod fixtures;
+mod grants;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,7 +10,7 @@ use hostctl_capabilities::Capabilities;
 use hostctl_config::{Config, Grant};
 use hostctl_lowstate::operation::{Operation, OperationError};
 use hostctl_lowstate::{
-    Call, CommandLimits, Failure, FailureKind, Returned, Settings, Tree, fail, failure,
+    Call, CommandLimits, Failure, FailureKind, Returned, Settings, fail, failure,
 };
 use hostctl_modules::{
     Body, Class, Function, MineQuery, MineRequest, PathKind, catalog, dispatch, operations, table,
@@ -18,34 +21,15 @@ use hostctl_sandbox::{
 };
 use hostctl_value::{Map, Value};
 
-use crate::daemon::{self, Daemon};
+pub use self::grants::grant_for;
+use crate::Machine;
+use crate::daemon::{self, Daemon, Hook};
 use crate::grain_changes::GrainChanges;
 use crate::render_tree::RenderTree;
 use crate::stores::Stores;
 
-/// Answers a call that needs the conductor.
-pub type Hook = Arc<dyn Fn(Call) -> Result<Returned, Failure> + Send + Sync>;
-
 /// Answers what a module asks of the run that called it.
 pub type RunHook = Box<dyn Fn(RunRequest) -> Result<Value, Failure> + Send>;
-
-/// A target, as a compile reaches it. `limits` are those of a render.
-pub trait RemoteMachine: Send + Sync {
-    /// Calls a function, which may ask the tree for grains meanwhile.
-    fn call(
-        &self,
-        call: Call,
-        tree: &dyn Tree,
-        limits: Option<CommandLimits>,
-    ) -> Result<Returned, Failure>;
-
-    /// The inner error is the operation's own.
-    fn perform(
-        &self,
-        operation: Operation,
-        limits: Option<CommandLimits>,
-    ) -> Result<Result<Value, OperationError>, Failure>;
-}
 
 /// The mine, as a render reaches it.
 pub trait MineAccess: Send {
@@ -57,25 +41,6 @@ pub trait MineAccess: Send {
 
     /// Has a minion publish this entry of `mine_functions`. Null withdraws it, and no `name` all.
     fn set(&self, minion: &Minion, name: Option<String>, definition: Value);
-}
-
-/// Where probes and commands run.
-#[derive(Clone)]
-pub enum Machine {
-    Here,
-    Elsewhere(Arc<dyn RemoteMachine>),
-    /// No machine: the config's fixtures answer in its place.
-    Absent,
-}
-
-/// The grant that a render needs for the functions of a class.
-pub fn grant_for(class: Class) -> Option<Grant> {
-    match class {
-        Class::Pure => None,
-        Class::Probe => Some(Grant::Probes),
-        Class::Command => Some(Grant::Commands),
-        Class::Secret => Some(Grant::Secrets),
-    }
 }
 
 /// The functions of one render.
@@ -409,65 +374,6 @@ impl HostFunctions {
         self.run
             .is_none()
             .then_some(CommandLimits { time: limits.command_time, size: limits.output })
-    }
-
-    fn check_plugin(
-        &self,
-        plugin: &Capabilities,
-        name: &str,
-        action: String,
-        grant: Grant,
-    ) -> Result<(), Problem> {
-        let checked = if self.run.is_some() { Ok(()) } else { plugin.check(grant, action) };
-        checked.map_err(|refusal| Problem::from(refusal).of_kind(ProblemKind::Refused(name.into())))
-    }
-
-    fn has_fixture(&self, name: &str) -> bool {
-        matches!(self.machine, Machine::Absent) && self.config.fixtures.contains(name)
-    }
-
-    fn check_grant(
-        &self,
-        name: &str,
-        what: impl fmt::Display,
-        grant: Grant,
-    ) -> Result<(), Problem> {
-        if self.run.is_some()
-            || self.config.allowed.contains(&grant)
-            || (self.may_probe && grant == Grant::Probes)
-        {
-            return Ok(());
-        }
-        let class = grant.name();
-        let reason =
-            if grant == Grant::Probes { "look at" } else { "run commands or read data on" };
-        let help = format!(
-            "if you trust this tree, pass `--allow {class}`, or put `allow: [{class}]` in the config"
-        );
-        let problem = Problem::new(format!("{what} is refused: it would {reason} the machine"));
-        Err(problem.of_kind(ProblemKind::Refused(name.into())).with_help(help))
-    }
-
-    /// The config's first answer whose key is the call's first argument, or a glob for it.
-    fn fixture(&self, Call { function, positional, keywords }: &Call) -> Result<Answer, Problem> {
-        let name = function.trim_start_matches('|');
-        let first = positional
-            .first()
-            .or(keywords.values().next())
-            .map(Value::to_string)
-            .unwrap_or_default();
-        let is_for = |key: String| key == first || hostctl_data::glob::matches(&key, &first);
-        let mut answers =
-            self.config.fixtures.get(name).and_then(Value::as_map).into_iter().flatten();
-        let (_, value) = answers.find(|(key, _)| is_for(key.to_string())).ok_or_else(|| {
-            let help = format!(
-                "give its answers in the config, as in `fixtures: {{'{name}': {{'*': ANSWER}}}}`"
-            );
-            let message =
-                format!("{} needs a machine, and there is none here", described(function));
-            Problem::new(message).of_kind(ProblemKind::NoMachine(function.clone())).with_help(help)
-        })?;
-        Ok(Answer { value: value.clone(), ..Answer::default() })
     }
 
     /// Answers whether a path of the render's own root exists, which needs no grant. Gives `None`
