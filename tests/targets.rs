@@ -399,6 +399,14 @@ fn a_template_needs_a_grant_for_salt_cmd_which_has_pillar_only_on_request() {
     run(&site, "orchestrate t").fails_with(&["'no.such'", "'tg'", "No state was run"]);
 }
 
+impl Reply {
+    /// With several hosts, the answers of the others are on stdout.
+    #[track_caller]
+    fn ends_badly_with(&self, words: &str) {
+        assert!(self.status == Some(1) && self.stderr.contains(words), "{self:?}");
+    }
+}
+
 /// Four hosts, of which the odd ones are in the rack `a`.
 fn of_racks(states: &str) -> Site {
     let site = site(HONEST, states);
@@ -425,7 +433,7 @@ fn a_roster_is_chosen_from_by_a_compound_target() {
     chosen("G@rack:c").fails_with(&["no host of the roster", "G@rack:c"]);
     // A host that cannot be asked for its grains might have matched.
     site.write("bin/ssh", "#!/bin/sh\nexit 255");
-    chosen("G@rack:a").fails_with(&["h1", "h4"]);
+    chosen("G@rack:a").ends_badly_with("error: h4: ");
 }
 
 #[test]
@@ -434,11 +442,11 @@ fn a_batch_takes_turns_and_with_failhard_stops_at_a_failure() {
         "note: {cmd.run: [{name: 'mkdir @ROOT@/busy && echo {{ grains.id }} >>@ROOT@/turns; sleep 0.2; rmdir @ROOT@/busy'}]}
 last: {test.configurable_test_state: [{result: {{ grains.id != 'h2' }}}]}",
     );
-    run(&site, "apply t --target ssh:h* --batch 25%").fails_with(&["failed: h2"]);
+    run(&site, "apply t --target ssh:h* --batch 25%").ends_badly_with("failed: h2");
     assert_eq!(site.read("turns"), "h1\nh2\nh3\nh4\n");
     site.write("turns", "");
     run(&site, "apply t --target ssh:h* --batch 1 --failhard")
-        .fails_with(&["never started: h3, h4"]);
+        .ends_badly_with("never started: h3, h4");
     assert_eq!(site.read("turns"), "h1\nh2\n");
     assert_eq!(run(&site, "apply t --target ssh:h* --batch 0").status, Some(2));
 }

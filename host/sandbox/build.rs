@@ -2,12 +2,10 @@
 //! so that such a render never waits for Cranelift.
 
 use std::error::Error;
-use std::io::Read;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use flate2::Compression;
-use flate2::bufread::DeflateEncoder;
+use hostctl_store::packed::pack;
 use hostctl_engine::Layout;
 use wasmtime::Engine;
 
@@ -26,10 +24,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         if path.extension().is_none_or(|extension| extension != "wasm") {
             continue;
         }
-        let (wasm, mut deflated) = (fs::read(path)?, Vec::new());
+        let wasm = fs::read(path)?;
         let file = |extension| output.join(&name).with_extension(extension);
-        DeflateEncoder::new(&*wasm, Compression::default()).read_to_end(&mut deflated)?;
-        fs::write(file("deflated"), deflated)?;
+        fs::write(file("xz"), pack(&wasm, false)?)?;
         fs::write(file("sha256"), hostctl_store::sha256(&wasm))?;
         if PRECOMPILED.iter().any(|wanted| name == *wanted) {
             fs::write(file("native"), engine.precompile_component(&wasm)?)?;

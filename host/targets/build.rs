@@ -5,13 +5,11 @@
 //! cannot work, as in a cross build, does it start a second build.
 
 use std::error::Error;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use flate2::Compression;
-use flate2::bufread::DeflateEncoder;
+use hostctl_store::packed::pack;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -34,9 +32,7 @@ fn main() -> Result<()> {
         _ => vec![],
     };
     println!("cargo::rustc-env=HELPER_SHA256={}", hostctl_store::sha256(&helper));
-    let mut deflated = Vec::new();
-    DeflateEncoder::new(&*helper, Compression::default()).read_to_end(&mut deflated)?;
-    Ok(fs::write(output.join("helper.deflated"), deflated)?)
+    Ok(fs::write(output.join("helper.xz"), pack(&helper, target.starts_with("x86"))?)?)
 }
 
 /// Links the library that Cargo built for this script. Cargo does not say which file that is, and

@@ -27,7 +27,7 @@ fn check_needs_no_keys_and_says_so_once() {
     let site = site();
     site.for_fleet("check").says(&["--stand-in-secrets"]);
     let checked = site.for_fleet("check --stand-in-secrets --out json");
-    assert_eq!(checked.json(), serde_json::json!([]));
+    assert_eq!(checked.json(), serde_json::json!({"minions": 3, "faults": []}));
     assert_eq!(checked.stderr, "note: made-up words stand in for all secrets\n");
 }
 
@@ -47,7 +47,8 @@ fn a_source_of_secrets_is_left_out_by_name() {
     let site = site();
     site.configure("ext_pillar: [{cmd_yaml: 'false', masked: true}]");
     let checked = site.for_fleet("check --stand-in-secrets");
-    checked.says(&["the ext_pillar 'cmd_yaml' is left out"]).text();
+    checked.says(&["0 errors"]);
+    assert!(checked.stderr.contains("the ext_pillar 'cmd_yaml' is left out"), "{checked:?}");
 }
 
 #[test]

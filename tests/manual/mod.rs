@@ -135,6 +135,13 @@ fn the_readmes_example_renders() {
 
 /// `services/authors.rs` builds and runs these files.
 #[test]
+fn the_example_works_from_its_own_folder() {
+    let mut doctor = Command::new(HOSTCTL);
+    doctor.current_dir(repository().join("example")).args(["doctor", "-c", "."]);
+    assert_eq!(Reply::of(&mut doctor).says(&["This site is clear"]).stderr, "");
+}
+
+#[test]
 fn the_authors_guide_shows_the_example_as_it_is() {
     let read = |path: &str| fs::read_to_string(repository().join(path)).unwrap();
     let guide = read("docs/writing-plugins.md");

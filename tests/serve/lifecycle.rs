@@ -101,7 +101,7 @@ fn a_self_signed_certificate_marked_as_a_ca_is_trusted_only_as_itself() {
     assert_eq!(apply(&master.url, "--ca-file own.pem").letters(), "s");
     apply(&master.url, "--ca-file other.pem").fails_with(&["certificate"]);
     apply(&master.url.replace("127.0.0.1", "localhost"), "--ca-file own.pem")
-        .fails_with(&["not valid for name"]);
+        .fails_with(&["certificate does not have this name"]);
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn run() -> anyhow::Result<Reply> {
                 !io::stdout().is_terminal(),
                 "this prints a program; send it to a file"
             );
-            io::stdout().write_all(&hostctl_targets::Helpers::own())?;
+            io::stdout().write_all(hostctl_targets::Helpers::own())?;
             Ok(String::new().into())
         }
         Command::Serve(options) => serve::run(options),

@@ -8,6 +8,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::AnsiColor;
 use anyhow::{Result, bail};
 use clap::ValueEnum;
+pub use hostctl_lowstate::sorted;
 use hostctl_value::{Map, Value, json};
 use hostctl_yaml::Style;
 
@@ -59,20 +60,6 @@ fn leaves(value: &Value) -> String {
         Value::List(items) => items.iter().map(leaves).collect(),
         Value::Map(map) => map.values().map(leaves).collect(),
         scalar => format!("{scalar}\n"),
-    }
-}
-
-/// Salt's own nested view sorts each map.
-pub fn sorted(value: &Value) -> Value {
-    match value {
-        Value::List(items) => items.iter().map(sorted).collect(),
-        Value::Map(map) => {
-            let mut pairs: Vec<_> =
-                map.iter().map(|(key, value)| (key.clone(), sorted(value))).collect();
-            pairs.sort_by_cached_key(|(key, _)| key.to_string());
-            Map::from_iter(pairs).into()
-        }
-        scalar => scalar.clone(),
     }
 }
 

@@ -59,3 +59,18 @@ impl<T: Into<Value>> From<T> for Returned {
         Returned { value: value.into(), status: 0 }
     }
 }
+
+/// The value with each map in the order of its keys, as Salt prints data.
+pub fn sorted(value: &Value) -> Value {
+    match value {
+        Value::List(items) => items.iter().map(sorted).collect(),
+        Value::Map(map) => {
+            let mut pairs: Vec<_> =
+                map.iter().map(|(key, value)| (key.clone(), sorted(value))).collect();
+            pairs.sort_by_cached_key(|(key, _)| key.to_string());
+            Map::from_iter(pairs).into()
+        }
+        scalar => scalar.clone(),
+    }
+}
+

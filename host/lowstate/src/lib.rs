@@ -12,7 +12,7 @@ mod run;
 pub mod slot;
 mod tree;
 
-pub use call::{Call, Returned};
+pub use call::{Call, Returned, sorted};
 pub use failure::{Failure, FailureKind, PathContext, Result};
 pub use job::{Job, JobRequest, RunnerJob, Selection, Stage};
 pub use lowstate::{Handover, Lowstate, Requisite, Step, field, function_of};

@@ -4,11 +4,10 @@
 
 #![expect(unsafe_code, reason = "wasmtime cannot check precompiled code, nor the OS a pointer")]
 
-use std::io::{self, Read};
+use std::io;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use flate2::bufread::DeflateDecoder;
 use rustix::mm::{MprotectFlags, mprotect};
 use wasmtime::component::Component;
 use wasmtime::{CustomCodeMemory, Engine, Result};
@@ -20,7 +19,7 @@ pub struct Aligned<Bytes: ?Sized>(pub Bytes);
 
 /// One guest's code, from the build script.
 pub struct Embedded {
-    pub deflated: &'static [u8],
+    pub packed: &'static [u8],
     /// The digest of the Wasm, which names its native code in the cache.
     pub sha256: &'static str,
     /// Native code for [`Layout::Guarded`](hostctl_engine::Layout::Guarded).
@@ -44,7 +43,7 @@ macro_rules! embedded {
     };
     ($name:literal, @ $precompiled:expr) => {
         Embedded {
-            deflated: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".deflated")),
+            packed: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".xz")),
             sha256: include_str!(concat!(env!("OUT_DIR"), "/", $name, ".sha256")),
             precompiled: $precompiled,
             is_taken: std::sync::atomic::AtomicBool::new(false),
@@ -55,8 +54,7 @@ pub(crate) use embedded;
 
 impl Embedded {
     pub fn wasm(&self) -> io::Result<Vec<u8>> {
-        let mut wasm = Vec::new();
-        DeflateDecoder::new(self.deflated).read_to_end(&mut wasm).map(|_| wasm)
+        hostctl_store::packed::unpack(self.packed)
     }
 
     /// The native code, if there is any. `engine` must have the guarded layout and [`CodeInPlace`].

@@ -1,6 +1,7 @@
 //! What hostctl keeps on disk for a user: installed plugins, and caches that nobody else can read.
 
 mod cache;
+pub mod packed;
 mod plugins;
 
 use std::io::{self, Write};

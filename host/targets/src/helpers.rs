@@ -1,9 +1,8 @@
 //! The helper for each architecture: the embedded one, and those that the operator supplied.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use crate::{Result, unreachable};
 
@@ -14,13 +13,13 @@ const NAME_LENGTH: usize = 32;
 pub struct Helper {
     /// The name of the helper's file on a target, which is made from its digest.
     pub name: String,
-    /// The program, if the operator supplied it. The embedded one is inflated only when it is sent.
+    /// The program, if the operator supplied it. The embedded one is unpacked only when it is sent.
     supplied: Option<Vec<u8>>,
 }
 
 impl Helper {
-    pub fn program(&self) -> Cow<'_, [u8]> {
-        self.supplied.as_deref().map_or_else(|| Helpers::own().into(), Cow::Borrowed)
+    pub fn program(&self) -> &[u8] {
+        self.supplied.as_deref().unwrap_or_else(|| Helpers::own())
     }
 }
 
@@ -76,10 +75,11 @@ impl Helpers {
     }
 
     /// The embedded helper's program.
-    pub fn own() -> Vec<u8> {
-        let deflated = include_bytes!(concat!(env!("OUT_DIR"), "/helper.deflated"));
-        let mut program = Vec::new();
-        let read = flate2::bufread::DeflateDecoder::new(&deflated[..]).read_to_end(&mut program);
-        read.map(|_| program).expect("the build script compressed it")
+    pub fn own() -> &'static [u8] {
+        static PROGRAM: LazyLock<Vec<u8>> = LazyLock::new(|| {
+            let packed = include_bytes!(concat!(env!("OUT_DIR"), "/helper.xz"));
+            hostctl_store::packed::unpack(packed).expect("the build script packed it")
+        });
+        &PROGRAM
     }
 }

@@ -1,6 +1,6 @@
 //! TLS for `ureq` with our own check of certificates, which its own connector has no place for.
 
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::sync::Arc;
 
 use rustls::pki_types::ServerName;
@@ -34,7 +34,7 @@ impl<Plain: Transport> Connector<Plain> for Encrypting {
         socket.set_timeout(details.timeout);
         let mut session = ClientConnection::new(self.0.clone(), name)?;
         session.complete_io(&mut socket).map_err(|error| {
-            crate::tls::certificate_fault(&error).map_or(error, io::Error::other)
+            crate::tls::certificate_fault(&error).map_or(Error::Io(error), Error::Tls)
         })?;
         Ok(Some(Either::B(Encrypted {
             stream: StreamOwned::new(session, socket),

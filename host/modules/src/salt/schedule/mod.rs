@@ -258,7 +258,7 @@ fn list(context: &Context, arguments: Bound) -> Result<Returned> {
     let (whole, style) =
         (map! { "schedule" => all }.into(), Style { flow: Some(false), ..Style::default() });
     Ok(if arguments.flag("return_yaml") {
-        hostctl_yaml::dump(&whole, &style).map_err(Failure::new)?.into()
+        hostctl_yaml::dump(&hostctl_lowstate::sorted(&whole), &style).map_err(Failure::new)?.into()
     } else {
         whole.into()
     })
