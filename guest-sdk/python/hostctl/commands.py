@@ -6,5 +6,5 @@ from . import _host
 
 
 def run(name: str, input: bytes = b"") -> bytes:
-    """Gives the standard output."""
+    """Runs the command line that was granted under `name`, and returns its standard output."""
     return bytes(_host.ask(commands.run, name, input))

@@ -6,4 +6,5 @@ from . import _host
 
 
 def decrypt(message: bytes) -> bytes:
+    """Decrypts an OpenPGP message. It needs the grant `decrypt`."""
     return bytes(_host.ask(decryption.decrypt, message))

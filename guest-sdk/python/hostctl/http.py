@@ -13,6 +13,8 @@ from . import Error, _host
 
 @dataclass
 class Response:
+    """A server's answer, with its whole body."""
+
     status: int
     headers: dict[str, str]
     body: bytes
@@ -24,17 +26,20 @@ class Response:
         return self.body.decode("utf-8-sig")
 
     def json(self) -> Any:
+        """The body parsed as JSON, if the status says that the request succeeded."""
         return json.loads(self.text())
 
 
 def request(
     method: str, url: str, headers: dict[str, str] | None = None, body: bytes = b""
 ) -> Response:
+    """Sends a request. A status such as 404 gives a response, not an error."""
     answer = _host.ask(http.send, http.Request(method, url, list((headers or {}).items()), body))
     return Response(answer.status, dict(answer.headers), answer.body)
 
 
 def get(url: str, headers: dict[str, str] | None = None) -> Response:
+    """Sends a GET request."""
     return request("GET", url, headers)
 
 

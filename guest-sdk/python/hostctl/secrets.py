@@ -6,4 +6,5 @@ from . import _host
 
 
 def get(name: str) -> str:
+    """The secret that was granted under `name`."""
     return str(_host.ask(secrets.get, name))

@@ -4,6 +4,7 @@ use hostctl_value::{cbor, outline};
 
 use crate::{Diagnostic, Document, Map, Origin, Value};
 
+/// One of the minion's three maps of data, for [`Host::lookup`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Table {
     Grains,
@@ -11,6 +12,7 @@ pub enum Table {
     Opts,
 }
 
+/// What [`Host::render`] is to render.
 #[derive(Clone, Copy, Debug)]
 pub enum Source<'a> {
     Text(&'a str),
@@ -18,6 +20,7 @@ pub enum Source<'a> {
     File(&'a str),
 }
 
+/// What [`Host::entries`] found at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EntryKind {
     File,
@@ -30,6 +33,8 @@ pub enum EntryKind {
 /// All that a plugin can reach without a grant. `guest-sdk/wit/plugin.wit` states the rules of each
 /// call.
 pub trait Host {
+    /// A file's content, or `None` if there is no such file. Without an `environment`, the render's
+    /// own is used.
     fn read_file(
         &self,
         environment: Option<&str>,
@@ -60,6 +65,8 @@ pub trait Host {
         None
     }
 
+    /// Calls an execution function, such as `match.compound`. One that reaches the machine needs
+    /// `allow` among the plugin's grants.
     fn call(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value, Diagnostic>;
 
     /// Whether [`Host::call`] has a function or a module of this name.
@@ -77,6 +84,8 @@ pub trait Host {
         Ok(false)
     }
 
+    /// Renders `source` through a pipeline such as `jinja|yaml`, unless its own `#!` line names
+    /// another. `context` has the template's variables.
     fn render(
         &self,
         pipeline: &str,

@@ -5,6 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::{Result, Value, imports};
 
+/// An HTTP request that has not been sent yet.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
@@ -14,29 +15,34 @@ pub struct Request {
 }
 
 impl Request {
+    /// Starts a request with no headers and no body.
     pub fn new(method: &str, url: impl Into<String>) -> Request {
         Request { method: method.into(), url: url.into(), headers: vec![], body: vec![] }
     }
 
+    /// Adds a header.
     pub fn header(mut self, name: &str, value: &str) -> Request {
         self.headers.push((name.into(), value.into()));
         self
     }
 
+    /// Sets the body.
     pub fn body(self, body: impl Into<Vec<u8>>) -> Request {
         Request { body: body.into(), ..self }
     }
 
-    /// Any status is a response, not an error.
+    /// Sends the request. A status such as 404 gives a response, not an error.
     pub fn send(self) -> Result<Response> {
         imports::send(self)
     }
 }
 
+/// Sends a GET request.
 pub fn get(url: impl Into<String>) -> Result<Response> {
     Request::new("GET", url).send()
 }
 
+/// A server's answer, with its whole body.
 #[derive(Clone, Debug)]
 pub struct Response {
     pub status: u16,

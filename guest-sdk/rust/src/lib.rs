@@ -55,8 +55,11 @@ pub use types::{
 #[cfg(target_arch = "wasm32")]
 use wasm::capabilities as imports;
 
+/// The result of a plugin's function. A `&str` or a `String` converts into its error.
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+/// A renderer that is given the whole request, for [`export_renderer!`].
 pub type RenderFn = fn(RenderRequest, &'static dyn Host) -> Result<Rendered, Diagnostic>;
+/// An external pillar that is given the whole request, for [`export_pillar!`].
 pub type PillarFn = fn(PillarRequest, &'static dyn Host) -> Result<Rendered, Diagnostic>;
 
 /// Makes `fn(Minion, Config) -> Result<Data>` the component's external pillar. `Config` is what

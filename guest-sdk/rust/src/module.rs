@@ -23,6 +23,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// The outcome of a state that succeeded and had nothing to do.
     pub fn unchanged(comment: impl Into<String>) -> Outcome {
         Outcome { result: Some(true), comment: comment.into(), changes: Map::new() }
     }

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Map, Result, Value, imports};
 
-/// Binary columns are bytes. Dates, times and decimals are text.
+/// The result of a query. Binary columns are bytes. Dates, times and decimals are text.
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
     pub columns: Vec<String>,
@@ -19,7 +19,8 @@ impl Rows {
     }
 }
 
-/// `parameters` are bound to the database's own placeholders: `?`, or `$1` in PostgreSQL.
+/// Runs a statement on the connection that the operator granted under this name. `parameters` are
+/// bound to the database's own placeholders: `?`, or `$1` in PostgreSQL.
 pub fn query(connection: &str, statement: &str, parameters: &[Value]) -> Result<Rows> {
     imports::query(connection, statement, parameters)
 }

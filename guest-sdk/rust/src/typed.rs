@@ -11,7 +11,7 @@ use crate::{
 /// The minion that a render is for.
 pub struct Minion {
     id: String,
-    /// For files, Salt's functions and nested renders.
+    /// The way to files, execution functions and nested renders.
     pub host: &'static dyn Host,
 }
 
@@ -20,16 +20,18 @@ impl Minion {
         Minion { id: host.lookup(Table::Opts, &["id"]).unwrap_or_default().to_string(), host }
     }
 
+    /// The minion's id.
     pub fn id(&self) -> &str {
         &self.id
     }
 
-    /// A minion can forge its grains. Nested keys are joined with `:`.
+    /// Reads a grain, with `:` between nested keys. A minion can forge its grains.
     pub fn grain<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
         self.lookup(Table::Grains, path)
     }
 
-    /// For an external pillar, this is the pillar so far.
+    /// Reads a pillar key, with `:` between nested keys. An external pillar sees the data that came
+    /// before it.
     pub fn pillar<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
         self.lookup(Table::Pillar, path)
     }

@@ -37,10 +37,12 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// Makes a diagnostic that has only a message.
     pub fn new(message: impl Into<String>) -> Diagnostic {
         Diagnostic { message: message.into(), ..Diagnostic::default() }
     }
 
+    /// Adds a place to the trace.
     pub fn at(mut self, place: Place) -> Diagnostic {
         self.trace.push(place);
         self
@@ -51,6 +53,7 @@ impl Diagnostic {
         Diagnostic { message: format!("{doing}: {}", self.message), ..self }
     }
 
+    /// Sets the advice that is printed after `help:`.
     pub fn with_help(self, help: impl Into<Option<String>>) -> Diagnostic {
         Diagnostic { help: help.into(), ..self }
     }
@@ -85,6 +88,7 @@ pub struct Origin {
     pub trimmed_by: Option<u32>,
 }
 
+/// What a renderer or an external pillar returns.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Rendered {
@@ -98,10 +102,12 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    /// Makes a result that is text.
     pub fn text(text: String) -> Rendered {
         Rendered::new(Document::Text(text))
     }
 
+    /// Makes a result that is data.
     pub fn data(data: impl Into<Value>) -> Rendered {
         Rendered::new(Document::Data(data.into()))
     }
@@ -111,7 +117,8 @@ impl Rendered {
     }
 }
 
-/// The host refuses data beyond these. A plugin that checks them itself can also name the line.
+/// The deepest nesting and the most values that the host accepts. A plugin that checks them itself
+/// can also name the line.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Limits {
@@ -125,6 +132,7 @@ impl Default for Limits {
     }
 }
 
+/// What a renderer is given.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RenderRequest {
@@ -137,6 +145,7 @@ pub struct RenderRequest {
 }
 
 impl RenderRequest {
+    /// Makes a request with no arguments and no variables, as for a unit test.
     pub fn new(input: Document) -> RenderRequest {
         RenderRequest {
             input,
@@ -158,6 +167,7 @@ impl RenderRequest {
     }
 }
 
+/// What an external pillar is given.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PillarRequest {
@@ -170,6 +180,7 @@ pub struct PillarRequest {
 }
 
 impl PillarRequest {
+    /// Makes a request with the default limits, as for a unit test.
     pub fn new(minion_id: String, config: Value) -> PillarRequest {
         PillarRequest { minion_id, config, wants_tops: false, limits: Limits::default() }
     }

@@ -22,6 +22,7 @@ pub use typed::ShapeError;
 /// How deep lists and maps may nest, unless a setting says otherwise.
 pub const DEFAULT_DEPTH: usize = 200;
 
+/// Any data of Salt's: a pillar value, a grain, an argument or a function's result.
 #[derive(Clone, Debug, Default)]
 pub enum Value {
     #[default]
