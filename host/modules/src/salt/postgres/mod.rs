@@ -21,12 +21,11 @@ use crate::state::{State, StateFunction, apply_now, state};
 
 /// A signature with the parameters for the server between those that come before and after them.
 macro_rules! connecting {
+    ($after:literal) => {
+        concat!("user=None, host=None, port=None, maintenance_db=None, password=None, ", $after)
+    };
     ($before:literal, $after:literal) => {
-        concat!(
-            $before,
-            ", user=None, host=None, port=None, maintenance_db=None, password=None, ",
-            $after
-        )
+        concat!($before, ", ", connecting!($after))
     };
 }
 
@@ -48,7 +47,7 @@ pub const MODULE: Module = Module {
         function("postgres.db_exists", NAMED, |context, arguments| {
             Ok(has_database(context, &arguments)?.into())
         }),
-        function("postgres.db_list", connecting!("", "runas=None"), |context, arguments| {
+        function("postgres.db_list", connecting!("runas=None"), |context, arguments| {
             Ok(database::list(&for_real(context), &server(&arguments)?)?.into())
         }),
         function("postgres.db_remove", NAMED, change::<database::Absent>),
@@ -94,7 +93,7 @@ pub const MODULE: Module = Module {
             connecting!("username", "runas=None"),
             change::<role::Absent>,
         ),
-        function("postgres.version", connecting!("", "runas=None"), |context, arguments| {
+        function("postgres.version", connecting!("runas=None"), |context, arguments| {
             let row = server(&arguments)?.row(&for_real(context), "SHOW server_version")?;
             Ok(row.and_then(|mut row| row.remove("server_version")).into())
         }),
