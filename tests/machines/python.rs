@@ -137,31 +137,19 @@ fn the_table_of_salts_modules_is_current() {
         "hostctl call -c /site/conf --out json census.of_salt 'states=[{states}]' 'modules=[{functions}]'"
     );
     let census = machine.run(&call).json();
-    let mut rows = BTreeMap::<_, [Vec<String>; 2]>::new();
-    for (column, kind) in ["states", "modules"].into_iter().enumerate() {
-        for (name, verdict) in census["local"][kind].as_object().unwrap() {
-            rows.entry(verdict.as_str().unwrap().to_owned()).or_default()[column]
-                .push(format!("`{name}`"));
+    let (mut tables, mut usable, mut all) = (String::new(), 0, 0);
+    for (kind, heading) in [("states", "State modules"), ("modules", "Execution modules")] {
+        tables += &format!("\n## {heading}\n\n| Module | Status |\n|---|---|\n");
+        for (name, verdict) in BTreeMap::from_iter(census["local"][kind].as_object().unwrap()) {
+            let verdict = verdict.as_str().unwrap();
+            tables += &format!("| `{name}` | {verdict} |\n");
+            usable += usize::from(verdict.starts_with("Loads") || verdict.starts_with("Native"));
+            all += 1;
         }
     }
-    let count = |wanted: &dyn Fn(&str) -> bool| -> usize {
-        rows.iter()
-            .filter(|(verdict, _)| wanted(verdict))
-            .map(|(_, names)| names.concat().len())
-            .sum()
-    };
-    let (usable, all) = (
-        count(&|verdict| verdict.starts_with("Loads") || verdict.starts_with("Native")),
-        count(&|_| true),
-    );
-    let mut text = format!(
-        "\nOf {all} modules, {usable} are native or load, which is {}%.\n\n",
-        usable * 100 / all
-    );
-    text += "| Verdict | State modules | Execution modules |\n|---|---|---|\n";
-    for (verdict, [states, functions]) in &rows {
-        text += &format!("| {verdict} | {} | {} |\n", states.join(", "), functions.join(", "));
-    }
+    let share = usable * 100 / all;
+    let text =
+        format!("\nOf {all} modules, {usable} are native or load, which is {share}%.\n{tables}");
     ends_with_generated("docs/salt-modules.md", &text);
     assert!(usable * 100 >= all * 85, "{usable} of {all}");
 }

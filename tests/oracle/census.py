@@ -60,8 +60,8 @@ def _verdict(folder: str, file: str, native: list[str]) -> str:
         return f"Needs C, for `{''.join(library)}`"
     if loaded and loaded.reason and loaded.reason.startswith("its __virtual__ declines"):
         if missing and loaded.declined_in is None:
-            return "Loads, and declines without a library that Salt does not install either"
-        return "Loads, and declines without its program or its distribution"
+            return "Loads if you add its library"
+        return "Loads where its program or distribution is present"
     return f"Fails with {error or loaded and loaded.reason}"
 
 

@@ -35,7 +35,7 @@ def passed_on(package: Path, module: str) -> set[str]:
 
 def our_states() -> set[str]:
     page = (Path(__file__).parents[2] / "docs/state-functions.md").read_text()
-    return set(re.findall(r"^\| `(\w+\.\w+)` \|", page, re.MULTILINE))
+    return set(re.findall(r"^- \*\*`(\w+\.\w+)`\*\* takes", page, re.MULTILINE))
 
 
 def main() -> None:
