@@ -72,19 +72,15 @@ fn the_page_of_state_functions_lists_each_with_its_arguments() {
 
 fn function_line(function: &Function) -> String {
     let mut line = format!("- **`{}`**`({})`", function.name, function.signature.text);
-    let mut notes = vec![];
     if let Some(grant) = hostctl_compiler::grant_for(function.class) {
-        notes.push(format!("needs `{}`", grant.name()));
+        line += &format!(" needs `{}`.", grant.name());
     }
-    if !function.signature.unsupported.is_empty() {
-        let refused = listed(function.signature.unsupported.split_whitespace());
-        notes.push(format!("does not support {refused}"));
+    let refused = listed(function.signature.unsupported.split_whitespace());
+    if !refused.is_empty() {
+        line += &format!(" It does not support {refused}.");
     }
     if matches!(function.body, Body::Daemon(_)) {
-        notes.push("is for a minion's own machine".into());
-    }
-    if !notes.is_empty() {
-        line += &format!(" {}.", notes.join(", and "));
+        line += " It is only for a minion's own machine.";
     }
     line + "\n"
 }
