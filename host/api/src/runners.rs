@@ -1,7 +1,7 @@
 //! The runners that a master has.
 
 /// Each runner with its parameters. One with `=` may be left out, and may have a default.
-pub const RUNNERS: [(&str, &str); 29] = [
+pub const RUNNERS: [(&str, &str); 30] = [
     ("cache.clear_all", "tgt tgt_type=glob"),
     ("cache.clear_grains", "tgt tgt_type=glob"),
     ("cache.clear_mine", "tgt tgt_type=glob"),
@@ -27,6 +27,7 @@ pub const RUNNERS: [(&str, &str); 29] = [
     ("manage.present", ""),
     ("manage.status", "tgt=* tgt_type=glob timeout="),
     ("manage.up", "tgt=* tgt_type=glob timeout="),
+    ("match.compound_matches", "expr minion_id"),
     ("mine.get", "tgt fun tgt_type=glob"),
     ("mine.update", "tgt tgt_type=glob clear="),
     ("pillar.show_pillar", "minion=* saltenv= pillarenv="),

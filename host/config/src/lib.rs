@@ -6,6 +6,7 @@ pub mod git;
 mod grants;
 pub mod limits;
 mod opts;
+mod peers;
 mod roots;
 mod salt_master;
 pub mod sdb;

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use hostctl_value::{Map, Value, map};
 use serde::Deserialize;
 
+use crate::peers::{self, PeerRule};
 use crate::{Config, ConfigError, invalid, opts, section};
 
 /// With one of these ignored, the master would do less, or allow more, than its config says.
-const UNSUPPORTED: [&str; 19] = [
+const UNSUPPORTED: [&str; 17] = [
     "cluster_id",
     "engines",
     "event_return",
@@ -20,8 +21,6 @@ const UNSUPPORTED: [&str; 19] = [
     "mine_get",
     "open_mode",
     "order_masters",
-    "peer",
-    "peer_run",
     "publisher_acl",
     "publisher_acl_blacklist",
     "require_minion_sign_messages",
@@ -32,12 +31,14 @@ const UNSUPPORTED: [&str; 19] = [
 ];
 
 /// A tenant gets none of these from outside `tenants`: each admits minions, or acts on them.
-const OWN: [&str; 9] = [
+const OWN: [&str; 11] = [
     "auto_accept",
     "autoreject_file",
     "autosign_file",
     "autosign_grains_dir",
     "cachedir",
+    "peer",
+    "peer_run",
     "pki_dir",
     "publish_port",
     "reactor",
@@ -71,6 +72,12 @@ pub struct SaltMaster {
     /// Each glob of tags, with its files.
     #[serde(skip)]
     pub reactions: Vec<(String, Vec<String>)>,
+    /// The jobs that minions may publish.
+    #[serde(skip)]
+    pub peer: Vec<PeerRule>,
+    /// The runners that minions may call.
+    #[serde(skip)]
+    pub peer_run: Vec<PeerRule>,
 }
 
 fn reactions(setting: Option<&Value>) -> Result<Vec<(String, Vec<String>)>, ConfigError> {
@@ -174,6 +181,8 @@ impl Config {
             invalid("serve:salt_minions", format!("needs a setting that is wrong: {cause}"))
         })?;
         master.reactions = reactions(given.get("reactor"))?;
+        master.peer = peers::read("peer", given.get("peer"))?;
+        master.peer_run = peers::read("peer_run", given.get("peer_run"))?;
         if let Some(root) = root {
             let rooted = |path: &Path| match path.starts_with(root) {
                 true => path.into(),

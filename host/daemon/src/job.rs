@@ -4,6 +4,7 @@ use std::io::Read;
 
 use hostctl_lowstate::Call;
 use hostctl_minion::matcher::{MatchError, Matcher, Sight};
+use hostctl_modules::table;
 use hostctl_value::{Map, Value, map};
 use hostctl_wire::msgpack::{MAX_VALUES, bytes_in, pack, unpack};
 
@@ -15,7 +16,10 @@ const MAX_JID: usize = 64;
 #[derive(Clone)]
 pub struct Job(pub(crate) Map);
 
-fn call(function: &Value, arguments: &Value) -> Call {
+/// The parameter from which a function learns which minion asked for its job.
+const ASKER: &str = "__pub_id";
+
+fn call(function: &Value, arguments: &Value, asker: Option<&str>) -> Call {
     let mut call = Call::of(&function.to_string());
     for argument in arguments.as_list().into_iter().flatten() {
         match argument {
@@ -32,6 +36,11 @@ fn call(function: &Value, arguments: &Value) -> Call {
             other => call.positional.push(other.clone()),
         }
     }
+    // Only the master says who asked, and never the job's arguments.
+    call.keywords.remove(ASKER);
+    let wants_asker = table::function(&call.function)
+        .is_some_and(|native| native.signature.parameters().iter().any(|each| each.name == ASKER));
+    call.keywords.extend(asker.filter(|_| wants_asker).map(|id| (ASKER, id)));
     call
 }
 
@@ -74,11 +83,12 @@ impl Job {
     /// Its one call, or those of a compound job.
     pub fn calls(&self) -> Vec<Call> {
         let (functions, arguments) = (self.field("fun"), self.field("arg"));
+        let asker = self.0.text("id");
         let Some(functions) = functions.as_list() else {
-            return vec![call(&functions, &arguments)];
+            return vec![call(&functions, &arguments, asker)];
         };
         let lists = arguments.one_or_many().iter().chain(std::iter::repeat(&Value::Null));
-        functions.iter().zip(lists).map(|(function, own)| call(function, own)).collect()
+        functions.iter().zip(lists).map(|(function, own)| call(function, own, asker)).collect()
     }
 
     /// The returner that it names. hostctl has none.

@@ -121,7 +121,8 @@ impl Master {
         call: &Invocation,
         minions: &[Arc<Minion>],
     ) -> Result<Map> {
-        let job = map! { "jid" => jid, "fun" => &call.function, "arg" => listed(call), "ret" => "", "user" => &sender.name };
+        let mut job = map! { "jid" => jid, "fun" => &call.function, "arg" => listed(call), "ret" => "", "user" => &sender.name };
+        job.extend(sender.peer().map(|asker| ("id", asker)));
         self.try_to_announce(map! { "job" => job.clone(), "targets" => ids_of(minions) }).await?;
         self.deliver(&job, minions.iter().cloned());
         Ok(job)

@@ -9,6 +9,7 @@ mod keys;
 mod mine;
 mod minion;
 mod orchestration;
+mod peers;
 mod pki;
 mod ports;
 mod reactor;

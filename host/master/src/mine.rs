@@ -25,7 +25,7 @@ fn check_name(function: &str) -> Result<()> {
 }
 
 /// With patterns, a minion could guess another's pillar, a letter at a time.
-fn without_pillar_patterns(kind: &str) -> &str {
+pub fn without_pillar_patterns(kind: &str) -> &str {
     match kind {
         "pillar" | "pillar_pcre" => "pillar_exact",
         "compound" => "compound_pillar_exact",

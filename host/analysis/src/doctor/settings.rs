@@ -10,7 +10,7 @@ use hostctl_value::Value;
 
 use super::diagnosis::{Diagnosis, Verdict, WORKS, judge_plugin, judge_python};
 
-const UNDERSTOOD: [&str; 14] = [
+const UNDERSTOOD: [&str; 16] = [
     "beacons",
     "decrypt_pillar",
     "file_roots",
@@ -20,6 +20,8 @@ const UNDERSTOOD: [&str; 14] = [
     "jinja_sls_env",
     "mine_functions",
     "nodegroups",
+    "peer",
+    "peer_run",
     "pillar_roots",
     "pillar_source_merging_strategy",
     "reactor",
@@ -31,7 +33,7 @@ const UNDERSTOOD: [&str; 14] = [
 const PASSED_OVER: [(&str, &str); 8] = [
     (
         "engines event_return ext_job_cache external_auth master_job_cache mine_get \
-         order_masters peer peer_run publisher_acl rest_cherrypy rest_tornado return \
+         order_masters publisher_acl rest_cherrypy rest_tornado return \
          syndic_master",
         "it needs Salt's daemons; a Salt master can stay, and take its pillar from hostctl",
     ),

@@ -23,7 +23,7 @@ use crate::{Master, MasterError, Result};
 const PILLAR_REPEATS: usize = 3;
 const NONCE_SIZE: usize = 32;
 
-const READS: [&str; 12] = [
+const READS: [&str; 13] = [
     "_dir_list",
     "_file_envs",
     "_file_find",
@@ -36,14 +36,22 @@ const READS: [&str; 12] = [
     "_pillar",
     "_serve_file",
     "_symlink_list",
+    "pub_ret",
 ];
-const WRITES: [&str; 5] = ["_mine", "_mine_delete", "_mine_flush", "_minion_event", "_return"];
+const WRITES: [&str; 7] = ["_mine", "_mine_delete", "_mine_flush", "_minion_event", "_return", "minion_pub", "minion_runner"];
 
 /// A request that is proven to be its minion's.
 pub struct Request {
     pub minion: Arc<Minion>,
     pub load: Value,
     pub envelope: Sealed,
+}
+
+impl Request {
+    /// What tells these very bytes from those of any other request.
+    fn digest(&self) -> String {
+        hex::encode(self.envelope.load.last_chunk::<16>().copied().unwrap_or_default())
+    }
 }
 
 impl Master {
@@ -147,6 +155,15 @@ impl Master {
             "_master_tops" => self.tops(minion.clone()).await?,
             "_mine_get" => self.mine_for(minion, load).await?,
             "_serve_file" => self.file_piece(load.clone(), download).await?,
+            "pub_ret" => self.returns_for(minion, load).await?,
+            // A repeat must not run anything again, so it gets the answer of a refusal.
+            "minion_pub" | "minion_runner"
+                if !self.records().claim_request(&request.digest()).await? =>
+            {
+                Map::new().into()
+            }
+            "minion_pub" => self.publish_for(minion, load).await?,
+            "minion_runner" => self.runner_for(minion, load).await?,
             // A job's own row takes only one return.
             "_return" if !matches!(text_in(load, "jid")?, "req" | "nocache") => {
                 self.take_return(minion, text_in(load, "jid")?, load).await.map(|()| Value::Null)?
@@ -163,9 +180,9 @@ impl Master {
     async fn write_once(
         &self,
         command: &str,
-        Request { minion, load, envelope }: &Request,
+        request: &Request,
     ) -> Result<Value> {
-        let digest = hex::encode(envelope.load.last_chunk::<16>().copied().unwrap_or_default());
+        let (Request { minion, load, .. }, digest) = (request, request.digest());
         let (records, id) = (self.records(), &minion.id);
         let write = async || match command {
             "_return" => self.take_own_return(minion, load).await,

@@ -84,6 +84,14 @@ impl Master {
             ("fileserver", function) => self.fileserver_runner(function, &arguments).await,
             ("jobs", function) => self.jobs_runner(sender, function, &arguments).await,
             ("manage", function) => self.manage_runner(sender, function, &arguments).await,
+            ("match", _) => {
+                let asked = arguments.text("minion_id").and_then(|id| self.known(&id));
+                let target = arguments.value("expr");
+                let found =
+                    self.select_from(Vec::from_iter(asked), "compound_pillar_exact", &target).await?;
+                let id = found.matched.first().map(|minion| Value::from(&minion.id));
+                Ok(map! { "res" => id.unwrap_or(false.into()) }.into())
+            }
             ("pillar", function) => {
                 let stage = if function == "show_top" { Stage::Top } else { Stage::High };
                 self.pillar_of(

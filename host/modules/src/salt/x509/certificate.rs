@@ -1,28 +1,32 @@
-//! `x509.certificate_managed`, for a certificate that this machine signs.
+//! `x509.certificate_managed`, and the making of a certificate.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use hostctl_lowstate::{Failure, Result, fail, failure, unsupported};
+use hostctl_lowstate::{Failure, Result, fail, failure};
 use hostctl_value::{Map, Value};
 use x509_cert::der::asn1::{GeneralizedTime, UtcTime};
-use x509_cert::der::{Decode, Encode};
+use x509_cert::der::oid::db::rfc4519;
+use x509_cert::der::{self, Decode, Encode};
+use x509_cert::request::CertReq;
 use x509_cert::serial_number::SerialNumber;
 use x509_cert::spki::SubjectPublicKeyInfoOwned;
 use x509_cert::time::{Time, Validity};
 use x509_cert::{Certificate, TbsCertificate, Version};
 
+use super::authority::Authority;
 use super::extensions::{Parties, are_same, refuse_unsupported};
 use super::key::{Digest, Key, has_signed};
 use super::pem::{self, Block};
 use super::stored::{Encoding, StoredFile};
-use super::{request, subject};
-use crate::arguments::{Argument, Arguments, Filled, arguments};
+use super::{policy, request, subject};
+use crate::arguments::{Arguments, Filled, arguments};
 use crate::context::Context;
 use crate::plan::Plan;
+use crate::salt::file::write::Write;
 use crate::state::State;
 
 const LABEL: &str = "CERTIFICATE";
-pub const POLICIES: &str = "x509_signing_policies";
 
 /// The certificates in PEM or DER, or none if any of them is damaged.
 fn read(bytes: &[u8]) -> Vec<Certificate> {
@@ -74,6 +78,8 @@ arguments! {
         not_before: Option<Filled>,
         not_after: Option<Filled>,
         days_valid: u32 = 365,
+        copypath: Option<PathBuf>,
+        prepend_cn: bool,
     }
 }
 
@@ -94,52 +100,52 @@ impl Terms {
         })
     }
 
-    /// A new certificate, with its issuer's unless it is signed by its own key.
-    fn issue(
+    fn signer(&self, context: &Context) -> Result<Key> {
+        let given = self.signing_private_key.as_deref();
+        let given = given.ok_or_else(|| failure!("'signing_private_key' is missing"))?;
+        key(context, "signing_private_key", given, &self.signing_private_key_passphrase)
+    }
+
+    fn request(&self, context: &Context) -> Result<Option<CertReq>> {
+        let load = |given| {
+            let bytes = pem::load(context, "csr", given)?;
+            request::read(&bytes).ok_or_else(|| failure!("'csr' is not a request"))
+        };
+        self.csr.as_deref().map(load).transpose()
+    }
+
+    /// The key that is to be certified, from `private_key`, `public_key` or `csr`.
+    fn subject_key(&self, context: &Context) -> Result<SubjectPublicKeyInfoOwned> {
+        if let Some(given) = self.private_key.as_deref() {
+            return key(context, "private_key", given, &self.private_key_passphrase)?.public();
+        }
+        if let Some(given) = self.public_key.as_deref() {
+            let der = pem::unwrapped(&pem::load(context, "public_key", given)?, "PUBLIC KEY");
+            return SubjectPublicKeyInfoOwned::from_der(&der.concat())
+                .map_err(|_| failure!("'public_key' is not a public key"));
+        }
+        let key = self.request(context)?.map(|request| request.info.public_key);
+        key.ok_or_else(|| failure!("it needs 'private_key', 'public_key' or 'csr'"))
+    }
+
+    /// What a new certificate would say, with its issuer's unless it is signed by its own key.
+    /// Without a `signer`, the draft is only good for comparing.
+    fn draft(
         &self,
         context: &Context,
         arguments: &Map,
-    ) -> Result<(Certificate, Option<Certificate>)> {
-        let key = |argument, given: &str, passphrase: &Option<Filled>| {
-            let stored = Key::read(&pem::load(context, argument, given)?, passphrase.as_deref());
-            Result::Ok(stored.map_err(|cause| cause.during(argument))?.key)
+        signer: Option<&Key>,
+    ) -> Result<(TbsCertificate, Option<Certificate>)> {
+        let issuer = self.signing_cert.as_deref().map(|given| load(context, "signing_cert", given));
+        let (issuer, request) = (issuer.transpose()?, self.request(context)?);
+        let public_key = match (&issuer, signer.map(Key::public).transpose()?) {
+            (None, Some(own)) => own,
+            (None, None) => fail!("the policy of the ca_server has no 'signing_cert'"),
+            (Some(issuer), Some(own)) if issuer.tbs_certificate.subject_public_key_info != own => {
+                fail!("'signing_private_key' is not the key of 'signing_cert'")
+            }
+            (Some(_), _) => self.subject_key(context)?,
         };
-        let signer = self
-            .signing_private_key
-            .as_deref()
-            .ok_or_else(|| failure!("'signing_private_key' is missing"))?;
-        let signer = key("signing_private_key", signer, &self.signing_private_key_passphrase)?;
-        let issuer = self
-            .signing_cert
-            .as_deref()
-            .map(|given| load(context, "signing_cert", given))
-            .transpose()?;
-        let request = self.csr.as_deref().map(|given| {
-            request::read(&pem::load(context, "csr", given)?)
-                .ok_or_else(|| failure!("'csr' is not a request"))
-        });
-        let request = request.transpose()?;
-        let public_key =
-            match (&issuer, self.private_key.as_deref(), self.public_key.as_deref(), &request) {
-                (None, ..) => signer.public()?,
-                (Some(issuer), ..)
-                    if issuer.tbs_certificate.subject_public_key_info != signer.public()? =>
-                {
-                    fail!("'signing_private_key' is not the key of 'signing_cert'")
-                }
-                (_, Some(given), ..) => {
-                    key("private_key", given, &self.private_key_passphrase)?.public()?
-                }
-                (_, _, Some(given), _) => {
-                    let der =
-                        pem::unwrapped(&pem::load(context, "public_key", given)?, "PUBLIC KEY")
-                            .concat();
-                    SubjectPublicKeyInfoOwned::from_der(&der)
-                        .map_err(|_| failure!("'public_key' is not a public key"))?
-                }
-                (.., Some(request)) => request.info.public_key.clone(),
-                _ => fail!("it needs 'private_key', 'public_key' or 'csr'"),
-            };
         let mut extensions =
             Parties { subject: &public_key, issuer: issuer.as_ref() }.extensions(arguments)?;
         for asked in request.iter().flat_map(request::extensions_of) {
@@ -148,10 +154,10 @@ impl Terms {
             extensions.extend(is_open.then_some(asked));
         }
         let subject = subject::read(arguments)?;
-        let tbs_certificate = TbsCertificate {
+        let draft = TbsCertificate {
             version: Version::V3,
             serial_number: self.serial_number()?,
-            signature: signer.scheme(self.digest),
+            signature: signer.map_or_else(|| public_key.algorithm.clone(), |key| key.scheme(self.digest)),
             issuer: issuer
                 .as_ref()
                 .map_or(&subject, |issuer| &issuer.tbs_certificate.subject)
@@ -166,11 +172,40 @@ impl Terms {
             subject_unique_id: None,
             extensions: Some(extensions).filter(|all| !all.is_empty()),
         };
+        Ok((draft, issuer))
+    }
+
+    /// Signs a new certificate on this machine.
+    pub fn issue(&self, context: &Context, arguments: &Map) -> Result<Certificate> {
+        let signer = self.signer(context)?;
+        let (tbs_certificate, _) = self.draft(context, arguments, Some(&signer))?;
         let signature =
             signer.sign(self.digest, &tbs_certificate.to_der().map_err(Failure::new)?)?;
         let signature_algorithm = signer.scheme(self.digest);
-        Ok((Certificate { tbs_certificate, signature_algorithm, signature }, issuer))
+        let signed = Certificate { tbs_certificate, signature_algorithm, signature };
+        self.keep_copy(context, &signed)?;
+        Ok(signed)
     }
+
+    /// Writes the copy that `copypath` asks for, under the certificate's serial number.
+    fn keep_copy(&self, context: &Context, signed: &Certificate) -> Result {
+        let Some(folder) = &self.copypath else { return Ok(()) };
+        let TbsCertificate { subject, serial_number, .. } = &signed.tbs_certificate;
+        let mut parts = subject.0.iter().flat_map(|group| group.0.iter());
+        let common_name = parts.find(|part| self.prepend_cn && part.oid == rfc4519::CN);
+        // A peer chooses the name, which must not lead out of the folder.
+        let prefix = common_name
+            .map(|part| String::from_utf8_lossy(part.value.value()).replace('/', "_") + "-");
+        let serial = hex::encode(serial_number.as_bytes());
+        let name = format!("{}{}.crt", prefix.unwrap_or_default(), serial.trim_start_matches('0'));
+        let text = Block::new(LABEL, signed.to_der().map_err(Failure::new)?).text();
+        Write::text(folder.join(name), text).now(context)
+    }
+}
+
+fn key(context: &Context, argument: &str, given: &str, passphrase: &Option<Filled>) -> Result<Key> {
+    let stored = Key::read(&pem::load(context, argument, given)?, passphrase.as_deref());
+    Ok(stored.map_err(|cause| cause.during(argument))?.key)
 }
 
 arguments! {
@@ -181,27 +216,44 @@ arguments! {
         signing_policy: Option<Filled>,
         append_certs: Vec<String>,
     }
-    with { file: StoredFile, _terms: Terms }
+    with { file: StoredFile, terms: Terms }
 }
 
 impl Managed {
+    fn authority(&self) -> Option<Authority<'_>> {
+        Some(Authority { server: self.ca_server.as_deref()?, policy: self.signing_policy.as_deref()? })
+    }
+
     /// The state's arguments, with those of its signing policy over them.
     fn with_policy(&self, context: &Context) -> Result<Map> {
-        let mut arguments = context.arguments().cloned().unwrap_or_default();
-        let Some(name) = self.signing_policy.as_deref() else { return Ok(arguments) };
-        let policy =
-            context.setting(POLICIES)?.and_then(|all| <Map as Argument>::read(all.get(name)?));
-        let policy = policy.ok_or_else(|| failure!("{POLICIES} has no policy '{name}'"))?;
-        if subject::has_parts(&policy) {
-            arguments.remove("subject");
+        let policy = match (self.authority(), self.signing_policy.as_deref()) {
+            (Some(authority), _) => authority.read_policy(context)?,
+            (None, Some(name)) => policy::named(context, name)?,
+            (None, None) => Map::new(),
+        };
+        policy::over(context.arguments().cloned().unwrap_or_default(), policy)
+    }
+
+    /// A new certificate, which this machine or the `ca_server` has signed.
+    fn issue(&self, context: &Context) -> Result<Certificate> {
+        let Some(authority) = self.authority() else {
+            let arguments = self.with_policy(context)?;
+            return Terms::read(&arguments)?.issue(context, &arguments);
+        };
+        let der = |encoded: der::Result<Vec<u8>>| {
+            encoded.map(|bytes| Value::Bytes(bytes.into())).map_err(Failure::new)
+        };
+        let mut wanted = context.extra.clone();
+        let given = |name| Some((name, context.given(name)?.clone()));
+        wanted.extend(["serial_number", "not_before", "not_after"].into_iter().filter_map(given));
+        wanted.insert("digest", ["sha256", "sha384", "sha512"][self.terms.digest as usize]);
+        wanted.insert("days_valid", i64::from(self.terms.days_valid));
+        wanted.insert("public_key", der(self.terms.subject_key(context)?.to_der())?);
+        if let Some(request) = self.terms.request(context)? {
+            wanted.insert("csr", der(request.to_der())?);
         }
-        if arguments.flag("subject")
-            && policy.get("subject").is_some_and(|subject| !subject.is_scalar())
-        {
-            unsupported!("joining the 'subject' of a policy to that of a state is not supported");
-        }
-        arguments.extend(policy);
-        Ok(arguments)
+        let first = read(&authority.sign(context, wanted)?).into_iter().next();
+        first.ok_or_else(|| failure!("the ca_server gave no certificate"))
     }
 
     fn chain(&self, context: &Context) -> Result<Vec<Certificate>> {
@@ -212,8 +264,9 @@ impl Managed {
     fn differences(&self, context: &Context, old: &Certificate) -> Result<Map> {
         let arguments = self.with_policy(context)?;
         let terms = Terms::read(&arguments)?;
-        let (new, issuer) = terms.issue(context, &arguments)?;
-        let (was, new) = (&old.tbs_certificate, new.tbs_certificate);
+        let signer = self.ca_server.is_none().then(|| terms.signer(context)).transpose()?;
+        let (new, issuer) = terms.draft(context, &arguments, signer.as_ref())?;
+        let was = &old.tbs_certificate;
         let is_signed_by = |issuer: Certificate| {
             let key = issuer.tbs_certificate.subject_public_key_info;
             has_signed(&key, &was.to_der().unwrap_or_default(), &old.signature)
@@ -242,8 +295,8 @@ impl State for Managed {
     }
 
     fn validate(&self, context: &Context) -> Result {
-        if self.ca_server.is_some() {
-            unsupported!("'ca_server' is not supported: only this machine can sign");
+        if self.ca_server.is_some() && self.signing_policy.is_none() {
+            fail!("'ca_server' needs 'signing_policy'");
         }
         if self.file.encoding == Encoding::Der && !self.append_certs.is_empty() {
             fail!("'append_certs' does not go with DER");
@@ -266,8 +319,7 @@ impl State for Managed {
             changes.extend((chain != self.chain(context)?).then_some(("additional_certs", true)));
         }
         self.file.plan(context, None, changes, move || {
-            let arguments = self.with_policy(context)?;
-            let issue = || Result::Ok(Terms::read(&arguments)?.issue(context, &arguments)?.0);
+            let issue = || self.issue(context);
             let all = [kept.map_or_else(issue, Ok)?].into_iter().chain(self.chain(context)?);
             all.map(|each| Ok(Block::new(LABEL, each.to_der().map_err(Failure::new)?))).collect()
         })

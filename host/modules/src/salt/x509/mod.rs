@@ -1,9 +1,11 @@
 //! The `x509` module, with the states `x509.private_key_managed` and `x509.pem_managed`.
 
+mod authority;
 mod certificate;
 mod extensions;
 mod key;
 mod pem;
+mod policy;
 mod request;
 mod stored;
 mod subject;
@@ -42,10 +44,16 @@ pub const MODULE: Module = Module {
             )?
             .into())
         }),
+        command(
+            authority::FUNCTION,
+            "signing_policy, kwargs, get_signing_policy_only=False, *, __pub_id=None",
+            authority::sign_for_peer,
+        )
+        .reading(&[Ask::Settings(&[policy::SETTING]), Ask::Functions(&["publish.runner"])]),
     ],
     states: &[
         state::<certificate::Managed>("x509.certificate_managed")
-            .asking(&[Ask::Settings(&[certificate::POLICIES])]),
+            .asking(&[Ask::Settings(&[policy::SETTING]), Ask::Functions(&["publish.publish"])]),
         state::<request::Managed>("x509.csr_managed"),
         state::<Pem>("x509.pem_managed"),
         state::<PrivateKey>("x509.private_key_managed").warning_about("cipher text verbose"),

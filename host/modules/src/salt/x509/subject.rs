@@ -27,6 +27,15 @@ pub fn has_parts(arguments: &Map) -> bool {
     PARTS.iter().flat_map(|(names, ..)| names.split(' ')).any(|name| arguments.contains(name))
 }
 
+/// Takes from `arguments` each part that `policy` has, in any of its spellings.
+pub fn remove_parts_of(policy: &Map, arguments: &mut Map) {
+    for (names, ..) in PARTS {
+        if names.split(' ').any(|name| policy.contains(name)) {
+            names.split(' ').for_each(|name| _ = arguments.remove(name));
+        }
+    }
+}
+
 fn from_parts(given: &Map) -> Option<Name> {
     let part = |&(names, number, tag): &(&str, &str, Tag)| {
         let value = names.split(' ').rev().find_map(|name| given.get(name))?;

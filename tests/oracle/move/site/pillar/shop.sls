@@ -1,0 +1,5 @@
+shop:
+  release: '1.0'
+  database:
+    name: shop
+    user: shop

@@ -1,0 +1,15 @@
+base:
+  '*':
+    - common
+  'salt':
+    - ca
+  'lb*':
+    - lb
+  'app* or db*':
+    - match: compound
+    - shop
+    - secrets
+  'app*':
+    - app
+  'db*':
+    - db

@@ -1,0 +1,4 @@
+include:
+  - .hosts
+  - .admins
+  - .upkeep

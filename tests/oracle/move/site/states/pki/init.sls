@@ -1,0 +1,3 @@
+/etc/pki:
+  file.directory:
+    - mode: '0755'

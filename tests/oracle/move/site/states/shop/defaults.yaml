@@ -1,0 +1,4 @@
+home: /opt/shop
+port: 8000
+workers: 2
+settings: {}
