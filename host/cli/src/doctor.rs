@@ -66,6 +66,10 @@ fn add_compiles(diagnosis: &mut Diagnosis, Faults { all, checked }: Faults) {
     let mut failing = std::collections::HashSet::new();
     for Fault { rule, message, name, help, place, minions, .. } in all {
         let verdict = match rule {
+            // The minion can call the function, and only this compile has no machine for it.
+            Rule::UNCHECKED if help.as_ref().is_some_and(|help| help.contains("`fixtures:")) => {
+                Verdict::NeedsGrant
+            }
             Rule::UNSUPPORTED | Rule::UNCHECKED => Verdict::Unsupported,
             Rule { severity: Severity::Error, .. } => Verdict::Fails,
             _ => continue,

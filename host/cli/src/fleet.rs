@@ -55,16 +55,19 @@ impl FleetOptions {
             Some("@master") => known_minions(site),
             _ => Ok(Inventory::read(path)?),
         };
+        let mut detected = None;
         let inventory = match (&self.inventory, &minion.id) {
             (Some(path), None) => read(path)?,
             (Some(path), Some(id)) => read(path)?.only(id)?,
             (None, _) => {
                 let (id, grains) = minion.resolve(&config, Role::Minion)?;
-                Inventory::of_one(id, grains.all().clone())
+                let inventory = Inventory::of_one(id.clone(), grains.all().clone());
+                detected = minion.grains.is_none().then_some((id, grains));
+                inventory
             }
         };
         let threads = hostctl_fleet::threads().min(inventory.len()) + 1;
-        let fleet = Fleet {
+        let mut fleet = Fleet {
             inventory,
             limit: self.limit,
             pillar: minion.pillar()?,
@@ -74,6 +77,12 @@ impl FleetOptions {
         worker::run(Setup::new(config, threads, None)?, site.rev.clone(), move |site| {
             // The process is about to end, which frees all this faster than dropping it would.
             let site = ManuallyDrop::new(site);
+            // An inventory has its minions' custom grains already, and detection finds none.
+            if let Some((id, grains)) = detected {
+                let compile = site.compile_for(&id, grains, Map::new());
+                fleet.inventory = Inventory::of_one(id, compile.known_grains()?.all().clone());
+                compile.take_warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+            }
             let style = ProgressStyle::with_template("{bar:40} {pos}/{len} minions, {eta} left")?;
             let bar = ProgressBar::new(fleet.inventory.len() as u64).with_style(style);
             work(&site, fleet, &bar.with_finish(ProgressFinish::AndClear))

@@ -23,7 +23,7 @@ pub struct MinionOptions {
     pub id: Option<String>,
     /// JSON or YAML file of grains, in place of this machine's
     #[arg(long, value_name = "FILE")]
-    grains: Option<PathBuf>,
+    pub grains: Option<PathBuf>,
     /// Data to merge over the compiled pillar
     #[arg(long, value_name = "JSON")]
     pillar: Option<String>,

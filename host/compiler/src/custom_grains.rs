@@ -40,6 +40,18 @@ impl Compile<'_> {
         let custom = self.custom_grains.borrow().clone().filter(|custom| !custom.is_empty());
         Ok(custom.map_or_else(|| own.clone(), |custom| own.with_custom(custom).into()))
     }
+
+    /// The same grains, but if the custom ones need a plugin or a grant that is missing, a warning
+    /// says so and the others are given.
+    pub fn known_grains(&self) -> Result<Arc<Grains>, Report> {
+        match self.grains() {
+            Err(report) if report.kind().is_refusal() => {
+                self.warn(report.with_note("the custom grains are left out"));
+                Ok(self.minion.grains.clone())
+            }
+            found => found,
+        }
+    }
 }
 
 fn find(renderer: &StateRenderer) -> Result<Map, Problem> {

@@ -51,6 +51,12 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    /// Adds the custom grains, which [`Session::load_pillar`] does too.
+    pub fn load_grains(&mut self) -> Result<(), Report> {
+        self.minion.grains = self.compile.known_grains()?;
+        Ok(())
+    }
+
     pub fn compile(&self) -> &Compile<'a> {
         &self.compile
     }

@@ -226,6 +226,9 @@ impl Conductor {
         };
         if needs_pillar {
             session.load_pillar().map_err(JobError::Pillar)?;
+        } else if matches!(&request.job, Job::Function(call) if table::module_of(&call.function) == "grains")
+        {
+            session.load_grains()?;
         }
         match request.job.clone() {
             Job::Show(names, stage) => Ok(session.show(&names, stage)?.into()),

@@ -60,6 +60,9 @@ pub fn steps(site: &Site, diagnosis: &Diagnosis) -> Vec<Step> {
             Vec::from_iter(BTreeSet::from_iter(usages.iter().filter_map(grant_of).chain(had)));
         format!("If you trust these trees, put `allow: [{}]` in the config.", all.join(", "))
     });
+    take(&|usage| is_step(usage) && usage.kind == "compile:", &|_| {
+        "To check what needs a machine, give `fixtures` as the help above shows.".into()
+    });
     take(&is_step, &|usages| format!("Follow the help above for {}.", names(usages)));
     take(&|usage| usage.verdict == Verdict::Unsupported, &|_| {
         "Replace what is listed as unsupported, or keep Salt for the minions that use it.".into()
