@@ -90,7 +90,7 @@ b:
     - contents: __slot__:salt:cloud.list_sizes(x)
     - selinux: {setype: etc_t}
   x509.certificate_managed:
-    - ca_server: ca
+    - nameConstraints: x
 c:
   salt.function:
     - name: cloud.action
@@ -152,4 +152,15 @@ fn each_scheduled_job_and_beacon_of_the_config_is_judged() {
         "unsupported setting schedule:b conf/minion.d/test.conf:1",
     ];
     assert_eq!(lacking, wanted);
+}
+
+#[test]
+fn what_only_needs_a_machine_is_a_step_and_not_unsupported() {
+    let site = Site::with(&[
+        ("states/top.sls", TOP_OF_A),
+        ("states/a.sls", "{{ salt['file.file_exists']('/etc/hosts') }}: test.nop"),
+    ]);
+    let text = Reply::of(&mut site.hostctl("doctor -c conf --grains grains.json --allow probes"));
+    assert!(text.stdout.contains("Nothing in this site is unsupported"), "{text:?}");
+    assert!(text.stdout.contains("1. To check what needs a machine, give `fixtures`"), "{text:?}");
 }

@@ -1,6 +1,7 @@
 //! `hostctl minion`, and `call` with a master. `services/daemon.rs` has the same story under Salt's
 //! master, and the comparison with Salt's minion.
 
+mod authority;
 pub mod failures;
 mod masterless;
 pub mod story;

@@ -12,6 +12,7 @@ mod python;
 mod repositories;
 mod services;
 mod settings;
+mod shop;
 mod software;
 
 use std::process::Command;

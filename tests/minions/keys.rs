@@ -118,7 +118,7 @@ fn a_key_of_too_few_bits_is_refused() {
 #[test]
 fn what_is_not_supported_stops_the_start_by_name() {
     for (setting, key) in [
-        ("peer: {'.*': ['.*']}", "peer"),
+        ("order_masters: true", "order_masters"),
         ("file_recv: true", "file_recv"),
         ("transport: ws", "transport"),
     ] {

@@ -4,6 +4,7 @@
 mod history;
 mod jobs;
 mod keys;
+mod peers;
 mod protocol;
 mod reactor;
 pub mod simulated;

@@ -61,7 +61,7 @@ fn only_a_sign_in_is_taken_in_the_clear_and_version_2_is_refused() {
         );
         eventually("a warning", || master.said().contains(cause));
     }
-    for command in ["publish", "minion_pub", "minion_runner", "revoke_auth", "_syndic_return"] {
+    for command in ["publish", "revoke_auth", "_syndic_return"] {
         assert_eq!(
             minion.ask(command, json!({"tgt": "*", "fun": "test.ping", "arg": []})),
             json!({})
@@ -69,6 +69,11 @@ fn only_a_sign_in_is_taken_in_the_clear_and_version_2_is_refused() {
         eventually("a warning", || {
             master.said().contains(&format!("{command}, which is not supported"))
         });
+    }
+    for (command, setting) in [("minion_pub", "'peer'"), ("minion_runner", "'peer_run'")] {
+        let job = json!({"tgt": "*", "fun": "test.ping", "arg": []});
+        assert_eq!(minion.ask(command, job), json!({}));
+        eventually("a warning", || master.said().contains(&format!("{setting} does not allow it")));
     }
     assert_eq!(minion.ask("_file_recv", json!({"path": ["x"], "loc": 0, "data": "x"})), false);
     assert_eq!(site.operate("jobs list --out json").json(), json!([]));

@@ -100,6 +100,22 @@ fn an_orchestration_reaches_minions_from_the_command_line_and_from_the_reactor()
 }
 
 #[test]
+fn an_orchestrations_templates_read_the_masters_mine() {
+    let site = acme("");
+    let states = "
+{{ salt.saltutil.runner('mine.get', tgt='role:web', fun='address', tgt_type='grain').web1 }}-\
+{{ salt.mine.get('*', ['address']).address.web1 }}: test.nop";
+    site.write("acme/states/o.sls", states);
+    let (master, token) = (site.serve_minions(), site.token("acme --operator"));
+    let mut web = master.minion(&site, "web1", json!({"role": "web"}));
+    web.ask("_mine", json!({"data": {"address": "here"}}));
+    site.operate("orchestrate o").says(&["here-here"]);
+    let call = r#"{"function": "state.orch", "arguments": ["o"]}"#;
+    let in_the_server = master.ask(&token, "POST", "/v1/runners", call);
+    assert!(in_the_server.body.contains("here-here"), "{in_the_server:?}");
+}
+
+#[test]
 fn an_orchestration_in_the_server_never_reaches_its_machine() {
     let site = acme("");
     let (master, token) = (site.serve_minions(), site.token("acme --operator"));

@@ -106,7 +106,7 @@ impl Conductor {
         compile.runners = self.runners(site.config().opts.flag("test"));
         compile.daemon = self.daemon.clone();
         if self.is_confined {
-            (compile.machine, compile.mine) = (Machine::Absent, hostctl_compiler::Mine::Unknown);
+            compile.machine = Machine::Absent;
         }
         Conductor { locked, ..self.clone() }.run_job(&site, compile, local, None, request)
     }

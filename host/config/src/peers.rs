@@ -48,7 +48,8 @@ pub fn read(key: &str, setting: Option<&Value>) -> Result<Vec<PeerRule>, ConfigE
                 }
                 Some(_) => return Err(wrong()),
             };
-            let functions = functions.one_or_many().iter().map(pattern).collect::<Result<_, _>>()?;
+            let functions =
+                functions.one_or_many().iter().map(pattern).collect::<Result<_, _>>()?;
             rules.push(PeerRule { askers: pattern(askers)?, functions, within });
         }
     }

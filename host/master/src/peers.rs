@@ -63,7 +63,11 @@ impl Master {
             return Ok(self.refuse(asker, &call, "the setting 'peer' does not allow it"));
         }
         if call.function.starts_with("publish.") || load.get("ret").is_some_and(Value::is_truthy) {
-            return Ok(self.refuse(asker, &call, "a peer's job cannot publish, or name a returner"));
+            return Ok(self.refuse(
+                asker,
+                &call,
+                "a peer's job cannot publish, or name a returner",
+            ));
         }
         let kind = text_in(load, "tgt_type").unwrap_or("glob").to_lowercase();
         let (kind, target) = (without_pillar_patterns(&kind), load.get("tgt").cloned());
@@ -95,11 +99,16 @@ impl Master {
         let answered = returns.into_iter().filter(|each| each.outcome != Outcome::Missing);
         // A minion takes the key `serial` of any reply for a job's serial.
         let answered = answered.filter(|each| each.minion != "serial");
-        Ok(Map::from_iter(answered.map(|each| (each.minion, map! { "ret" => each.value.0 }))).into())
+        Ok(Map::from_iter(answered.map(|each| (each.minion, map! { "ret" => each.value.0 })))
+            .into())
     }
 
     /// Calls a runner for a minion, if `peer_run` allows it.
-    pub(crate) async fn runner_for(self: &Arc<Self>, asker: &Minion, load: &Value) -> Result<Value> {
+    pub(crate) async fn runner_for(
+        self: &Arc<Self>,
+        asker: &Minion,
+        load: &Value,
+    ) -> Result<Value> {
         let call = call_in(load)?;
         if !self.settings().peer_run.iter().any(|rule| rule.allows(&asker.id, &call.function)) {
             return Ok(self.refuse(asker, &call, "the setting 'peer_run' does not allow it"));

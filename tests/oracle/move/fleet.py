@@ -1,36 +1,27 @@
-"""Booted containers on a network of their own, each with both Salt and hostctl installed."""
+"""Booted containers on a network of their own."""
 
 import json
 import subprocess
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-HOSTS = ("salt", "lb1", "app1", "app2", "db1")
-
-# Salt as its packages lay it out: a Python of its own, commands, and two units.
-INSTALL_SALT = r"""
-python3 -m venv --without-pip /opt/salt
-for name in salt salt-call salt-key salt-master salt-minion salt-run; do
-    main=$(echo "$name" | sed 's/^salt$/salt_main/; s/-/_/')
-    printf '#!/opt/salt/bin/python\nimport salt.scripts\nif __name__ == "__main__": salt.scripts.%s()\n' \
-        "$main" | install /dev/stdin "/usr/bin/$name"
-done
-for name in salt-master salt-minion; do
-    printf '[Service]\nExecStart=/usr/bin/%s\nLimitNOFILE=1024\n[Install]\nWantedBy=multi-user.target\n' \
-        "$name" >"/lib/systemd/system/$name.service"
-done
-mkdir -p /etc/salt/master.d /etc/salt/minion.d
-echo 'master: salt' >/etc/salt/minion
-echo '10.77.0.1 salt' >>/etc/hosts
-systemctl daemon-reload
+SET_UP = r"""
+printf '127.0.0.1 localhost\n127.0.1.1 %s\n10.77.0.1 salt\n' "$(hostname)" >/etc/hosts
+: >/etc/resolv.conf
+echo 'deb [trusted=yes] file:/shop ./' >/etc/apt/sources.list
+# This setting of HAProxy's unit needs a privilege that the container lacks.
+mkdir -p /lib/systemd/system/haproxy.service.d /etc/salt/master.d /etc/salt/minion.d
+printf '[Service]\nBindReadOnlyPaths=\n' >/lib/systemd/system/haproxy.service.d/container.conf
+printf 'master: salt\nacceptance_wait_time: 2\n' >/etc/salt/minion
 """
 
 
 def run(*command: str | Path) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=900)
     if done.returncode:
         raise SystemExit(f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout
@@ -46,15 +37,19 @@ def wait_for(what: str, holds: Callable[[], object], seconds: int = 300) -> None
 
 @dataclass
 class Fleet:
-    """The containers and network namespaces whose names start with `name`."""
+    """The containers and network namespaces whose names start with `name`.
+
+    The first host is the master, and the hosts have the addresses 10.77.0.1 and upwards.
+    """
 
     name: str
+    hosts: tuple[str, ...]
 
     def boot(self, root: Path, volumes: dict[str, Path]) -> None:
         switch = f"{self.name}-switch"
         run("ip", "netns", "add", switch)
         run("ip", "-n", switch, "link", "add", "bridge0", "up", "type", "bridge")
-        for number, host in enumerate(HOSTS, 1):
+        for number, host in enumerate(self.hosts, 1):
             name = f"{self.name}-{host}"
             run("ip", "netns", "add", name)
             cable = f"link add to-{host} up master bridge0 type veth peer eth0 netns {name}"
@@ -70,13 +65,12 @@ class Fleet:
                 *(f"--volume={ours}:{theirs}:ro" for theirs, ours in volumes.items()),
                 *("--rootfs", f"{root}:O", "/lib/systemd/systemd"),
             )
-        for host in HOSTS:
+        for host in self.hosts:
             self.wait(host, "systemctl is-active multi-user.target")
-            self.sh(host, f"echo 127.0.0.1 localhost {host} >/etc/hosts; : >/etc/resolv.conf")
-            self.sh(host, INSTALL_SALT)
+        self.everywhere(SET_UP)
 
     def remove(self) -> None:
-        for host in (*HOSTS, "switch"):
+        for host in (*self.hosts, "switch"):
             name = f"{self.name}-{host}"
             for command in "podman rm --force --time=0", "ip netns delete":
                 subprocess.run([*command.split(), name], capture_output=True, check=False)
@@ -86,6 +80,11 @@ class Fleet:
 
     def sh(self, host: str, script: str) -> str:
         return run(*self._exec(host, script))
+
+    def everywhere(self, script: str) -> dict[str, str]:
+        with ThreadPoolExecutor(len(self.hosts)) as pool:
+            outputs = pool.map(lambda host: self.sh(host, script), self.hosts)
+            return dict(zip(self.hosts, outputs, strict=True))
 
     def json(self, host: str, script: str) -> Any:
         return json.loads(self.sh(host, script))

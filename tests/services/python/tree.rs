@@ -215,7 +215,14 @@ def b(): return 1 / 0\ndef c(): return {'role': __utils__['words.first']()}";
         reply.stderr.contains("the grains of site.b are left out: ZeroDivisionError"),
         "{reply:?}"
     );
+    let hostctl = |line| Reply::of(&mut site.hostctl(line));
+    assert_eq!(hostctl("call -c conf grains.get role --out json").json()["local"], "web");
+    site.write("states/top.sls", "base: {'*': [u]}");
+    site.write("states/u.sls", "{{ grains.role }}: test.nop");
+    hostctl("check -c conf").says(&["0 errors"]);
     site.write("conf/minion.d/python.conf", "");
+    let without = hostctl("call -c conf grains.get rack");
+    assert!(without.text().contains("r1") && without.stderr.contains("custom grains are left out"));
     Reply::of(&mut site.command("t --stage text -c conf"))
         .fails_with(&["_grains", "hostctl plugin build --python"]);
 }

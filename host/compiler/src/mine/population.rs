@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hostctl_modules::MineQuery;
-use hostctl_value::Value;
+use hostctl_value::{Map, Value};
 
 use crate::{Compile, Site};
 
@@ -16,6 +16,11 @@ pub trait Population: Send + Sync {
 
     /// Gives `work` a compile of one minion.
     fn visit(&self, site: &Site, id: &str, work: &mut dyn FnMut(Compile)) -> Result<(), String>;
+
+    /// What the minions of a running master have sent to it, if those count too.
+    fn stored(&self, _query: &MineQuery) -> Result<Option<Map>, String> {
+        Ok(None)
+    }
 }
 
 pub type StoredMine = dyn Fn(&MineQuery) -> Result<Value, String> + Send + Sync;

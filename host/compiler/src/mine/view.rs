@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hostctl_config::Grant;
+use hostctl_data::merge::{Strategy, merge};
 use hostctl_minion::matcher::Matcher;
 use hostctl_modules::{MineEntry, MineQuery, answer_from_grains};
 use hostctl_sandbox::{Answer, Minion, Problem, ProblemKind};
@@ -99,6 +100,10 @@ impl MineAccess for MineView {
         } else {
             by_id(&query.functions[0])
         };
+        if let Some(mut stored) = population.stored(query).map_err(Problem::new)? {
+            merge(&mut stored, value, Strategy::Recurse);
+            return Ok(Answer { value: stored.into(), is_volatile: true, ..Answer::default() });
+        }
         let warning = if ids.iter().all(|id| id == own_id) {
             Some("the mine knows no other minion; give hostctl a roster or an inventory".into())
         } else if all.iter().any(|found| found.0 > 0) && all.iter().all(|found| found.1.is_empty())

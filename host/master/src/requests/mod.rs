@@ -38,7 +38,15 @@ const READS: [&str; 13] = [
     "_symlink_list",
     "pub_ret",
 ];
-const WRITES: [&str; 7] = ["_mine", "_mine_delete", "_mine_flush", "_minion_event", "_return", "minion_pub", "minion_runner"];
+const WRITES: [&str; 7] = [
+    "_mine",
+    "_mine_delete",
+    "_mine_flush",
+    "_minion_event",
+    "_return",
+    "minion_pub",
+    "minion_runner",
+];
 
 /// A request that is proven to be its minion's.
 pub struct Request {
@@ -177,11 +185,7 @@ impl Master {
 
     /// Carries out a change, unless any replica has had these very bytes before. A minion repeats a
     /// request whose answer is late, so a repeat gets the same answer.
-    async fn write_once(
-        &self,
-        command: &str,
-        request: &Request,
-    ) -> Result<Value> {
+    async fn write_once(&self, command: &str, request: &Request) -> Result<Value> {
         let (Request { minion, load, .. }, digest) = (request, request.digest());
         let (records, id) = (self.records(), &minion.id);
         let write = async || match command {

@@ -87,8 +87,9 @@ impl Master {
             ("match", _) => {
                 let asked = arguments.text("minion_id").and_then(|id| self.known(&id));
                 let target = arguments.value("expr");
-                let found =
-                    self.select_from(Vec::from_iter(asked), "compound_pillar_exact", &target).await?;
+                let found = self
+                    .select_from(Vec::from_iter(asked), "compound_pillar_exact", &target)
+                    .await?;
                 let id = found.matched.first().map(|minion| Value::from(&minion.id));
                 Ok(map! { "res" => id.unwrap_or(false.into()) }.into())
             }

@@ -48,10 +48,13 @@ impl Authority<'_> {
         let Authority { server, policy } = *self;
         let arguments: Vec<Value> = vec![policy.into(), wanted.into(), is_for_policy.into()];
         let keywords = map! { "arg" => arguments, "timeout" => PATIENCE };
-        let answers = context.call("publish.publish", vec![server.into(), FUNCTION.into()], keywords);
+        let answers =
+            context.call("publish.publish", vec![server.into(), FUNCTION.into()], keywords);
         let answers = answers.map_err(|cause| cause.during("'ca_server' needs a master"))?;
         let Some((_, answer)) = answers.as_map().and_then(Map::first) else {
-            fail!("the ca_server '{server}' did not answer; the master's 'peer' must allow {FUNCTION}");
+            fail!(
+                "the ca_server '{server}' did not answer; the master's 'peer' must allow {FUNCTION}"
+            );
         };
         match (answer.get("data"), answer.get("errors").filter(|errors| errors.is_truthy())) {
             (Some(data), None) => Ok(data.clone()),
@@ -115,7 +118,10 @@ fn answer(context: &Context, arguments: &Bound) -> Result<Value> {
             fail!("only the policy may give '{name}'");
         }
     }
-    if ["public_key", "csr"].iter().any(|name| wanted.text(*name).is_some_and(|it| it.starts_with('/'))) {
+    if ["public_key", "csr"]
+        .iter()
+        .any(|name| wanted.text(*name).is_some_and(|it| it.starts_with('/')))
+    {
         fail!("a request must hold its key, and not name a file");
     }
     let wanted = policy::over(wanted, policy)?;

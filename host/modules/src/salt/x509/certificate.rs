@@ -157,7 +157,8 @@ impl Terms {
         let draft = TbsCertificate {
             version: Version::V3,
             serial_number: self.serial_number()?,
-            signature: signer.map_or_else(|| public_key.algorithm.clone(), |key| key.scheme(self.digest)),
+            signature: signer
+                .map_or_else(|| public_key.algorithm.clone(), |key| key.scheme(self.digest)),
             issuer: issuer
                 .as_ref()
                 .map_or(&subject, |issuer| &issuer.tbs_certificate.subject)
@@ -221,7 +222,10 @@ arguments! {
 
 impl Managed {
     fn authority(&self) -> Option<Authority<'_>> {
-        Some(Authority { server: self.ca_server.as_deref()?, policy: self.signing_policy.as_deref()? })
+        Some(Authority {
+            server: self.ca_server.as_deref()?,
+            policy: self.signing_policy.as_deref()?,
+        })
     }
 
     /// The state's arguments, with those of its signing policy over them.

@@ -21,7 +21,11 @@ def _ask(command):
 def servers(backend="shop"):
     """The status of each server of a backend."""
     rows = csv.DictReader(_ask("show stat").lstrip("# ").splitlines())
-    return {row["svname"]: row["status"] for row in rows if row["pxname"] == backend and row["svname"] != "BACKEND"}
+    return {
+        row["svname"]: row["status"]
+        for row in rows
+        if row["pxname"] == backend and row["svname"] != "BACKEND"
+    }
 
 
 def set_state(server, state, backend="shop"):

@@ -28,4 +28,9 @@ def products():
     settings = json.loads(Path("/var/lib/shop/settings.json").read_text())
     with connect() as database:
         names = [name for (name,) in database.run("SELECT name FROM products")]
-    return {"host": socket.gethostname(), "release": config["release"], "products": names, **settings}
+    return {
+        "host": socket.gethostname(),
+        "release": config["release"],
+        "products": names,
+        **settings,
+    }
