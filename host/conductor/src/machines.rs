@@ -106,7 +106,7 @@ impl Conductor {
         compile.runners = self.runners(site.config().opts.flag("test"));
         compile.daemon = self.daemon.clone();
         if self.is_confined {
-            (compile.machine, compile.mine) = (Machine::Absent, hostctl_compiler::Mine::Unknown);
+            compile.machine = Machine::Absent;
         }
         Conductor { locked, ..self.clone() }.run_job(&site, compile, local, None, request)
     }
@@ -226,6 +226,9 @@ impl Conductor {
         };
         if needs_pillar {
             session.load_pillar().map_err(JobError::Pillar)?;
+        } else if matches!(&request.job, Job::Function(call) if table::module_of(&call.function) == "grains")
+        {
+            session.load_grains()?;
         }
         match request.job.clone() {
             Job::Show(names, stage) => Ok(session.show(&names, stage)?.into()),
