@@ -25,7 +25,18 @@ jobs:
       - if: runner.os == 'Linux'
         run: |
           packaging/deb
+          sudo apt-get update && sudo apt-get install --yes rpm
+          for archive in dist/*.tar.gz; do packaging/rpm "$archive"; done
           target/dist/hostctl helper > "dist/hostctl-helper-$(uname -m)"
+      - name: Install the RPMs on the oldest systems that they are meant for
+        if: runner.os == 'Linux'
+        run: |
+          check() {
+            docker run --rm --volume "$PWD:/site:ro" --workdir /site "$1" \
+              sh -ec "$2 dist/*.rpm; hostctl check -c example --inventory example/fleet.json"
+          }
+          check almalinux:9 'dnf install --assumeyes'
+          check opensuse/leap:15.6 'zypper --non-interactive install --allow-unsigned-rpm'
       - if: matrix.runner == 'ubuntu-22.04'
         run: pip wheel --no-deps --wheel-dir dist ./adapter ./guest-sdk/python
       - uses: actions/upload-artifact@v4

@@ -9,10 +9,12 @@ mod images;
 mod installing;
 mod packages;
 mod python;
+mod release;
 mod repositories;
 mod services;
 mod settings;
 mod software;
+mod units;
 
 use std::process::Command;
 
@@ -30,6 +32,20 @@ const CHANGED_FILES: &str = "find / -xdev -cnewer /run/mark -not -type d \
     -not -path '/var/lib/dnf/*' -not -name 'rpmdb.sqlite-*' -not -name '.rpm.lock'";
 
 const IDLE: [&str; 3] = ["bash", "-c", "sleep infinity & wait"];
+const SYSTEMD: [&str; 1] = ["/lib/systemd/systemd"];
+
+/// The folder of one of the Debian systems that `tests/machines/run` makes.
+fn debian_root(name: &str) -> String {
+    let roots = std::env::var("DEBIAN_ROOTS").expect("run these tests with tests/machines/run");
+    format!("{roots}/{name}")
+}
+
+/// Podman's arguments for a container on one of those systems.
+fn on_root(name: &str, init: &[&str], volumes: &[String]) -> Vec<String> {
+    let volumes = volumes.iter().map(|volume| format!("--volume={volume}:ro"));
+    let system = ["--rootfs".into(), format!("{}:O", debian_root(name))];
+    volumes.chain(system).chain(init.iter().map(|word| word.to_string())).collect()
+}
 
 impl Machine {
     /// Debian's smallest system, with neither Python nor systemd.
@@ -48,14 +64,19 @@ impl Machine {
     }
 
     pub fn booted() -> Machine {
-        let machine = Machine::start("tools", &["/lib/systemd/systemd"], &[]);
-        machine.sh("for _ in $(seq 600); do systemctl is-active -q multi-user.target && exit; sleep 0.1; done; false");
+        let machine = Machine::start("tools", &SYSTEMD, &[]);
+        machine.wait_until("systemctl is-active -q multi-user.target");
         machine
     }
 
     /// `volumes` are the folders to share, each as `OURS:THEIRS`.
     fn start(root: &str, init: &[&str], volumes: &[String]) -> Machine {
-        let roots = std::env::var("DEBIAN_ROOTS").expect("run these tests with tests/machines/run");
+        let volumes = [volumes, &[format!("{HOSTCTL}:/usr/local/bin/hostctl")]].concat();
+        Machine::of(&on_root(root, init, &volumes))
+    }
+
+    /// A container with no hostctl but its own. `arguments` are the last of `podman run`.
+    fn of(arguments: &[String]) -> Machine {
         let site = Site::with(&[(
             "conf/minion",
             "id: web1\nfile_roots: {base: [/site/states]}\npillar_roots: {base: [/site/pillar]}",
@@ -77,11 +98,8 @@ impl Machine {
                 "--security-opt=unmask=/proc/sys",
                 "--tmpfs=/small:size=64k",
             ])
-            .arg(format!("--volume={HOSTCTL}:/usr/local/bin/hostctl:ro"))
             .arg(format!("--volume={}:/site:ro", site.path("").display()))
-            .args(volumes.iter().map(|volume| format!("--volume={volume}:ro")))
-            .args(["--rootfs", &format!("{roots}/{root}:O")])
-            .args(init);
+            .args(arguments);
         Machine { id: Reply::of(&mut podman).text().into(), site }
     }
 
@@ -92,6 +110,17 @@ impl Machine {
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         self.run(script).text().into()
+    }
+
+    /// Runs a command again and again until it succeeds. After two minutes, it fails with the journal.
+    #[track_caller]
+    pub fn wait_until(&self, command: &str) {
+        self.sh(&format!(
+            "until {command}; do
+                [ $(date +%s) -lt ${{end:=$(($(date +%s) + 120))}} ] || {{ journalctl -n 60 >&2; exit 1; }}
+                sleep 0.2
+            done"
+        ));
     }
 
     pub fn apply(&self, states: &str) -> Reply {

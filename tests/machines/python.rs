@@ -1,14 +1,13 @@
 //! Salt's own modules and a tree's, from the packaged Python plugin, on whole machines.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 
 use hostctl_modules::table;
 
 use super::{IDLE, Machine};
 use crate::manual::ends_with_generated;
-use crate::python::{SALT_CALL, package, plugins, salt_path};
-use crate::support::{HOSTCTL, Reply, Site, repository};
+use crate::python::{SALT_CALL, plugins, salt_path};
+use crate::support::{Reply, Site};
 
 impl Machine {
     /// With the package `hostctl-python`, and with real Salt at hand.
@@ -100,25 +99,6 @@ own: {logrotate.set: [key: /var/log/a.log, value: rotate, setting: 2]}";
         machine.sh("cat /etc/logrotate.conf"),
         left_by_salt(prepare, &[("states/t.sls", states)], "cat /etc/logrotate.conf")
     );
-}
-
-#[test]
-#[ignore = "needs tests/machines/run"]
-fn the_python_package_needs_no_build_and_has_its_licences() {
-    let machine = Machine::plain();
-    for script in ["packaging/deb", "packaging/python"] {
-        let mut build = Command::new(repository().join(script));
-        build.env("HOSTCTL", HOSTCTL).env("PYTHON_STAGE", package());
-        Reply::of(build.arg(machine.site.path("dist"))).text();
-    }
-    machine.sh("dpkg --install /site/dist/*.deb");
-    machine.site.write("states/t.sls", "#!pyobjects\nTest.nop('a')");
-    machine.run("/usr/bin/hostctl apply t -c /site/conf --out json").is("s");
-    // Compiled code would be in the cache.
-    assert_eq!(machine.sh("find /root/.cache -size +1M"), "");
-    let licences =
-        machine.sh("tar -xzOf /site/dist/hostctl-python*.tar.gz --wildcards '*/licences.txt'");
-    assert!(["salt 3008.4", "Apache License", "Jinja2"].iter().all(|word| licences.contains(word)));
 }
 
 #[test]
