@@ -139,7 +139,7 @@ fn the_debian_packages_apply_the_example_and_run_python() {
 fn the_rpms_apply_the_example_and_run_python_and_only_their_removal_stops_a_unit() {
     let machine = Machine::booted_for_packages(&python_volume());
     machine.sh(MAKE_RPMS);
-    let dnf = "dnf --assumeyes --releasever=9";
+    let dnf = "dnf --assumeyes --noplugins --releasever=9";
     let refused = machine.run(&format!("{dnf} install /rpms/hostctl-[0-9]*"));
     assert!(refused.stderr.contains("nothing provides libc.so.6(GLIBC_"), "{refused:?}");
     let newest =

@@ -29,13 +29,14 @@ const SECRET_PILLAR: &str = r#"install -d -m 700 /srv/keys
     git init -q /srv/pillar; cd /srv/pillar; echo "base: {'*': [a]}" >top.sls
     { echo '#!yaml|gpg'; echo 'word: |'; printf sesame | gpg --homedir /srv/keys -ear site | sed 's/^/  /'; } >a.sls
     git add .; git -c user.name=a -c user.email=a@example.com commit -qm a
-    gpgconf --homedir /srv/keys --kill all; chown -R hostctl /srv/keys /srv/pillar"#;
+    gpgconf --homedir /srv/keys --kill all; chown -R hostctl /srv/keys
+    systemd-run git daemon --listen=127.0.0.1 --export-all --base-path=/srv"#;
 
 #[test]
 #[ignore = "needs tests/machines/run"]
 fn the_timer_applies_what_the_confined_server_has_from_git_and_gpg() {
     let machine = Machine::booted_for_packages(&[]);
-    let pillar = "pillar_roots: {base: [{git: 'file:///srv/pillar'}]}\ngpg_keydir: /srv/keys";
+    let pillar = "pillar_roots: {base: [{git: 'git://127.0.0.1/pillar'}]}\ngpg_keydir: /srv/keys";
     machine.site.write("master", format!("{SERVER_CONFIG}{pillar}"));
     machine.site.write("states/top.sls", "base: {'*': [a]}");
     let states = "/srv/word: {file.managed: [contents_pillar: word]}
@@ -43,6 +44,7 @@ daemon: {cmd.run: [name: 'sleep 999 >/dev/null 2>&1 &']}";
     machine.site.write("states/a.sls", states);
     machine.sh("dpkg --install /dist/*.deb; cp -r /site/states /srv; chmod -R a+rX /srv/states");
     machine.sh(SECRET_PILLAR);
+    machine.wait_until("git ls-remote git://127.0.0.1/pillar");
     machine.sh(SERVER_AND_TIMER);
     machine.wait_until(SERVER_IS_UP);
     let server = "systemctl show --property MainPID --value hostctl-server";
