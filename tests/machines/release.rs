@@ -98,7 +98,7 @@ grants: {oldstack: {files: [/srv/stack]}}";
     apply("/opt/old-hostctl", &token).is("s");
 
     machine.sh("systemctl stop hostctl-server; dpkg --install /old/*.deb");
-    on_server("token list").fails_with(&["hostctl"]);
+    on_server("token list").fails_with(&["from a later hostctl"]);
     machine
         .sh("rm -r /var/lib/hostctl-server; mv /var/lib/hostctl-server.old /var/lib/hostctl-server
         systemctl start hostctl-server");

@@ -66,10 +66,10 @@ daemon: {cmd.run: [name: 'sleep 999 >/dev/null 2>&1 &']}";
     assert!(machine.sh(&format!("{AS_SERVER} runs -c /etc/hostctl")).contains("web1"));
 
     let before = machine.sh(server);
-    machine.sh("sed -i /^pillar_roots/d /etc/hostctl/master; systemctl reload hostctl-server");
-    machine.wait_until("! systemctl start hostctl-apply");
+    machine.sh("cp -a /srv/states /srv/next; sed -i s,/srv/word,/srv/reloaded, /srv/next/a.sls
+        sed -i s,/srv/states,/srv/next, /etc/hostctl/master; systemctl reload hostctl-server");
+    machine.wait_until("systemctl start hostctl-apply && grep sesame /srv/reloaded");
     assert_eq!(machine.sh(server), before);
-    machine.sh("journalctl --sync; journalctl -u hostctl-apply | grep 'illar.*word'");
     machine.sh("systemctl stop hostctl-server; ! systemctl is-failed hostctl-server");
 }
 
