@@ -82,7 +82,7 @@ grants: {oldstack: {files: [/srv/stack]}}";
     machine.sh("cp /usr/bin/hostctl /opt/old-hostctl
         systemctl stop hostctl-server
         cp -a /var/lib/hostctl-server /var/lib/hostctl-server.old
-        apt-get install --yes --reinstall --allow-downgrades /dist/*.deb
+        apt-get install --yes /dist/*.deb
         systemctl start hostctl-server; hostctl minion --help");
     machine.wait_until(SERVER_IS_UP);
     assert_eq!(records(), before);
