@@ -5,8 +5,8 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use hostctl_store::packed::pack;
 use hostctl_engine::Layout;
+use hostctl_store::packed::pack;
 use wasmtime::Engine;
 
 /// The guests that `src/built_in.rs` marks as `precompiled`.

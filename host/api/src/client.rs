@@ -74,8 +74,8 @@ fn is_loopback(url: &Url) -> bool {
 
 fn unreachable(error: ureq::Error) -> ClientError {
     // rustls reports a certificate that it refuses as invalid data.
-    let may_pass =
-        !matches!(error, ureq::Error::Tls(_)) && !matches!(&error, ureq::Error::Io(cause) if cause.kind() == ErrorKind::InvalidData);
+    let may_pass = !matches!(error, ureq::Error::Tls(_))
+        && !matches!(&error, ureq::Error::Io(cause) if cause.kind() == ErrorKind::InvalidData);
     ClientError::Unreachable { cause: error.to_string(), may_pass }
 }
 

@@ -10,8 +10,8 @@ use hostctl_value::Map;
 pub use hostctl_sandbox::Secrets;
 
 use crate::daemon::Hook;
-use crate::machine::Machine;
 use crate::grain_changes::GrainChanges;
+use crate::machine::Machine;
 use crate::mine::population::Mine;
 use crate::report::Report;
 use crate::site::Site;

@@ -38,12 +38,12 @@ pub use daemon::{Daemon, Hook};
 pub use delivery::{Delivery, PillarInputs};
 pub use error::SiteError;
 pub use functions::grant_for;
-pub use machine::{Machine, RemoteMachine};
 pub use hostctl_lowstate::Stage;
 pub use hostctl_modules::MineQuery;
 pub use hostctl_sandbox::{
     Callable, Described, Grains, ProblemKind, Render, RunRequest, StateCall,
 };
+pub use machine::{Machine, RemoteMachine};
 pub use mine::population::{Mine, Population};
 pub use report::Report;
 pub use session::Session;

@@ -32,4 +32,3 @@ pub trait RemoteMachine: Send + Sync {
         limits: Option<CommandLimits>,
     ) -> Result<Result<Value, OperationError>, Failure>;
 }
-

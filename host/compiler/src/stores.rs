@@ -8,7 +8,6 @@ use hostctl_modules::SecretRequest;
 use hostctl_sandbox::{Answer, Minion, Problem, ProblemKind};
 use hostctl_value::{Value, map};
 
-use crate::external::put_stand_ins;
 use crate::{Compile, Secrets};
 
 /// The site's stores, as one compile may use them.
@@ -16,6 +15,25 @@ pub struct Stores {
     config: Arc<Config>,
     vault: Arc<Result<KeyValues, String>>,
     secrets: Secrets,
+}
+
+/// Replaces each scalar that counts as a secret with a stand-in for its `path`.
+pub(crate) fn put_stand_ins(value: &mut Value, path: &str) {
+    let word = || hostctl_sandbox::stand_in(path.as_bytes());
+    match value {
+        Value::Null | Value::Bool(_) => {}
+        Value::List(items) => items
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, item)| put_stand_ins(item, &format!("{path}:{index}"))),
+        Value::Map(map) => {
+            map.iter_mut().for_each(|(key, inner)| put_stand_ins(inner, &format!("{path}:{key}")))
+        }
+        Value::Str(_) => *value = word().into(),
+        Value::Bytes(_) => *value = Value::Bytes(word().into()),
+        // A template may do sums with a number.
+        _ => *value = Value::Int(50_000 + word().bytes().map(i64::from).sum::<i64>()),
+    }
 }
 
 /// The answer where no store may be asked. Only the store knows the keys in a secret or a folder.

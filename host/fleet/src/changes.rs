@@ -236,4 +236,3 @@ pub fn all_lines(snapshot: Snapshot) -> Vec<String> {
     }
     lines
 }
-

@@ -10,8 +10,8 @@ mod public;
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
-pub use check::{Fault, Faults};
 pub use changes::{Change, ChangeKind};
+pub use check::{Fault, Faults};
 pub use diff::{Comparison, Group};
 use hostctl_compiler::{Compile, Machine, Mine, Secrets, Site};
 use hostctl_value::{Map, Value};

@@ -73,4 +73,3 @@ pub fn sorted(value: &Value) -> Value {
         scalar => scalar.clone(),
     }
 }
-

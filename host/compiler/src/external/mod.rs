@@ -12,6 +12,7 @@ use hostctl_value::{Map, Value, map};
 
 use crate::compile::Secrets;
 use crate::renderer::Renderer;
+use crate::stores::put_stand_ins;
 use crate::top::Matches;
 use crate::{Compile, Report};
 
@@ -95,25 +96,6 @@ pub fn master_tops(compile: &Compile, minion: &Minion) -> Result<Matches, Report
         }
     }
     Ok(matches)
-}
-
-/// Replaces each scalar that counts as a secret with a stand-in for its `path`.
-pub(crate) fn put_stand_ins(value: &mut Value, path: &str) {
-    let word = || hostctl_sandbox::stand_in(path.as_bytes());
-    match value {
-        Value::Null | Value::Bool(_) => {}
-        Value::List(items) => items
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, item)| put_stand_ins(item, &format!("{path}:{index}"))),
-        Value::Map(map) => {
-            map.iter_mut().for_each(|(key, inner)| put_stand_ins(inner, &format!("{path}:{key}")))
-        }
-        Value::Str(_) => *value = word().into(),
-        Value::Bytes(_) => *value = Value::Bytes(word().into()),
-        // A template may do sums with a number.
-        _ => *value = Value::Int(50_000 + word().bytes().map(i64::from).sum::<i64>()),
-    }
 }
 
 struct Run<'a> {

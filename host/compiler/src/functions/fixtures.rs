@@ -13,7 +13,10 @@ impl HostFunctions {
     }
 
     /// The config's first answer whose key is the call's first argument, or a glob for it.
-    pub(super) fn fixture(&self, Call { function, positional, keywords }: &Call) -> Result<Answer, Problem> {
+    pub(super) fn fixture(
+        &self,
+        Call { function, positional, keywords }: &Call,
+    ) -> Result<Answer, Problem> {
         let name = function.trim_start_matches('|');
         let first = positional
             .first()
@@ -33,5 +36,4 @@ impl HostFunctions {
         })?;
         Ok(Answer { value: value.clone(), ..Answer::default() })
     }
-
 }

@@ -52,5 +52,4 @@ impl HostFunctions {
         let problem = Problem::new(format!("{what} is refused: it would {reason} the machine"));
         Err(problem.of_kind(ProblemKind::Refused(name.into())).with_help(help))
     }
-
 }
