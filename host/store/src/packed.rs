@@ -9,7 +9,7 @@ use lzma_rust2::{FilterType, XzOptions, XzReader, XzWriter};
 pub fn pack(bytes: &[u8], is_x86: bool) -> io::Result<Vec<u8>> {
     // A development build has a far larger helper, and its size does not matter.
     let is_optimised = std::env::var("OPT_LEVEL").is_ok_and(|level| level != "0");
-    let mut options = XzOptions::with_preset(if is_optimised { 4 } else { 0 });
+    let mut options = XzOptions::with_preset(if is_optimised { 6 } else { 0 });
     if is_x86 {
         options.prepend_pre_filter(FilterType::BcjX86, 0);
     }
