@@ -73,12 +73,20 @@ pub fn holds(maker: Maker, transport: &str, plugins: Option<&Path>) {
     eventually("a pending key", || pair.run("salt-key -l pre").stdout.contains("web1"));
     pair.run("salt-key -y -a web1").text();
     pair.wait_for_ping();
-    let fingerprints = pair.run("salt-key -F --out json").json();
-    // Salt 3008's own `salt-key` hashes a minion's key in another way than its minion does.
-    assert!(
-        maker == Maker::Salt || pair.returned("web1 key.finger") == fingerprints["minions"]["web1"]
-    );
-    assert_eq!(pair.returned("web1 key.finger_master"), fingerprints["local"]["master.pub"]);
+    for (function, listed) in
+        [("key.finger", "/minions/web1"), ("key.finger_master", "/local/master.pub")]
+    {
+        // Salt 3008's `salt-key -F` lacks the master's key, and hashes a minion's unlike its minion.
+        let wanted = match maker {
+            Maker::Hostctl => pair.run("salt-key -F --out json").json().pointer(listed).cloned(),
+            Maker::Salt => {
+                let mut call = std::process::Command::new("salt-call");
+                call.args(["--local", "--out=json", function, "-c"]).arg(site.path("minion"));
+                Reply::of(&mut call).json().get("local").cloned()
+            }
+        };
+        assert_eq!(Some(pair.returned(&format!("web1 {function}"))), wanted);
+    }
     assert_eq!(pair.returned("-G role:web pillar.get greeting"), "hello web");
     assert_eq!(
         pair.returned("-I 'greeting:hello*' test.arg 1 a=[2]"),

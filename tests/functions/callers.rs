@@ -175,6 +175,11 @@ impl Sample {
         if reply.letters() == "f" { Err(reply.stdout) } else { Ok(reply.letters() == "c") }
     }
 
+    /// Whether the native function fails for this call.
+    pub fn fails(&self) -> bool {
+        self.answer.starts_with('!')
+    }
+
     /// What is wrong with an answer, if anything. `usual` stands for one that depends on the machine.
     pub fn fault_of(&self, caller: &str, answer: &Answer, usual: &Answer) -> Option<String> {
         let holds = match (answer, self.answer.strip_prefix('!')) {

@@ -50,7 +50,7 @@ fn a_checkout_follows_its_remote_and_loses_nothing_unless_forced() {
 }
 
 /// Wheels of `demo_pkg` 1.0 and 2.0, and of `other` 1.0.
-const WHEELS: &str = r#"mkdir /wheels; cd /tmp
+const WHEELS: &str = r#"mkdir -p /wheels; cd /tmp
     for each in demo_pkg-1.0 demo_pkg-2.0 other-1.0; do
         info=$each.dist-info; mkdir $info; touch $info/RECORD
         printf "Metadata-Version: 2.1\nName: ${each%-*}\nVersion: ${each#*-}\n" >$info/METADATA

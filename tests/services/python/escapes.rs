@@ -130,10 +130,9 @@ fn python_finds_nothing_of_the_other_root() {
     };
     assert_eq!(in_states("open(os.path.dirname(__file__) + '/../own.txt').read()").text(), "state");
     assert_eq!(in_states("__salt__['cp.get_file_str']('salt://own.txt')").text(), "state");
-    for path in ["salt://secret.txt", "salt://../pillar/secret.txt"] {
-        assert_eq!(in_states(&format!("__salt__['cp.get_file_str']('{path}')")).text(), "False");
-    }
+    assert_eq!(in_states("__salt__['cp.get_file_str']('salt://secret.txt')").text(), "False");
     for (expression, cause) in [
+        ("__salt__['cp.get_file_str']('salt://../pillar/secret.txt')", "outside the state root"),
         ("open('@ROOT@/pillar/secret.txt').read()", "--allow commands"),
         (
             "open(os.path.dirname(__file__) + '/../../pillar/secret.txt').read()",

@@ -135,7 +135,7 @@ fn python_has_nothing_of_the_machine() {
         ("import os; return {'a': os.getenv('HOME')}", "--allow commands"),
         ("import os; return dict(os.environ)", "--allow commands"),
         ("import glob; return {'a': glob.glob('/*')}", "--allow probes"),
-        ("try: __salt__['publish.publish']('*')\nexcept Exception: return {}", "not supported"),
+        ("try: __salt__['beacons.list']()\nexcept Exception: return {}", "not supported"),
         ("import netaddr", "--with PACKAGE"),
         ("try: import psutil\nexcept ImportError: return {}", "'psutil', which needs C"),
         ("return {'a': object()}", "cannot leave the plugin"),
@@ -174,14 +174,14 @@ fn chance_and_the_date_are_real() {
 fn every_function_answers_python_as_it_does_a_template() {
     let site = callers::prepared(site(&callers::FILES));
     let fault = |sample: &callers::Sample| {
-        sample.fault_of("Python", &sample.by_python(&site), &sample.by_template(&site))
+        let (answer, usual) = (sample.by_python(&site), sample.by_template(&site));
+        // Where a native function lacks a feature, both get Salt's version.
+        if sample.fails() && usual.is_ok() && answer == usual {
+            return None;
+        }
+        sample.fault_of("Python", &answer, &usual)
     };
-    // Where a native function lacks an argument, Python gets Salt's version.
-    let is_native = |sample: &&callers::Sample| {
-        !sample.by_template(&site).is_err_and(|error| error.contains("is not supported"))
-    };
-    let faults: Vec<_> =
-        callers::samples(&site).iter().filter(is_native).filter_map(fault).collect();
+    let faults: Vec<_> = callers::samples(&site).iter().filter_map(fault).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
@@ -218,6 +218,9 @@ fn python_sees_a_grain_that_it_sets_and_cannot_catch_a_missing_feature() {
     site.configure("allow: [commands]");
     let body = "__salt__['grains.setval']('os', 'Other')\nreturn {'a': __grains__['os']}";
     assert_eq!(run(&site, body).json(), json!({"a": "Other"}));
-    run(&site, "try: __salt__['event.send']('tag')\nexcept BaseException: return {}")
-        .fails_with(&["'event.send' is not supported", "Salt's daemons"]);
+    // Salt's `cmd.script` asks this before it hands a script to its user.
+    let own = "import os\nreturn {'a': __salt__['file.user_to_uid'](None) == os.geteuid()}";
+    assert_eq!(run(&site, own).json(), json!({"a": true}));
+    run(&site, "try: __salt__['beacons.list']()\nexcept BaseException: return {}")
+        .fails_with(&["'beacons.list' is not supported", "Salt's daemons"]);
 }

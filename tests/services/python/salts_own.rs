@@ -168,9 +168,9 @@ fn a_state_with_an_argument_that_only_salt_has_is_left_to_salt() {
     site.apply("t --test").fails_with(&["'colour'", "No state was run"]);
     site.write(
         "states/t.sls",
-        "/a: {file.managed: [source: 'salt://a', signature: 'salt://a.asc']}",
+        "/a: {file.managed: [source: 'salt://a', signature: 'salt://a.asc', attrs: '']}",
     );
-    site.apply("t --test").fails_with(&["'signature'", "No state was run"]);
+    site.apply("t --test").fails_with(&["'attrs'", "No state was run"]);
 }
 
 #[test]

@@ -75,8 +75,9 @@ pub const MODULE: Module = Module {
         probe("file.uid_to_user", "uid", |context, arguments| {
             name_of(context, "passwd", arguments.get("uid")?)
         }),
-        probe("file.user_to_uid", "user", |context, arguments| {
-            id_of(context, "passwd", &arguments["user"])
+        probe("file.user_to_uid", "user", |context, arguments| match &arguments["user"] {
+            Value::Null => Ok(hostctl_system::accounts::own_uid().into()),
+            user => id_of(context, "passwd", user),
         }),
     ],
     ..Module::EMPTY
@@ -113,7 +114,11 @@ fn access(context: &Context, arguments: Bound) -> Result<Returned> {
 
 /// The number of a user or a group, or empty text if there is no such name.
 fn id_of(context: &Context, database: &'static str, name: &Value) -> Result<Returned> {
-    let id = context.accounts().id(database, &name.to_string())?;
+    let id = match name {
+        Value::Int(_) => return Ok(name.clone().into()),
+        Value::Null => None,
+        _ => context.accounts().id(database, &name.to_string())?,
+    };
     Ok(id.map_or("".into(), Returned::from))
 }
 
