@@ -60,7 +60,7 @@ pub fn start(root: &Path, helpers: &Helpers, timeouts: Timeouts) -> Result<Pipe>
     let path = cache.path().join(&helper.name);
     if cache.get(&helper.name).is_none() {
         cache.drop_unused(UNUSED);
-        cache.put(&helper.name, &helper.program()).map_err(unreachable)?;
+        cache.put(&helper.name, helper.program()).map_err(unreachable)?;
     }
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o700)).map_err(unreachable)?;
     let mut command = Command::new(path);

@@ -140,7 +140,7 @@ impl Engine {
         let (folder, file) = (&folder[1..], format!("{}/{}", &folder[1..], helper.name));
         let entries = [
             (tar::EntryType::Directory, folder, &[][..]),
-            (tar::EntryType::Regular, &file, &helper.program()),
+            (tar::EntryType::Regular, &file, helper.program()),
         ];
         let packed = entries.into_iter().try_for_each(|(kind, path, content)| {
             let mut header = tar::Header::new_gnu();

@@ -73,7 +73,7 @@ impl Authority<'_> {
 
     /// Has a certificate signed, and gives its bytes. No private key leaves this machine.
     pub fn sign(&self, context: &Context, mut wanted: Map) -> Result<Vec<u8>> {
-        OF_AUTHORITY.iter().for_each(|name| _ = wanted.remove(*name));
+        OF_AUTHORITY.iter().for_each(|name| _ = wanted.remove(name));
         match self.ask(context, wanted, false)? {
             Value::Bytes(der) => Ok(der.to_vec()),
             other => Ok(other.to_string().into()),
@@ -107,7 +107,7 @@ fn answer(context: &Context, arguments: &Bound) -> Result<Value> {
         policy.retain(|name, _| !name.to_string().starts_with("signing_private_key"));
         if let Some(given) = policy.text("signing_cert") {
             let der = certificate::load(context, "signing_cert", given)?.to_der();
-            policy.insert("signing_cert", Value::Bytes(der.map_err(Failure::new)?.into()));
+            policy.insert("signing_cert", Value::Bytes(der.map_err(Failure::new)?));
         }
         return Ok(policy.into());
     }
@@ -120,13 +120,13 @@ fn answer(context: &Context, arguments: &Bound) -> Result<Value> {
     }
     if ["public_key", "csr"]
         .iter()
-        .any(|name| wanted.text(*name).is_some_and(|it| it.starts_with('/')))
+        .any(|name| wanted.text(name).is_some_and(|it| it.starts_with('/')))
     {
         fail!("a request must hold its key, and not name a file");
     }
     let wanted = policy::over(wanted, policy)?;
     let der = Terms::read(&wanted)?.issue(context, &wanted)?.to_der().map_err(Failure::new)?;
-    Ok(Value::Bytes(der.into()))
+    Ok(Value::Bytes(der))
 }
 
 /// The function `x509.sign_remote_certificate`, which gives a failure as data for its asker.

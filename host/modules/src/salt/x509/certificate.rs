@@ -244,9 +244,7 @@ impl Managed {
             let arguments = self.with_policy(context)?;
             return Terms::read(&arguments)?.issue(context, &arguments);
         };
-        let der = |encoded: der::Result<Vec<u8>>| {
-            encoded.map(|bytes| Value::Bytes(bytes.into())).map_err(Failure::new)
-        };
+        let der = |encoded: der::Result<Vec<u8>>| encoded.map(Value::Bytes).map_err(Failure::new);
         let mut wanted = context.extra.clone();
         let given = |name| Some((name, context.given(name)?.clone()));
         wanted.extend(["serial_number", "not_before", "not_after"].into_iter().filter_map(given));
