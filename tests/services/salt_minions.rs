@@ -138,6 +138,9 @@ fn a_stock_minion_works_over_tcp_with_the_algorithms_of_fips() {
 fn goes_on_after_a_swap(transport: &str, settings: Value) {
     let site = site(transport, settings);
     site.write("master/master.d/keys.conf", "auto_accept: true");
+    let config: Value = serde_json::from_str(&site.read("master/master")).unwrap();
+    // After it reconnects, a 3007 minion drops its master unless it finds a connection to this port.
+    site.write("minion/minion.d/port.conf", format!("publish_port: {}", config["publish_port"]));
     let (salt, _minion) =
         (start(&site, "salt-master", "master"), start(&site, "salt-minion", "minion"));
     eventually("a ping by Salt", || {
@@ -147,7 +150,6 @@ fn goes_on_after_a_swap(transport: &str, settings: Value) {
     });
     drop(salt);
     site.write("master/master.d/keys.conf", "auto_accept: false");
-    let config: Value = serde_json::from_str(&site.read("master/master")).unwrap();
     for port in ["ret_port", "publish_port"].map(|key| config[key].as_u64().unwrap() as u16) {
         eventually("a free port", || std::net::TcpListener::bind(("127.0.0.1", port)).is_ok());
     }
