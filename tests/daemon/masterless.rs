@@ -33,7 +33,7 @@ fn a_setting_that_would_be_ignored_stops_the_daemon() {
 
 #[test]
 fn a_masterless_daemon_follows_the_schedule_that_states_edit() {
-    let present = "job: {schedule.present: [function: file.append, job_args: [@ROOT@/count, ran], seconds: 1]}";
+    let present = "job: {schedule.present: [function: file.append, job_args: [@ROOT@/count, ran], seconds: 1, on_start: true]}";
     let site = Site::with(&[
         ("states/present.sls", present),
         ("states/absent.sls", "job: schedule.absent"),

@@ -18,6 +18,8 @@ fn a_checkout_follows_its_remote_and_loses_nothing_unless_forced() {
         format!("/home/app/origin: {{git.latest: [target: /home/app/work, user: app, {more}]}}")
     };
     let shown = || as_app("cd work; cat f; git branch --show-current");
+    machine.site.write("states/t.sls", state("rev: absent"));
+    machine.run("hostctl apply t --test -c /site/conf --out json").is("f").says(&["no revision"]);
     as_app("mkdir work; touch work/precious");
     machine.apply(&state("")).is("f").says(&["force_clone"]);
     machine.converges(&state("force_clone: true"));

@@ -40,6 +40,17 @@ COMMANDS = {
 }
 
 
+def content_of(path: Path) -> bytes:
+    """A file's bytes, without the layout that state-functions.md lists or that is left to chance."""
+    content = path.read_bytes()
+    if str(path) == "/etc/hosts":
+        return re.sub(rb"[ \t]+", b" ", content)
+    if path.name == "99-salt.conf":
+        return re.sub(rb"\A(#.*\n)+", b"", content)
+    # virtualenv lists the files of its own packages in a new order each time.
+    return b"\n".join(sorted(content.splitlines())) if path.name == "RECORD" else content
+
+
 def describe(path: Path) -> list[str]:
     status = path.lstat()
     owner = f"{pwd.getpwuid(status.st_uid).pw_name}:{grp.getgrgid(status.st_gid).gr_name}"
@@ -47,7 +58,7 @@ def describe(path: Path) -> list[str]:
     if path.is_symlink():
         facts.append(f"-> {path.readlink()}")
     elif path.is_file() and not WITHOUT_CONTENT.match(str(path)):
-        content = path.read_bytes()
+        content = content_of(path)
         is_shown = len(content) < 8000 and content.isascii() and "/venv/lib/" not in str(path)
         facts += content.decode().split("\n") if is_shown else [hashlib.sha256(content).hexdigest()]
     return facts

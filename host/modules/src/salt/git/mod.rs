@@ -225,6 +225,10 @@ impl State for Latest {
         if once::is_occupied(context, &self.target)? && !self.force_clone {
             fail!("{subject} is neither empty nor a repository; 'force_clone' would empty it");
         }
+        // As in Salt, a preview asks the remote, unless git is yet to be installed.
+        if context.is_preview && context.processes().has_program("git") {
+            self.origin.resolve(context, &self.rev)?;
+        }
         let url = redact(&self.origin.name);
         Plan::change(
             &url,
