@@ -25,7 +25,8 @@ RUN = """
 def preview(command: list[str], config: Path, variables: dict[str, str]) -> States | str:
     """The results of the highstate or of the SLS in the file `sls`, or the error that ended it."""
     names = (config / "sls").read_text().split() if (config / "sls").exists() else []
-    call = ["state.apply", *([",".join(names)] if names else []), "test=True"]
+    # Salt syncs the tree's own modules by itself only for a highstate.
+    call = ["state.apply", *([",".join(names), "sync_mods=all"] if names else []), "test=True"]
     words = [*command, "-c", str(config), "-l", "quiet", "--out", "json", *call]
     namespaces = ["unshare", "--mount", "--net", "--pid", "--uts", "--ipc", "--fork"]
     script = f'command="$*"; set --; {ENTER}; {RUN} $command'

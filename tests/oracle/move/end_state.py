@@ -41,7 +41,7 @@ COMMANDS = {
 
 
 def content_of(path: Path) -> bytes:
-    """A file's bytes, without the layout that state-functions.md lists or that is left to chance."""
+    """A file's bytes, without layout that the manual lists or that is left to chance."""
     content = path.read_bytes()
     if str(path) == "/etc/hosts":
         return re.sub(rb"[ \t]+", b" ", content)
