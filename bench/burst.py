@@ -19,6 +19,9 @@ from serving import Server, connect, serving
 
 SAMPLE = 25
 
+# The client chooses the key exchange, and its cost differs. Most clients choose X25519.
+CONNECTIONS = {"plain": None, "TLS with X25519": "X25519", "TLS with P-384": "secp384r1"}
+
 
 async def burst(server: Server, minions: dict[str, Any]) -> dict[str, object]:
     token, handshakes = server.token("default"), asyncio.Semaphore(200)
@@ -59,17 +62,17 @@ def main() -> None:
         assert isinstance(salts, dict)
         salt_ms = statistics.median(salts["pillar_ms"])
         print(f"Salt: {salt_ms:.0f} ms for each pillar")
-        for encrypted in (False, True):
+        for name, curve in CONNECTIONS.items():
             # The server inherits the one core that Salt had.
             os.sched_setaffinity(0, {min(cores)})
-            with serving(options.hostctl, site, encrypted) as server:
+            with serving(options.hostctl, site, curve) as server:
                 os.sched_setaffinity(0, {max(cores)})
                 start = time.monotonic()
                 answers = asyncio.run(burst(server, json.loads(inventory.read_text())))
                 each, peak = server.cpu_ms() / options.minions, server.mib("VmHWM")
-            if any(answers[name] != own["pillar"] for name, own in salts["results"].items()):
+            if any(answers[id_] != own["pillar"] for id_, own in salts["results"].items()):
                 sys.exit("the answers differ")
-            print(f"{'TLS' if encrypted else 'plain'}: {each:.2f} ms each,", end=" ")
+            print(f"{name}: {each:.2f} ms each,", end=" ")
             print(f"{salt_ms / each:.0f} times less;", end=" ")
             print(f"{time.monotonic() - start:.1f} s in all, peak {peak:.0f} MiB")
 

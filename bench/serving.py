@@ -35,14 +35,16 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(hostctl: str, site: Path, encrypted: bool = False) -> Iterator[Server]:
+def serving(hostctl: str, site: Path, curve: str | None = None) -> Iterator[Server]:
+    """With a `curve`, the server speaks TLS, and its callers use that for the key exchange."""
     command, tls = [hostctl, "serve", "-c", str(site), "--listen", "127.0.0.1:0"], None
-    if encrypted:
+    if curve:
         request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=x"
         request += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
         subprocess.run(request.split(), cwd=site, capture_output=True, check=True)
         command += ["--tls-cert", str(site / "cert.pem"), "--tls-key", str(site / "key.pem")]
         tls = ssl.create_default_context(cafile=site / "cert.pem")
+        tls.set_ecdh_curve(curve)
     with (site / "audit.log").open("w") as audit:
         process = subprocess.Popen(
             command, env=environment(site), stdout=audit, stderr=subprocess.PIPE, text=True
