@@ -27,6 +27,7 @@ pub fn config(layout: Layout) -> Config {
     config.max_wasm_stack(GUEST_STACK).async_stack_size(2 * GUEST_STACK);
     // No backtrace is ever shown, and these tables would only slow loading.
     config.wasm_backtrace_max_frames(None).native_unwind_info(false).generate_address_map(false);
+    config.debug_symbols(false);
     if layout == Layout::Checked {
         config
             .memory_reservation(0)

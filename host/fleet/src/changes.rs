@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use hostctl_compiler::Snapshot;
 use hostctl_value::{Map, Value, cbor, json};
 use indexmap::{IndexMap, IndexSet};
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
+use similar::algorithms::{Capture, Compact, Replace, myers};
 
 /// The time that one diff may take. After this, it is still right, but may not be the shortest.
 const DIFF_TIME: Duration = Duration::from_secs(2);
@@ -64,12 +65,11 @@ fn is_same(one: &Value, other: &Value) -> bool {
 }
 
 fn changed_lines(old: &[String], new: &[String]) -> Vec<String> {
-    let steps = similar::capture_diff_slices_deadline(
-        Algorithm::Myers,
-        old,
-        new,
-        Some(Instant::now() + DIFF_TIME),
-    );
+    // The crate's shortcut for this links all six of its algorithms into the program.
+    let mut hook = Compact::new(Replace::new(Capture::new()), old, new);
+    let deadline = Some(Instant::now() + DIFF_TIME);
+    let Ok(()) = myers::diff_deadline(&mut hook, old, 0..old.len(), new, 0..new.len(), deadline);
+    let steps = hook.into_inner().into_inner().into_ops();
     let edits =
         steps.iter().map(|step| step.as_tag_tuple()).filter(|(tag, ..)| *tag != DiffTag::Equal);
     let lines = edits.flat_map(|(_, gone, come)| {

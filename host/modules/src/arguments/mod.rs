@@ -89,7 +89,7 @@ pub(crate) use same_arguments;
 
 /// The argument that a struct's field stands for.
 pub fn bare(field: &str) -> &str {
-    field.trim_start_matches("r#").trim_start_matches('_')
+    field.strip_prefix("r#").unwrap_or(field).trim_start_matches('_')
 }
 
 /// Reads the argument that has one of these names.
