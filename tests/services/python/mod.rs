@@ -179,7 +179,14 @@ fn every_function_answers_python_as_it_does_a_template() {
         if sample.fails() && usual.is_ok() && answer == usual {
             return None;
         }
-        sample.fault_of("Python", &answer, &usual)
+        // For these features only Python gets Salt's version, and with it this answer.
+        let of_salt = match &*sample.function {
+            "cmd.script_retcode" if sample.fails() => "Ok(Number(0))",
+            "slsutil.serialize" if sample.fails() => "'plist' does not implement serialize",
+            _ => return sample.fault_of("Python", &answer, &usual),
+        };
+        let answer = format!("{answer:?}");
+        (!answer.contains(of_salt)).then(|| format!("want {of_salt}, got {answer}"))
     };
     let faults: Vec<_> = callers::samples(&site).iter().filter_map(fault).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -215,7 +222,7 @@ b: {test.succeed_with_changes: [onlyif: [{fun: test.echo, args: ['']}]]}",
 #[ignore = "needs tests/services/run"]
 fn python_sees_a_grain_that_it_sets_and_cannot_catch_a_missing_feature() {
     let site = site(&[]);
-    site.configure("allow: [commands]");
+    site.configure("allow: [commands, probes]");
     let body = "__salt__['grains.setval']('os', 'Other')\nreturn {'a': __grains__['os']}";
     assert_eq!(run(&site, body).json(), json!({"a": "Other"}));
     // Salt's `cmd.script` asks this before it hands a script to its user.
