@@ -176,3 +176,20 @@ fn an_absolute_path_reads_only_inside_the_renders_own_root() {
             .never_shows("hunter2");
     }
 }
+
+#[test]
+fn pillar_is_told_that_it_cannot_have_a_file_of_the_state_tree() {
+    in_both_directions(|site, own, _| {
+        let read = |name| {
+            let template = format!("{{{{ salt['cp.get_file_str']('salt://{name}') }}}}");
+            site.write(&format!("{own}/a.sls"), template);
+            site.render(&format!("--root {own} a --stage text"))
+        };
+        assert!(read("open.sls").text().contains("key: open"));
+        if own == "states" {
+            assert_eq!(read("hidden.sls").json(), json!({"a": "False\n"}));
+        } else {
+            read("hidden.sls").fails_with(&["only its own root"]).never_shows(SECRET);
+        }
+    });
+}

@@ -9,8 +9,8 @@ use hostctl_lowstate::Call;
 use hostctl_lowstate::operation::{Operation, OperationError};
 use hostctl_roots::{Kind, Layer, Layout, Root, Roots};
 use hostctl_sandbox::{
-    Answer, Callable, Extent, Functions, Grains, Location, Minion, Outcome, Problem, Read, Render,
-    RunRequest, Sandbox, Standing, Table,
+    Answer, Callable, Extent, Functions, Grains, Location, Memos, Minion, Outcome, Problem, Read,
+    Render, RenderOptions, RunRequest, Sandbox, Standing, Table,
 };
 use hostctl_value::{Map, Value, map};
 
@@ -126,6 +126,19 @@ fn a_guests_global_is_fresh_in_each_render_and_each_stage() {
             assert_eq!(bench.data(&bench.roots.states, "a.sls"), map! { "renders" => 1 }.into());
             assert_eq!(bench.data(&bench.roots.pillar, "a.sls"), map! { "renders" => 1 }.into());
         }
+    });
+}
+
+#[test]
+fn a_third_partys_plugin_cannot_learn_which_texts_have_been_parsed() {
+    let text = format!("#!probe parse 5\nkey: {}\n", "x".repeat(5000));
+    let (bench, memos) = (Bench::new(&[("states/a.sls", &text)], Map::new()), Memos::new(1 << 20));
+    bench.on_threads(1, |_| {
+        let options = RenderOptions { parsed: Some(&memos), ..RenderOptions::default() };
+        let (root, minion) = (&bench.roots.states, Minion::default());
+        let render = Render::new(&bench.sandbox, root, minion, Box::new(Clock), options);
+        let outcome = render.file(&Location::file("base", "a.sls"), "", &Map::new(), Extent::Data);
+        assert_eq!(Value::from(outcome.unwrap().output), map! { "answers" => 0 }.into());
     });
 }
 

@@ -3,6 +3,9 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
 
 use crate::support::{Reply, Site, files_in, repository};
 
@@ -20,8 +23,7 @@ fn templates(listing: &str) -> Vec<String> {
         .collect()
 }
 
-#[test]
-fn every_template_gives_salts_text_or_fails_as_in_salt() {
+fn site() -> Site {
     let fixtures = repository().join("tests/templates/site");
     let site =
         Site::with(&[("conf/minion", &fs::read_to_string(fixtures.join("minion")).unwrap())]);
@@ -30,10 +32,19 @@ fn every_template_gives_salts_text_or_fails_as_in_salt() {
         fixtures.display()
     ));
     fs::copy(fixtures.join("grains.json"), site.path("grains.json")).unwrap();
-    let mut faults = Vec::new();
+    site
+}
+
+/// Salt's text for each template of a listing, or `None` if it failed.
+fn answers(listing: &Path) -> BTreeMap<String, Option<String>> {
+    serde_json::from_slice(&fs::read(listing.with_extension("json")).unwrap()).unwrap()
+}
+
+#[test]
+fn every_template_gives_salts_text_or_fails_as_in_salt() {
+    let (site, mut faults) = (site(), Vec::new());
     for path in files_in("tests/templates", "jinja") {
-        let answers: BTreeMap<String, Option<String>> =
-            serde_json::from_slice(&fs::read(path.with_extension("json")).unwrap()).unwrap();
+        let answers = answers(&path);
         for template in templates(&fs::read_to_string(&path).unwrap()) {
             let Reply { status, stdout, stderr } = site.template(&format!("{template}\n"), "");
             let want = answers
@@ -47,4 +58,32 @@ fn every_template_gives_salts_text_or_fails_as_in_salt() {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn every_template_gives_the_same_text_from_a_kept_parse() {
+    // A long text is kept once two renders have parsed it, and each minion needs its own render.
+    let (site, ending) = (site(), format!("{{#{}#}}{{{{ grains.own }}}}\n", " ".repeat(5000)));
+    let listings = files_in("tests/templates", "jinja").into_iter();
+    let valid = listings.flat_map(|path| answers(&path)).filter(|(_, text)| text.is_some());
+    let write = |(index, (template, _))| {
+        site.write(&format!("states/t{index}.sls"), format!("{template}\n{ending}"));
+        format!("t{index}")
+    };
+    let names: Vec<_> = valid.enumerate().map(write).collect();
+    let grains: Value = serde_json::from_str(&site.read("grains.json")).unwrap();
+    let minion = |own: u8| {
+        let mut grains = grains.clone();
+        grains["own"] = own.into();
+        grains.as_object_mut().unwrap().remove("id");
+        (format!("web{own}"), grains)
+    };
+    site.write("fleet.json", Value::from_iter((1..6).map(minion)).to_string());
+    let [kept, fresh] = ["--log-level debug", "--no-reuse"].map(|flag| {
+        let flags = format!("--stage text -c conf --inventory fleet.json --out jsonl {flag}");
+        Reply::of(&mut site.hostctl(&format!("render {} {flags}", names.join(","))))
+    });
+    assert_eq!((fresh.status, kept.status), (Some(0), Some(0)), "{}", fresh.stderr);
+    assert_eq!(kept.stdout, fresh.stdout);
+    assert!(kept.stderr.matches("using a kept parse of jinja").count() > names.len());
 }

@@ -6,6 +6,7 @@ mod explain;
 mod generated;
 mod git;
 mod kept_lowstates;
+mod kept_parses;
 mod lazy_pillar;
 mod mine;
 mod render;

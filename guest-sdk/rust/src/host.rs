@@ -60,8 +60,18 @@ pub trait Host {
         cbor::decode(&encoded, usize::MAX, usize::MAX).ok()
     }
 
-    /// The data of a YAML text that many renders load, if the host has parsed it.
+    /// Whether the render's root is the state tree, and not a pillar's.
+    fn sees_states(&self) -> bool {
+        true
+    }
+
+    /// The data of a YAML text that many renders load. Only built-in plugins get any.
     fn parsed_yaml(&self, _text: &str) -> Option<Value> {
+        None
+    }
+
+    /// The tree of a template that many renders load. Only built-in plugins get one.
+    fn parsed_template(&self, _source: Source<'_>, _options: &Map) -> Option<Value> {
         None
     }
 

@@ -32,6 +32,8 @@ pub struct Compile<'a> {
     pub(crate) is_on_target: bool,
     /// Whether this compile shares render results with the site's other compiles.
     pub(crate) reuses: bool,
+    /// Whether parsed files are kept for later renders, which pays even for one minion.
+    pub(crate) keeps_parsed: bool,
     pub(crate) secrets: Secrets,
     pub machine: Machine,
     pub mine: Mine,
@@ -60,6 +62,7 @@ impl Site {
             trace: None,
             is_on_target: false,
             reuses: false,
+            keeps_parsed: true,
             secrets: Secrets::Real,
             machine: Machine::Here,
             mine: Mine::Unknown,
@@ -87,6 +90,7 @@ impl Compile<'_> {
             trace: None,
             is_on_target,
             reuses,
+            keeps_parsed: self.keeps_parsed,
             secrets: self.secrets,
             machine,
             mine: self.mine.clone(),
@@ -108,7 +112,7 @@ impl Compile<'_> {
     }
 
     pub fn reusing(self, reuses: bool) -> Self {
-        Compile { reuses, ..self }
+        Compile { reuses, keeps_parsed: reuses, ..self }
     }
 
     /// Lays this minion's own settings, except `id`, over the site's. This turns reuse off, since

@@ -187,6 +187,7 @@ impl<K: Kind> Renderer<'_, K> {
         let minion = functions.grain_changes.applied_to(&self.minion);
         let options = RenderOptions {
             reuse: self.compile.reuses.then(|| (&site.caches.memos, &*site.config.digest)),
+            parsed: self.compile.keeps_parsed.then_some(&site.caches.memos),
             // A comparison renders each minion twice.
             expects_repeat: self.compile.note(|trace| trace.purpose == Purpose::Observe)
                 == Some(true),

@@ -194,10 +194,22 @@ impl services::Host for Guest {
 
     fn parsed_yaml(&mut self, text: String) -> Result<Option<wit::Data>> {
         self.render.budget.count_host_call()?;
-        Ok(crate::parsed_yaml::of(self, text))
+        Ok(crate::parsed::yaml(self, &text))
+    }
+
+    fn parsed_template(
+        &mut self,
+        source: services::Source,
+        options: wit::Data,
+    ) -> Result<Option<wit::Data>> {
+        // The guest hears of a file that cannot be read when it goes on to read it.
+        Ok(self.serve(|| crate::parsed::template(self, &source, &options))?.ok().flatten())
     }
 
     fn origin_of(&mut self, input_byte: u32) -> Result<Option<wit::Origin>> {
+        if self.is_parser {
+            return Ok(None);
+        }
         self.render.budget.count_host_call()?;
         Ok(self.sources.origin_of(input_byte))
     }

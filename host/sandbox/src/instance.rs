@@ -26,6 +26,9 @@ pub struct Guest {
     /// Whether the plugin runs the root's `_modules` itself, and asks the host only for other
     /// functions.
     pub loads_tree_modules: bool,
+    /// Whether the instance only parses a text for other renders. Its result is lost if it makes
+    /// any call that is counted.
+    pub is_parser: bool,
     /// What the instance has open on the machine. It may use no other handle.
     pub handles: HashSet<Handle>,
     limiter: Limiter,
@@ -44,6 +47,7 @@ impl Guest {
             nesting,
             authority,
             loads_tree_modules: false,
+            is_parser: false,
             handles: HashSet::new(),
             limiter: Limiter::new(&render.budget.memory),
         }

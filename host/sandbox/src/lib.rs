@@ -21,7 +21,7 @@ mod memo;
 mod memory;
 mod modules;
 mod outline;
-mod parsed_yaml;
+mod parsed;
 mod pipeline;
 mod plugins;
 mod problem;

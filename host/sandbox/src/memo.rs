@@ -42,9 +42,9 @@ pub struct Memo(Cache<Key, Node, ByMemory>);
 #[derive(Clone)]
 enum Node {
     Ask(Arc<Run>),
-    /// A result that has been made once. Most such are one minion's own, and would only push
-    /// others out, here and in the CPU's caches.
-    Seen,
+    /// A result that has been made and not kept, with the work that it has taken so far. Most such
+    /// are one minion's own, and would only push others out, here and in the CPU's caches.
+    Seen(usize),
     /// A result, with its size. It lacks its reads, which the way to it gives.
     Done(Arc<Outcome>, usize),
     /// The output of a stage that read nothing.
@@ -65,7 +65,7 @@ impl Weighter<Key, Node> for ByMemory {
     fn weight(&self, _: &Key, node: &Node) -> u64 {
         let content = match node {
             Node::Ask(run) => run.reads.iter().map(|read| read.size()).sum(),
-            Node::Seen => 0,
+            Node::Seen(_) => 0,
             Node::Done(_, bytes) => *bytes,
             Node::Stage(rendered) => {
                 let output = match &rendered.output {
@@ -192,7 +192,7 @@ impl Memo {
                     outcome.reads.reads = reads;
                     return Some(outcome);
                 }
-                Node::Seen | Node::Stage(_) => return None,
+                Node::Seen(_) | Node::Stage(_) => return None,
             }
         }
     }
@@ -213,7 +213,7 @@ impl Memo {
     fn is_wanted(&self, key: Key, render: &Shared) -> bool {
         let is_wanted = render.expects_repeat || self.0.contains_key(&key);
         if !is_wanted {
-            self.0.insert(key, Node::Seen);
+            self.0.insert(key, Node::Seen(0));
         }
         is_wanted
     }
@@ -265,6 +265,17 @@ impl Memo {
         if self.is_wanted(key, render) {
             self.keep_stage(key, rendered);
         }
+    }
+
+    /// Adds to the work that has gone into a stage which is not kept, and gives the earlier total.
+    pub fn count_work(&self, key: Key, work: usize) -> usize {
+        let earlier = match self.0.peek(&key) {
+            Some(Node::Seen(earlier)) => earlier,
+            Some(_) => return 0,
+            None => 0,
+        };
+        self.0.insert(key, Node::Seen(earlier + work));
+        earlier
     }
 
     pub fn keep_stage(&self, key: Key, rendered: &wit::Rendered) {

@@ -124,7 +124,7 @@ impl Job<'_> {
             input,
             arguments: String::new(),
             context: wit::Data::Cbor(self.context.into()),
-            settings: render.settings(Map::new()),
+            settings: render.settings(map! { "root" => render.root }),
         };
         let (mut product, mut landmarks) = (None, vec![]);
         for (index, ((name, arguments), (plugin_name, plugin))) in

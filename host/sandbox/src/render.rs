@@ -80,6 +80,8 @@ pub struct RenderOptions<'a> {
     /// Where results are kept, with a digest of the config. The minion's settings must be that
     /// config's, but for its id.
     pub reuse: Option<(&'a Memos, &'a str)>,
+    /// Where parsed templates and imports are kept. They depend on no minion and no config.
+    pub parsed: Option<&'a Memos>,
     /// Keep the result at once, and not only when it has been made a second time.
     pub expects_repeat: bool,
     /// Give landmarks for the nested keys of YAML too.
@@ -109,6 +111,7 @@ impl<'a> Render<'a> {
     ) -> Render<'a> {
         let RenderOptions {
             reuse,
+            parsed,
             expects_repeat,
             outlines,
             given_secrets,
@@ -129,6 +132,7 @@ impl<'a> Render<'a> {
             functions,
             budget: Budget::new(sandbox.limits, supervisor.cloned()),
             memo: reuse.map(|(memos, _)| memos.of::<K>()),
+            parsed: parsed.map(Memos::of::<K>),
             expects_repeat,
             outlines,
             given_secrets,

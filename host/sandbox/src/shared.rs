@@ -38,6 +38,8 @@ pub struct Shared {
     pub functions: Box<dyn Functions>,
     pub budget: Budget,
     pub memo: Option<Arc<Memo>>,
+    /// Where parsed templates and imports are kept.
+    pub parsed: Option<Arc<Memo>>,
     pub expects_repeat: bool,
     pub outlines: bool,
     pub given_secrets: crate::Secrets,

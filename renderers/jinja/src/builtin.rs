@@ -41,7 +41,7 @@ impl From<Builtin> for Obj {
 }
 
 /// A kind of name that templates can use.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Family {
     Filter,
     Test,

@@ -18,7 +18,6 @@ use eval::Vm;
 use hostctl_sdk::{Diagnostic, Host, Map, RenderRequest, Rendered};
 use object::Obj;
 use options::Options;
-use syntax::Dialect;
 pub use syntax::TAGS;
 
 hostctl_sdk::export_renderer!(render);
@@ -27,6 +26,10 @@ pub fn render(mut request: RenderRequest, host: &'static dyn Host) -> Result<Ren
     let for_stack = match request.arguments.as_str() {
         "" | "-s" | "--call" => false,
         "--stack" => true,
+        "--parse" => {
+            let (options, depth) = (&request.context, request.limits.depth);
+            return Ok(Rendered::data(syntax::stored::store(request.text()?, options, depth)?));
+        }
         other => {
             return Err(Diagnostic::new(format!("the jinja renderer has no option '{other}'")));
         }
@@ -37,13 +40,8 @@ pub fn render(mut request: RenderRequest, host: &'static dyn Host) -> Result<Ren
     let mut options =
         if for_stack { Options::plain() } else { Options::from_config(host, context.flag("sls")) };
     let (source, lines_removed) = options.take_header(text);
-    let dialect = Dialect {
-        syntax: options.syntax()?,
-        newline: options.newline().into(),
-        max_depth: request.limits.depth,
-    };
-
-    let vm = Vm::new(host, request.limits, dialect, !options.allow_undefined);
+    let is_strict = !options.allow_undefined;
+    let vm = Vm::new(host, request.limits, options.dialect(request.limits.depth)?, is_strict);
     define_globals(&vm, context, for_stack)?;
     if let Some(call) = call {
         return Ok(Rendered::data(salt::for_host::answer(&vm, &call)?));

@@ -7,6 +7,7 @@ use hostctl_sdk::{Host, Map, Table, Value};
 use minijinja::syntax::SyntaxConfig;
 
 use crate::error::{Result, error};
+use crate::syntax::Dialect;
 
 #[derive(Default)]
 pub struct Options {
@@ -15,6 +16,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn of(settings: Map) -> Options {
+        Options { settings, allow_undefined: false }
+    }
+
     /// PillarStack uses Jinja's defaults, whatever the config says.
     pub fn plain() -> Options {
         Options { allow_undefined: true, ..Options::default() }
@@ -61,11 +66,12 @@ impl Options {
         }
     }
 
-    pub fn newline(&self) -> &str {
-        self.settings.text("newline_sequence").unwrap_or("\n")
+    pub fn dialect(self, max_depth: usize) -> Result<Dialect> {
+        let newline = self.settings.text("newline_sequence").unwrap_or("\n").into();
+        Ok(Dialect { syntax: self.syntax()?, newline, max_depth, settings: self.settings })
     }
 
-    pub fn syntax(&self) -> Result<SyntaxConfig> {
+    fn syntax(&self) -> Result<SyntaxConfig> {
         let text = |name, default: &str| self.settings.text(name).unwrap_or(default).to_owned();
         SyntaxConfig::builder()
             .block_delimiters(text("block_start_string", "{%"), text("block_end_string", "%}"))

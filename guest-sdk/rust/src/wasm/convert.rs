@@ -2,8 +2,8 @@
 
 use hostctl_value::{cbor, json};
 
-use super::bindings::hostctl::plugin::types as wit;
-use crate::{Diagnostic, Document, Origin, Place, Rendered, Value};
+use super::bindings::hostctl::plugin::{services, types as wit};
+use crate::{Diagnostic, Document, Origin, Place, Rendered, Source, Value};
 
 impl From<wit::Data> for Value {
     fn from(data: wit::Data) -> Value {
@@ -24,6 +24,15 @@ impl From<wit::Document> for Document {
         match document {
             wit::Document::Text(text) => Document::Text(text),
             wit::Document::Structured(data) => Document::Data(data.into()),
+        }
+    }
+}
+
+impl From<Source<'_>> for services::Source {
+    fn from(source: Source<'_>) -> services::Source {
+        match source {
+            Source::Text(text) => services::Source::Text(text.into()),
+            Source::File(path) => services::Source::File(path.into()),
         }
     }
 }

@@ -29,14 +29,14 @@ pub fn run_renderer(render: RenderFn, request: renderer::Request) -> Outcome {
     report_panics();
     let context =
         if let Value::Map(context) = request.context.into() { context } else { Map::new() };
-    let limits = limits(&request.settings.into());
+    let settings = Value::from(request.settings);
     let request = RenderRequest {
         input: request.input.into(),
         arguments: request.arguments,
         context,
-        limits,
+        limits: limits(&settings),
     };
-    Ok(render(request, &Imports)?.into())
+    Ok(render(request, Imports::of(&settings))?.into())
 }
 
 pub fn run_pillar(compile: PillarFn, request: external_pillar::Request) -> Outcome {
@@ -48,7 +48,7 @@ pub fn run_pillar(compile: PillarFn, request: external_pillar::Request) -> Outco
         wants_tops: settings.get("tops").is_some_and(Value::is_truthy),
         limits: limits(&settings),
     };
-    Ok(compile(request, &Imports)?.into())
+    Ok(compile(request, Imports::of(&settings))?.into())
 }
 
 fn limits(settings: &Value) -> Limits {
@@ -81,9 +81,24 @@ fn owned(path: &[&str]) -> Vec<String> {
     path.iter().copied().map(String::from).collect()
 }
 
-struct Imports;
+struct Imports {
+    sees_states: bool,
+}
+
+impl Imports {
+    fn of(settings: &Value) -> &'static Imports {
+        match settings.get("root").and_then(Value::as_str) {
+            None | Some("state") => &Imports { sees_states: true },
+            Some(_) => &Imports { sees_states: false },
+        }
+    }
+}
 
 impl Host for Imports {
+    fn sees_states(&self) -> bool {
+        self.sees_states
+    }
+
     fn read_file(
         &self,
         environment: Option<&str>,
@@ -128,6 +143,11 @@ impl Host for Imports {
         services::parsed_yaml(text).map(Value::from)
     }
 
+    fn parsed_template(&self, source: Source<'_>, options: &Map) -> Option<Value> {
+        services::parsed_template(&source.into(), &wit::Data::Cbor(cbor::encode_map(options)))
+            .map(Value::from)
+    }
+
     fn call(&self, name: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value, Diagnostic> {
         let [arguments, keywords] =
             [arguments.into(), keywords.into()].map(|data| wit::Data::Cbor(cbor::encode(&data)));
@@ -153,14 +173,10 @@ impl Host for Imports {
         source: Source<'_>,
         context: &Map,
     ) -> Result<Document, Diagnostic> {
-        let source = match source {
-            Source::Text(text) => services::Source::Text(text.into()),
-            Source::File(path) => services::Source::File(path.into()),
-        };
         Ok(services::render(
             pipeline,
             environment,
-            &source,
+            &source.into(),
             &wit::Data::Cbor(cbor::encode_map(context)),
         )?
         .into())

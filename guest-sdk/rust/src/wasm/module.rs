@@ -57,7 +57,7 @@ pub fn describe(module: Module, request: Request) -> Result<Description, Failure
 }
 
 pub fn call(module: Module, request: Request) -> Result<Reply, Failure> {
-    let (minion, keywords) = (Minion::of(&Imports), Value::from(request.keywords));
+    let (minion, keywords) = (Minion::of(Imports::of(&Value::Null)), Value::from(request.keywords));
     let value = match find(&module, request.kind, &request.name)? {
         Found::State(state) => {
             let is_preview =
@@ -84,5 +84,5 @@ fn bind(function: &Function, positional: &Value, keywords: &Value) -> Result<Val
 
 pub fn grains(module: Module) -> Result<Reply, Failure> {
     report_panics();
-    Ok(reply(module.grains.ok_or(Failure::Absent(None))?(Minion::of(&Imports))?))
+    Ok(reply(module.grains.ok_or(Failure::Absent(None))?(Minion::of(Imports::of(&Value::Null)))?))
 }

@@ -7,7 +7,7 @@ use crate::error::{Result, fail};
 use crate::object::{Dict, Obj, Reason, Undefined};
 use crate::python::{arithmetic, sequence};
 use crate::syntax::tree::{
-    Application, Arguments, Comparison, Expression, ExpressionKind as E, Function, Name,
+    Application, Arguments, Comparison, Expression, ExpressionKind as E, Name,
 };
 use crate::{python, salt};
 
@@ -189,12 +189,8 @@ impl Vm {
         subject: Obj,
         frame: &Frame,
     ) -> Result<Obj> {
-        match &application.function {
-            Function::Known(builtin) => {
-                builtin.call(self, self.arguments(Some(subject), &application.arguments, frame)?)
-            }
-            Function::Unknown(family, name) => Err(family.unknown(name)),
-        }
+        let builtin = application.function.builtin()?;
+        builtin.call(self, self.arguments(Some(subject), &application.arguments, frame)?)
     }
 
     pub(super) fn arguments(

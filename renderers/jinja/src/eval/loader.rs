@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use hostctl_data::path;
-use hostctl_sdk::{Origin, Place};
+use hostctl_sdk::{Origin, Place, Source};
 
 use super::inheritance::Context;
 use super::{Frame, Output, Vm};
@@ -112,16 +112,21 @@ impl Vm {
             _ => (path::dirname(name).into(), self.in_search_path(name)),
         };
         self.loader.last_loaded.replace(Some((directory, name.into())));
-        let Some(bytes) = self.host.read_file(None, &file)? else { return Ok(None) };
+        let Some(template) = self.load(&file)?.map(Rc::new) else { return Ok(None) };
+        self.loader.templates.borrow_mut().insert(name.into(), template.clone());
+        Ok(Some(template))
+    }
+
+    fn load(&self, file: &str) -> Result<Option<Template>> {
+        let (path, dialect) = (Some(file.into()), &self.loader.dialect);
+        if let Some(template) = syntax::stored::find(self.host, Source::File(file), 1, dialect) {
+            return Ok(Some(Template { path, ..template }));
+        }
+        let Some(bytes) = self.host.read_file(None, file)? else { return Ok(None) };
         let source = String::from_utf8(bytes)
             .map_err(|problem| error!("'{file}' is not UTF-8 text: {problem}"))?;
         let source = source.trim_start_matches('\u{feff}');
-        let template = Rc::new(
-            syntax::parse(source, Some(file.into()), 1, &self.loader.dialect)
-                .map_err(Error::leave_frame)?,
-        );
-        self.loader.templates.borrow_mut().insert(name.into(), template.clone());
-        Ok(Some(template))
+        syntax::parse(source, path, 1, dialect).map(Some).map_err(Error::leave_frame)
     }
 
     fn not_found(&self, names: &[Obj]) -> Error {
@@ -185,7 +190,7 @@ impl Vm {
         match binding {
             Imported::Module(name) => bind_privately(name, Obj::Custom(module)),
             Imported::Loaded(name, filter) => {
-                frame.define(name, filter.call(self, Args::of([Obj::Custom(module)]))?)
+                frame.define(name, filter.builtin()?.call(self, Args::of([Obj::Custom(module)]))?)
             }
             Imported::Names(names) => {
                 for (name, alias) in names {

@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
 use hostctl_data::regex::{Flags, Regex};
-use hostctl_sdk::{Host, Limits, Rendered, Table};
+use hostctl_sdk::{Host, Limits, Rendered, Source, Table};
 use inheritance::Context;
 use loader::Loader;
 pub use loader::Module;
@@ -25,8 +25,8 @@ pub use scope::Scope;
 
 use crate::error::{Error, Result, fail};
 use crate::object::{Cursor, Dict, Obj, Reason, Undefined};
-use crate::syntax::Dialect;
 use crate::syntax::tree::{Template, place};
+use crate::syntax::{self, Dialect};
 
 /// The state of one render.
 pub struct Vm {
@@ -94,8 +94,14 @@ impl Vm {
 
     /// Renders `source`, then adds `ending`.
     pub fn render(&self, source: &str, first_line: u32, ending: &str) -> Result<Rendered> {
-        let template = crate::syntax::parse(source, None, first_line, &self.loader.dialect)?;
-        self.run_template(Rc::new(template), &self.globals)?;
+        let dialect = &self.loader.dialect;
+        let template =
+            match syntax::stored::find(self.host, Source::Text(source), first_line, dialect) {
+                Some(template) => template,
+                None => syntax::parse(source, None, first_line, dialect)?,
+            };
+        // The instance ends with this render, so freeing its variables would only cost time.
+        std::mem::forget(self.run_template(Rc::new(template), &self.globals)?);
         let output = self.output.take();
         let mut rendered = Rendered::text(output.text + ending);
         rendered.origins = output.origins.unwrap_or_default();

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::filters::serialize;
 use crate::object::Obj;
 use crate::salt::Member;
-use crate::syntax::tree::{Application, Arguments, Expression, ExpressionKind as E, Function};
+use crate::syntax::tree::{Application, Arguments, Expression, ExpressionKind as E};
 
 pub fn message<'a>(callee: &Obj, arguments: &'a Arguments) -> Option<&'a Expression> {
     let is_quiet = matches!(callee.downcast::<Member>()?.0.as_str(), "log.debug" | "log.info");
@@ -21,7 +21,7 @@ pub fn message<'a>(callee: &Obj, arguments: &'a Arguments) -> Option<&'a Express
 }
 
 fn is_filter(application: &Application, name: &str) -> bool {
-    matches!(&application.function, Function::Known(builtin) if builtin.name == name)
+    application.function.is(name)
 }
 
 impl Vm {

@@ -101,6 +101,11 @@ impl Dict {
         self.unlisted.replace(Some(Unlisted::of_table(table, host)));
     }
 
+    /// Asks the host again for the keys that it lacked, which another plugin may have set since.
+    pub fn forget_absent(&self) {
+        self.unlisted.borrow().iter().for_each(|unlisted| unlisted.forget_absent());
+    }
+
     /// The value under a name as it is stored, which may be deferred.
     pub fn stored_text(&self, name: &str) -> Option<Obj> {
         let own = self.entries.borrow().get(&TextKey(name)).cloned();

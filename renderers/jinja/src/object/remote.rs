@@ -4,8 +4,10 @@
 //! each value that the template touches.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashSet;
 use std::rc::Rc;
 
+use foldhash::fast::FixedState;
 use hostctl_sdk::value::outline;
 use hostctl_sdk::{Host, Table, Value};
 
@@ -124,6 +126,8 @@ pub struct Unlisted {
     /// A whole table has none.
     pub length: Option<usize>,
     fetched: RefCell<Entries>,
+    /// Keys that the host lacks. `config.get` asks each table for the same ones again and again.
+    absent: RefCell<HashSet<Rc<str>, FixedState>>,
     is_complete: Cell<bool>,
 }
 
@@ -135,7 +139,8 @@ impl Custom for Unlisted {
 
 impl Unlisted {
     fn new(place: Rc<Remote>, length: Option<usize>) -> Rc<Unlisted> {
-        Rc::new(Unlisted { place, length, fetched: RefCell::default(), is_complete: false.into() })
+        let (fetched, absent, is_complete) = Default::default();
+        Rc::new(Unlisted { place, length, fetched, absent, is_complete })
     }
 
     pub fn of_table(table: Table, host: &'static dyn Host) -> Rc<Unlisted> {
@@ -148,24 +153,30 @@ impl Unlisted {
         self.length.is_some_and(|length| length > outline::MAX_LISTED)
     }
 
+    pub fn forget_absent(&self) {
+        self.absent.borrow_mut().clear();
+    }
+
     pub fn get(&self, name: &str) -> Option<Obj> {
         let earlier = self.fetched.borrow().get(&TextKey(name)).cloned();
-        if earlier.is_some() || self.is_complete.get() {
+        if earlier.is_some() || self.is_complete.get() || self.absent.borrow().contains(name) {
             return earlier;
         }
         self.place.count_fetch();
         let key: Rc<str> = name.into();
         let place = self.place.child(key.clone());
         let found = match self.place.known() {
-            Some(map) => place.convert(map.get(name)?.clone()),
+            Some(map) => map.get(name).map(|value| place.convert(value.clone())),
             None if place.table == Table::Pillar => {
-                let outline = place.host.pillar_outline(&place.path())?;
-                place.outlined(outline)
+                place.host.pillar_outline(&place.path()).map(|outline| place.outlined(outline))
             }
-            None => place.convert(place.look_up()?),
+            None => place.look_up().map(|value| place.convert(value)),
         };
-        self.fetched.borrow_mut().insert(Key::text(key), found.clone());
-        Some(found)
+        match &found {
+            Some(found) => _ = self.fetched.borrow_mut().insert(Key::text(key), found.clone()),
+            None => _ = self.absent.borrow_mut().insert(key),
+        }
+        found
     }
 
     pub fn all(&self) -> Entries {

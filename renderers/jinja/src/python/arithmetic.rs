@@ -14,7 +14,7 @@ use crate::object::Obj;
 /// Far above any real need, and low enough that a power is refused instead of running for minutes.
 const MAX_POWER_BITS: u64 = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Operator {
     Add,
     Subtract,

@@ -138,6 +138,7 @@ fn render(vm: &Vm, mut args: Args) -> Result<Obj> {
         source,
         &super::keywords(&args)?,
     )?;
+    vm.grains.forget_absent();
     Ok(Obj::from_value(output.into(), true))
 }
 
@@ -176,6 +177,11 @@ fn file_text(vm: &Vm, args: Args) -> Result<Obj> {
         Some(bytes) => String::from_utf8(bytes)
             .map_err(|_| error!("{} is not UTF-8 text", url.as_key_in_error()))?
             .into(),
-        None => false.into(),
+        None if vm.host.sees_states() => false.into(),
+        // Salt would look in the state tree, so `False` could be another answer than Salt's.
+        None => fail!(
+            "cp.get_file_str() finds no {}, and this render sees only its own root",
+            url.as_key_in_error()
+        ),
     })
 }

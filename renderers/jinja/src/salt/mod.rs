@@ -104,6 +104,7 @@ pub fn has_function(vm: &Vm, name: &str) -> Result<bool> {
 
 pub fn call_host(vm: &Vm, name: &str, args: Args) -> Result<Obj> {
     let result = vm.host.call(name, positional(&args)?, keywords(&args)?)?;
+    vm.grains.forget_absent();
     // Of this module's functions, those that the host runs are those that change grains.
     if name.starts_with("grains.") {
         vm.grains.fetch_again(Table::Grains, vm.host);

@@ -1,5 +1,7 @@
 //! Expressions, from the loosest operator to the tightest.
 
+use std::borrow::Cow;
+
 use super::Parser;
 use super::tokens::Kind;
 use super::tree::{
@@ -272,16 +274,15 @@ impl<'a> Parser<'a> {
 
     fn function(&mut self, family: Family) -> Result<Function> {
         let line = self.line();
-        let mut name = self.name()?.to_owned();
+        let mut name = Cow::from(self.name()?);
         while self.accept(".") {
-            name = format!("{name}.{}", self.name()?);
+            name = format!("{name}.{}", self.name()?).into();
         }
-        Ok(family.find(&name).map(Function::Known).unwrap_or_else(|| {
-            if !self.state.conditional {
-                self.state.unknown.push((family, name.as_str().into(), line));
-            }
-            Function::Unknown(family, name.into())
-        }))
+        let function = Function::from((family, &*name));
+        if !function.is_known() && !self.state.conditional {
+            self.state.unknown.push((family, name.into(), line));
+        }
+        Ok(function)
     }
 
     pub(super) fn filter(&mut self) -> Result<Application> {

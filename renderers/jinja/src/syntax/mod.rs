@@ -5,6 +5,7 @@
 
 mod expression;
 mod statement;
+pub mod stored;
 mod tokens;
 pub mod tree;
 
@@ -20,6 +21,8 @@ use crate::builtin::Family;
 use crate::error::{Error, Result, error, fail};
 
 pub struct Dialect {
+    /// The options of Jinja's environment, from which the next two fields come.
+    pub settings: hostctl_sdk::Map,
     pub syntax: SyntaxConfig,
     pub newline: String,
     pub max_depth: usize,

@@ -190,7 +190,7 @@ impl<'a> Parser<'a> {
             }
             "load_json" | "load_text" | "load_yaml" => {
                 let target = self.expect("as").and_then(|()| self.target())?;
-                let function = Function::Known(Family::Filter.get(opener.tag)?);
+                let function = Function::from((Family::Filter, opener.tag));
                 let filters = vec![Application { function, arguments: Arguments::default() }];
                 S::SetBlock { target, filters, body: self.detached_body(opener, "endload")? }
             }
@@ -340,7 +340,9 @@ impl<'a> Parser<'a> {
         let template = self.expression()?;
         let name = self.expect("as").and_then(|()| self.variable_name())?.into();
         let binding = match format {
-            Some(format) => Imported::Loaded(name, Family::Filter.get(&format!("load_{format}"))?),
+            Some(format) => {
+                Imported::Loaded(name, (Family::Filter, &*format!("load_{format}")).into())
+            }
             None => Imported::Module(name),
         };
         Ok(S::Import { template, binding, with_context: self.context_choice().unwrap_or(false) })

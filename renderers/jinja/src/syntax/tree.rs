@@ -3,15 +3,20 @@
 use std::rc::Rc;
 
 use hostctl_sdk::Place;
+use serde::{Deserialize, Serialize};
 
-use crate::builtin::Builtin;
+use super::stored;
+use crate::builtin::{Builtin, Family};
+use crate::error::Result;
 use crate::object::Obj;
 use crate::python::arithmetic::Operator;
 
 pub type Name = Rc<str>;
 
+#[derive(Serialize, Deserialize)]
 pub struct Template {
     /// `None` for the render's own input.
+    #[serde(skip)]
     pub path: Option<Name>,
     pub body: Vec<Statement>,
     pub blocks: Vec<Rc<Block>>,
@@ -21,11 +26,13 @@ pub fn place(path: Option<&str>, line: u32) -> Place {
     path.map_or(Place::InputLine(line), |path| Place::File { path: path.into(), line })
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Statement {
     pub kind: StatementKind,
     pub line: u32,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum StatementKind {
     /// `trimmed_by` is the line of a tag that removed a line break just before the text.
     Text {
@@ -84,14 +91,16 @@ pub enum StatementKind {
     },
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum Imported {
     Module(Name),
     /// `import_yaml` and its kin: the template's output, through a filter.
-    Loaded(Name, Builtin),
+    Loaded(Name, Function),
     /// Pairs of an exported name and its alias.
     Names(Vec<(Name, Name)>),
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct For {
     pub target: Target,
     pub source: Expression,
@@ -103,6 +112,7 @@ pub struct For {
     pub otherwise: Vec<Statement>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Macro {
     pub name: Name,
     pub parameters: Vec<(Name, Option<Expression>)>,
@@ -113,6 +123,7 @@ pub struct Macro {
     pub uses_caller: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Block {
     pub name: Name,
     pub scoped: bool,
@@ -120,24 +131,28 @@ pub struct Block {
     pub body: Vec<Statement>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum Target {
-    Name(Name),
+    Name(#[serde(deserialize_with = "stored::name")] Name),
     Attribute { namespace: Name, name: Name },
     Unpack(Vec<Target>),
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Expression {
+    #[serde(serialize_with = "stored::unless_deep")]
     pub kind: Box<ExpressionKind>,
     pub line: u32,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum ExpressionKind {
-    Constant(Obj),
-    Variable(Name),
+    Constant(#[serde(with = "stored::constant")] Obj),
+    Variable(#[serde(deserialize_with = "stored::name")] Name),
     List(Vec<Expression>),
     Tuple(Vec<Expression>),
     Dict(Vec<(Expression, Expression)>),
-    Attribute(Expression, Name),
+    Attribute(Expression, #[serde(deserialize_with = "stored::name")] Name),
     Item(Expression, Expression),
     Slice(Expression, [Option<Expression>; 3]),
     Call(Expression, Arguments),
@@ -160,7 +175,7 @@ pub enum ExpressionKind {
     },
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Comparison {
     Equal,
     NotEqual,
@@ -172,7 +187,7 @@ pub enum Comparison {
     NotIn,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Arguments {
     pub positional: Vec<Expression>,
     pub keywords: Vec<(Name, Expression)>,
@@ -180,13 +195,39 @@ pub struct Arguments {
     pub double_star: Option<Expression>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Application {
     pub function: Function,
     pub arguments: Arguments,
 }
 
-pub enum Function {
-    Known(Builtin),
+/// A filter or a test.
+#[derive(Serialize, Deserialize)]
+#[serde(from = "(Family, &str)")]
+pub struct Function {
+    family: Family,
+    name: Name,
+    #[serde(skip)]
+    builtin: Option<Builtin>,
+}
+
+impl From<(Family, &str)> for Function {
+    fn from((family, name): (Family, &str)) -> Function {
+        Function { family, name: name.into(), builtin: family.find(name) }
+    }
+}
+
+impl Function {
+    pub fn is(&self, name: &str) -> bool {
+        *self.name == *name
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.builtin.is_some()
+    }
+
     /// An unknown name under a condition is an error only if it is reached.
-    Unknown(crate::builtin::Family, Name),
+    pub fn builtin(&self) -> Result<Builtin> {
+        self.builtin.ok_or_else(|| self.family.unknown(&self.name))
+    }
 }

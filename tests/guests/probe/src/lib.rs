@@ -24,6 +24,14 @@ pub fn render(request: RenderRequest, host: &'static dyn Host) -> Result<Rendere
         "render" => {
             Rendered::data(host.render("probe render", None, Source::Text("again"), &Map::new())?)
         }
+        "parse" => {
+            let text = request.text()?;
+            let ask = |_| {
+                let template = host.parsed_template(Source::Text(text), &Map::new());
+                [template, host.parsed_yaml(text)]
+            };
+            Rendered::data(map! { "answers" => (0..number).flat_map(ask).flatten().count() })
+        }
         "recurse" => Rendered::data(recurse(0)),
         "trap" => std::process::abort(),
         "panic" => panic!("{}", request.text()?),
