@@ -49,6 +49,10 @@ fn an_interrupt_lets_the_state_finish_and_reports_what_was_done() {
         let child = start(&site, "t");
         site.wait_for("out/a-began");
         kill_process(Pid::from_child(&child), signal).unwrap();
+        eventually("the signal's arrival", || {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", child.id()));
+            status.unwrap().contains("ShdPnd:\t0000000000000000")
+        });
         site.write("out/a-may-end", "");
         let reply = reply(child);
         assert_eq!(reply.is("c").status, Some(130));

@@ -15,6 +15,8 @@ use signal_hook::low_level::emulate_default_handler;
 
 use crate::output;
 
+const INTERRUPTS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+
 pub struct Terminal {
     board: MultiProgress,
     /// A line for each machine that is running states.
@@ -94,14 +96,15 @@ impl Observer for Terminal {
 
     fn defer_interrupts(&self) {
         self.handlers.call_once(|| {
-            let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) else { return };
-            let is_interrupted = self.is_interrupted.clone();
+            let Ok(mut signals) = Signals::new(INTERRUPTS) else { return };
+            // The handler itself sets the flag. On a busy machine, a thread would wake a state too late.
+            for signal in INTERRUPTS {
+                _ = signal_hook::flag::register(signal, self.is_interrupted.clone());
+            }
             std::thread::spawn(move || {
-                for signal in &mut signals {
-                    // The first signal lets the state in hand finish, and the second does not.
-                    if is_interrupted.swap(true, Ordering::Relaxed) {
-                        end_programs_and(|| _ = emulate_default_handler(signal));
-                    }
+                // The first signal lets the state in hand finish, and the second does not.
+                for signal in signals.forever().skip(1) {
+                    end_programs_and(|| _ = emulate_default_handler(signal));
                 }
             });
         });
