@@ -40,6 +40,8 @@ crew: {group.present: [gid: 900, addusers: [root]]}",
         machine.sh("ls /home; getent passwd ann || getent group staffers || getent group crew"),
         "crew:x:900:svc"
     );
+    machine.sh("useradd solo");
+    machine.converges("solo: user.absent").says(&[r#""solo group": "removed""#]);
 }
 
 #[test]

@@ -322,6 +322,7 @@ impl State for Absent {
                     LEFT_FILES => outcome.warnings.push(done.stderr.trim().into()),
                     status => fail!("userdel ended with status {status}: {}", done.stderr.trim()),
                 }
+                context.accounts().invalidate();
                 if had_group && context.accounts().group(name)?.is_none() {
                     outcome.changes.insert(format!("{name} group"), "removed");
                 }
