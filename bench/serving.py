@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import json
-import os
 import ssl
 import subprocess
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,8 +26,8 @@ class Server:
         return subprocess.run(issue, capture_output=True, text=True, check=True).stdout.strip()
 
     def cpu_ms(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().split()
-        return 1000 * (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+        # The process's CPU clock, as Linux numbers it. /proc counts only whole ticks of 10 ms.
+        return 1000 * time.clock_gettime(~self.pid << 3 | 2)
 
     def mib(self, field: str) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()

@@ -127,3 +127,11 @@ fn a_file_in_place_of_a_link_is_as_private_as_the_links_target() {
     site.apply("t").is("c");
     assert_eq!(site.snapshot("out")["link"], "file 0600 new\n");
 }
+
+#[test]
+fn a_map_as_contents_is_written_as_salt_prints_it() {
+    let site = Site::of_states("@ROOT@/out/f: {file.managed: [contents: {a: [1, {b: x}], c: {}}]}");
+    site.apply("t").is("c");
+    let text = "OrderedDict([('a', [1, OrderedDict([('b', 'x')])]), ('c', OrderedDict())])\n";
+    assert_eq!(site.read("out/f"), text);
+}

@@ -117,3 +117,19 @@ fn hidden_content_is_in_no_output() {
             .never_shows("hunter2");
     }
 }
+
+#[test]
+fn changes_have_the_keys_that_salts_have() {
+    let site = Site::of_states(
+        "@ROOT@/out/link: {file.directory: [force: true]}
+@ROOT@/out/real: {file.directory: [recurse: [mode, silent], file_mode: '0600']}
+'a:b': {grains.present: [value: 1]}",
+    );
+    site.write("out/real/file", "");
+    site.link("out/link", "real");
+    let reply = site.apply("t");
+    let changes: Vec<_> = reply.is("ccc").states().iter().map(|it| it["changes"].clone()).collect();
+    assert!(changes[0]["forced"].is_string(), "{changes:?}");
+    assert_eq!(changes[1]["mode"], "0600");
+    assert_eq!(changes[2]["a"]["b"], 1);
+}

@@ -40,7 +40,12 @@ crew: {group.present: [gid: 900, addusers: [root]]}",
         machine.sh("ls /home; getent passwd ann || getent group staffers || getent group crew"),
         "crew:x:900:svc"
     );
-    machine.sh("useradd solo");
+    machine.converges("solo: user.present").says(&[r#""roomnumber": """#, r#""passwd": "x""#]);
+    machine
+        .converges("solo: {user.present: [maxdays: 5, fullname: Solo, password: $6$a$b]}")
+        .says(&[r#""max": 5"#, r#""fullname": "Solo""#, r#""passwd": "XXX-REDACTED-XXX""#])
+        .never_shows("$6$a$b");
+    machine.converges("crew: {group.present: [gid: 901]}").says(&[r#""Final""#]);
     machine.converges("solo: user.absent").says(&[r#""solo group": "removed""#]);
 }
 

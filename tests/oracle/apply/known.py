@@ -159,9 +159,6 @@ KNOWN: dict[str, Callable[[Pair], bool]] = {
     "`ext_version` may have a dot": lambda pair: any(
         "." in str(state.get("ext_version")) for state in pair.trial.states
     ),
-    "A key's new `encoding` is a change": lambda pair: (
-        pair.calls("x509.private_key") and "encoding" in pair.hostctl.runs[1].last_changes
-    ),
     "A route that rejects is no default route": lambda pair: (
         pair.calls("network.default_route") and pair.salt_says("'!n'")
     ),

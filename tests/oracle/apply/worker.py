@@ -93,10 +93,14 @@ def apply(trials: list[Trial], hostctl: str) -> dict[int, History]:
                 sys.exit(done.stderr)
             trials = kept
             continue
-        ran = {key.split("_|-")[1]: each for key, each in answer.items()}
+        # Salt lists the `file` state inside an `x509` state too, under the same ID.
+        ran = {tuple(key.split("_|-")[:2]): each for key, each in answer.items()}
         machine = Machine()
         for trial in trials:
-            own = [ran[f"t{trial.number}{letter}"] for letter in "abc"[: len(trial.states)]]
+            own = [
+                ran[state["fun"].split(".")[0], f"t{trial.number}{letter}"]
+                for letter, state in zip("abc", trial.states, strict=False)
+            ]
             results, changes = (
                 [each["result"] for each in own],
                 [bool(each["changes"]) for each in own],

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use hostctl_data::path;
 use hostctl_minion::matcher::follow;
 use hostctl_sandbox::{Declaration, Extent, Location, Outcome, Problem, Render};
-use hostctl_value::{Map, Value, map};
+use hostctl_value::{Map, Value, map, python};
 
 use super::chunks::Chunk;
 use crate::renderer::StateRenderer;
@@ -148,6 +148,9 @@ impl Content<'_> {
         for part in parts {
             let part = match part {
                 Value::Bytes(bytes) => String::from_utf8(bytes.clone()).ok(),
+                Value::Map(_) if parts.len() == 1 && self.argument("contents_grains").is_none() => {
+                    Some(as_ordered(part))
+                }
                 // A map among other lines is a line of YAML whose colon was not meant as one.
                 other => (other.is_scalar() || parts.len() == 1).then(|| other.to_string()),
             };
@@ -230,4 +233,19 @@ fn four_digits(mode: &str) -> String {
 pub fn locate(url: &str, environment: &str) -> Option<Location> {
     let (path, named) = path::salt_url(url)?;
     Some(Location::file(named.unwrap_or(environment), path))
+}
+
+/// A value from YAML as Python prints it, which is what Salt writes for a map.
+fn as_ordered(value: &Value) -> String {
+    match value {
+        Value::Map(map) if map.is_empty() => "OrderedDict()".into(),
+        Value::Map(map) => {
+            let pair = |(key, value)| format!("({}, {})", as_ordered(key), as_ordered(value));
+            format!("OrderedDict([{}])", Vec::from_iter(map.iter().map(pair)).join(", "))
+        }
+        Value::List(items) => {
+            format!("[{}]", Vec::from_iter(items.iter().map(as_ordered)).join(", "))
+        }
+        scalar => python::repr(scalar),
+    }
 }

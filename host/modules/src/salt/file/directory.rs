@@ -171,7 +171,8 @@ impl Directory {
             return Plan::unchanged("");
         }
         let changes = if self.recurses(Recursion::Silent) {
-            map! { "changed" => changes.len() }
+            let lacking = changes.values().filter_map(Value::as_map).flat_map(Map::clone);
+            map! { "changed" => changes.len() }.into_iter().chain(lacking).collect()
         } else {
             changes
         };
@@ -234,6 +235,7 @@ impl State for Directory {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let old = context.files().existing(&self.name, Links::Keep)?;
         let keeps_link = self.allow_symlink && !self.force;
+        let is_forced = self.force && old.as_ref().is_some_and(|old| !old.is_folder());
         let stays = old.is_some_and(|old| old.is_folder() || (old.is_link() && keeps_link));
         let folder = Folder {
             path: self.name.clone(),
@@ -258,9 +260,6 @@ impl State for Directory {
             parts.push(("recursion".into(), self.plan_contents(context)));
         }
         parts.push(own);
-        let is_forced = self.force
-            && !context.files().is_dir(&self.name)
-            && context.files().existing(&self.name, Links::Keep)?.is_some();
         Ok(Plan::all(format_args!("Directory {}", self.name.display()), parts)?
             .provided(|| self.ownership.require(context))
             .also_reporting(move |changes| flattened(changes, is_forced)))

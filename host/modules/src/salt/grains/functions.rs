@@ -38,7 +38,7 @@ fn path_of(arguments: &Bound) -> Result<Vec<String>> {
 }
 
 /// Stores a nested grain, and gives the top-level grain that holds it.
-fn store_at(context: &Context, path: &[String], value: Option<Value>) -> Result<Map> {
+pub fn store_at(context: &Context, path: &[String], value: Option<Value>) -> Result<Map> {
     store_grain(context, path, value)?;
     Ok(map! { &path[0] => context.grain(&path[0])? })
 }

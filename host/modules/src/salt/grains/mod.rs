@@ -6,7 +6,7 @@ pub mod store;
 
 use hostctl_lowstate::{Result, fail};
 use hostctl_value::{Value, map};
-use store::{Key, store_grain};
+use store::Key;
 
 use crate::arguments::arguments;
 use crate::ask::Ask;
@@ -93,7 +93,13 @@ impl Grain {
             format_args!("The grain {name}"),
             "changed",
             map! { &name => wanted.clone() },
-            move |_| store_grain(context, &path, wanted),
+            move |outcome| {
+                // Salt gives the whole of the top-level grain.
+                for (key, value) in functions::store_at(context, &path, wanted)? {
+                    outcome.changes.or_insert(key, value);
+                }
+                Ok(())
+            },
         )
     }
 }

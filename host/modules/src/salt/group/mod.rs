@@ -150,8 +150,11 @@ impl State for Present {
         )
         .map(|plan| {
             plan.also_reporting(move |changes| {
+                if !changes.contains("name") {
+                    return map! { "Final" => "All changes were made" };
+                }
                 let made = context.accounts().named("group", name).ok().flatten();
-                made.filter(|_| changes.contains("name")).as_ref().map(describe).unwrap_or_default()
+                made.as_ref().map(describe).unwrap_or_default()
             })
         })
     }

@@ -35,7 +35,7 @@ pub fn getent(context: &Context, _: Bound) -> Result<Returned> {
     Ok(all.iter().map(|user| describe(context, user)).collect::<Result<Value>>()?.into())
 }
 
-fn describe(context: &Context, user: &AccountEntry) -> Result<Map> {
+pub fn describe(context: &Context, user: &AccountEntry) -> Result<Map> {
     let mut info = map! {
         "gid" => user.number(3),
         "groups" => groups_of(context, user)?,

@@ -3,6 +3,7 @@
 mod changing;
 mod functions;
 mod password;
+mod report;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use hostctl_system::files::{Attributes, Links};
 use hostctl_system::processes::Program;
 use hostctl_value::{Map, Value, map};
 use password::Password;
+use report::Snapshot;
 
 use crate::arguments::{Line, Word, arguments};
 use crate::context::Context;
@@ -283,11 +285,15 @@ impl State for Present {
             if old.is_some() { "updated" } else { "created" },
             changes,
             move |outcome| {
+                let before = Snapshot::of(context, name)?;
                 self.make(context, old.as_ref(), &settings)?;
                 let rest = amendment
                     .make(context, name)
                     .and_then(|()| if lacks_home { self.make_home(context) } else { Ok(()) });
                 rest.unwrap_or_else(|failure| outcome.mark_failed(failure));
+                for (key, value) in Snapshot::of(context, name)?.since(&before) {
+                    outcome.changes.or_insert(key, value);
+                }
                 Ok(())
             },
         )

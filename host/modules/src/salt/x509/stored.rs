@@ -94,10 +94,6 @@ impl StoredFile {
             }
             // Salt reports the changes of the `file.managed` that writes the file.
             outcome.changes.extend(written.changes);
-            let is_new = self.encoding == Encoding::Der && outcome.changes.contains("created");
-            outcome
-                .changes
-                .extend(is_new.then(|| ("new", format!("file {} created", self.name.display()))));
             Ok(())
         })
     }
