@@ -206,5 +206,8 @@ pub fn find(context: &Context, mut arguments: Bound) -> Result<Returned> {
             all.push(shown(&path));
         }
     }
+    // Salt sorts what it prints, which need not begin with the path.
+    let field = |field: &Value| (field.as_int(), field.to_string());
+    all.sort_by_cached_key(|item| Vec::from_iter(item.one_or_many().iter().map(field)));
     Ok(all.into())
 }
