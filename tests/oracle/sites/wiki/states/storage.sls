@@ -9,6 +9,8 @@
     - device: /srv/pages
     - fstype: none
     - opts: bind
+    # Otherwise the second run adds the options of the tmpfs to fstab.
+    - bind_mount_copy_active_opts: false
     - mkmnt: true
 
 /dev/archive:
