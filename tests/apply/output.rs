@@ -133,3 +133,14 @@ fn changes_have_the_keys_that_salts_have() {
     assert_eq!(changes[1]["mode"], "0600");
     assert_eq!(changes[2]["a"]["b"], 1);
 }
+
+#[test]
+fn a_key_that_is_replaced_for_its_passphrase_says_so() {
+    let key = |more| format!("@ROOT@/out/key: {{x509.private_key_managed: [algo: ec, {more}]}}");
+    let site = Site::of_states(&key("passphrase: secret"));
+    site.apply("t").is("c");
+    site.write("states/t.sls", site.expand(&key("overwrite: true, stray: 1")));
+    site.apply("t").fails_with(&["stray"]);
+    site.write("states/t.sls", site.expand(&key("overwrite: true")));
+    site.apply("t").is("c").says(&[r#""passphrase": true"#, r#""created""#]);
+}

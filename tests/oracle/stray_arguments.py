@@ -25,6 +25,8 @@ BACK_ENDS = {
     "user": ["useradd"],
 }
 STATE_FILES = {"ini": "ini_manage", "pip": "pip_state", "debconf": "debconfmod"}
+# These take any keyword, and then fail on those that `file.managed` does not know.
+STRICT = {"x509.pem_managed", "x509.private_key_managed"}
 
 Function = tuple[str, str]
 """A file of Salt's package, without its suffix, and the name of a function in it."""
@@ -88,7 +90,7 @@ def heeded(start: list[Function], module: str) -> set[str]:
 
 
 def main() -> None:
-    for state in sorted(our_states()):
+    for state in sorted(set(our_states()) - STRICT):
         module, name = state.split(".")
         file = f"states/{STATE_FILES.get(module, module)}"
         function = functions_in(file).get("wait" if state == "cmd.watch" else name)

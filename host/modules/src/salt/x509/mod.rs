@@ -144,7 +144,13 @@ impl State for PrivateKey {
                     self.file.name.display()
                 )));
             }
-            _ => {}
+            // To Salt, a key that it cannot read is no key.
+            Some(Err(cause)) => {
+                changes.extend(self.file.renewal(false));
+                let is_sealed = cause.to_string().contains("passphrase");
+                changes.extend(is_sealed.then_some(("passphrase", true)));
+            }
+            None => {}
         }
         self.file.plan(context, Some(Mode(0o400)), changes, move || {
             let key = kept.map_or_else(|| Key::generate(self.algo, self.keysize), Ok)?;
