@@ -53,6 +53,12 @@ class History:
     refusal: str = ""
 
 
+def result_of(ran: dict[tuple[str, ...], Any], function: str, state_id: str) -> Any:
+    """Salt lists the `file` state inside an `x509` state apart, where hostctl has one result."""
+    own = ran[function.split(".")[0], state_id]
+    return own | {"changes": own["changes"] or ran.get(("file", state_id), own)["changes"]}
+
+
 def write_states(trials: list[Trial]) -> None:
     high = {
         f"t{trial.number}{letter}": {
@@ -93,12 +99,11 @@ def apply(trials: list[Trial], hostctl: str) -> dict[int, History]:
                 sys.exit(done.stderr)
             trials = kept
             continue
-        # Salt lists the `file` state inside an `x509` state too, under the same ID.
         ran = {tuple(key.split("_|-")[:2]): each for key, each in answer.items()}
         machine = Machine()
         for trial in trials:
             own = [
-                ran[state["fun"].split(".")[0], f"t{trial.number}{letter}"]
+                result_of(ran, state["fun"], f"t{trial.number}{letter}")
                 for letter, state in zip("abc", trial.states, strict=False)
             ]
             results, changes = (
