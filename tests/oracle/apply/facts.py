@@ -98,8 +98,9 @@ FAMILIES: dict[str, Callable[[int], str]] = {
     "apache": by_script("ls /etc/apache2/*-enabled | grep 'n№[a-z]'"),
     "gem": by_script("ls /var/lib/gems/*/gems | grep 'n№[a-z]'"),
     "git": by_script("git -C @/w rev-parse HEAD --abbrev-ref HEAD; cat @/bare/config"),
+    # Salt persists several modules in hash order.
     "kmod": by_script(
-        "{ ls /site/kmod; cat /etc/modules /etc/modules-load.d/salt*.conf; } | grep 'n№[a-z]'"
+        "{ ls /site/kmod; sort /etc/modules /etc/modules-load.d/salt*.conf; } | grep 'n№[a-z]'"
     ),
     "mount": mounts,
     "npm": by_script("ls @/node_modules"),
