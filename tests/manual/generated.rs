@@ -71,9 +71,10 @@ fn the_page_of_state_functions_lists_each_with_its_arguments() {
 }
 
 fn function_line(function: &Function) -> String {
-    let mut line = format!("- **`{}`**`({})`", function.name, function.signature.text);
+    let (name, parameters) = (function.name, function.signature.text);
+    let mut line = format!("- **`{name}`**`({parameters})`<br>{}", function.summary());
     if let Some(grant) = hostctl_compiler::grant_for(function.class) {
-        line += &format!(" needs `{}`.", grant.name());
+        line += &format!(" It needs `{}`.", grant.name());
     }
     let refused = listed(function.signature.unsupported.split_whitespace());
     if !refused.is_empty() {

@@ -187,6 +187,11 @@ pub const fn of_daemon(
 }
 
 impl Function {
+    /// What the function does, in a sentence.
+    pub fn summary(&self) -> &'static str {
+        crate::salt::sys::summary(self.name)
+    }
+
     pub const fn asking(self, asks: &'static [Ask]) -> Self {
         Function { asks, ..self }
     }

@@ -1,10 +1,13 @@
 //! The `sys` module, which describes the native functions and states. A plugin's are not listed.
 
+mod summary;
+
 use std::collections::BTreeSet;
 
 use hostctl_data::glob;
 use hostctl_lowstate::{Result, Returned};
 use hostctl_value::{Map, Value, map};
+pub use summary::summary;
 
 use crate::function::{Class, Function, pure};
 use crate::module::Module;
@@ -77,10 +80,8 @@ fn doc(function: &Function) -> String {
         Class::Command => "the grant `commands`",
         Class::Secret => "the grant `secrets`",
     };
-    format!(
-        "{}({})\n\nA template needs {grant} to call it.",
-        function.name, function.signature.text
-    )
+    let (name, parameters) = (function.name, function.signature.text);
+    format!("{name}({parameters})\n\n{} A template needs {grant} to call it.", summary(name))
 }
 
 fn argspec(function: &Function) -> Map {
