@@ -105,12 +105,10 @@ impl<'a> Plan<'a> {
         Plan { work, ..self }
     }
 
-    /// Adds to the changes of a real run the keys that Salt has there, since programs read them.
+    /// Like [`also_report`], once the change has succeeded.
     pub fn also_reporting(self, keys: impl FnOnce(&Map) -> Map + 'a) -> Plan<'a> {
         self.then(|outcome| {
-            let mut more = keys(&outcome.changes);
-            more.retain(|key, _| outcome.changes.get_key(key).is_none());
-            outcome.changes.extend(more);
+            also_report(outcome, keys(&outcome.changes));
             Ok(())
         })
     }
@@ -131,6 +129,13 @@ impl<'a> Plan<'a> {
             Ok(()) => outcome,
             Err(failure) => Outcome::new(false, failure),
         }
+    }
+}
+
+/// Adds to the changes of a real run the keys that Salt has there, since programs read them.
+pub fn also_report(outcome: &mut Outcome, keys: Map) {
+    for (key, value) in keys {
+        outcome.changes.or_insert(key, value);
     }
 }
 

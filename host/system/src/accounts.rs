@@ -2,7 +2,7 @@
 //! there is none, as in a BusyBox image, the files are read.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hostctl_lowstate::{Result, fail, failure};
@@ -15,7 +15,13 @@ const LOOKUP_TIME: Duration = Duration::from_secs(120);
 /// The exit status of `getent` for a key that it does not find.
 const NO_SUCH_KEY: i32 = 2;
 
-/// The account databases. Each entry is looked up once, until [`Accounts::invalidate`].
+/// The programs that change accounts.
+const EDITORS: [&str; 10] = [
+    "chage", "chpasswd", "gpasswd", "groupadd", "groupdel", "groupmod", "passwd", "useradd",
+    "userdel", "usermod",
+];
+
+/// The account databases. Each entry is looked up once, until accounts may have changed.
 pub struct Accounts {
     cache: Mutex<HashMap<(&'static str, String), AccountEntry>>,
     time_limit: Duration,
@@ -96,8 +102,15 @@ impl Accounts {
     }
 
     /// Drops the cached entries, after a change of accounts.
-    pub fn invalidate(&self) {
+    pub(crate) fn invalidate(&self) {
         self.cache.lock().clear();
+    }
+
+    /// Drops the cached entries if the program that has run is one that changes accounts.
+    pub(crate) fn invalidate_after(&self, program: &Path) {
+        if EDITORS.iter().any(|editor| program.ends_with(editor)) {
+            self.invalidate();
+        }
     }
 
     /// Every entry of a database, unless `keys` picks some by name or number. Nothing is cached.

@@ -215,7 +215,9 @@ impl Program<'_> {
             time_limit: limits.map_or(own_limit, |limits| limits.time.min(own_limit)),
             size_limit: limits.map_or(MAX_OUTPUT, |limits| limits.size),
         };
-        match child.run(self.spares_descendants) {
+        let ended = child.run(self.spares_descendants);
+        self.processes.accounts.invalidate_after(&self.name);
+        match ended {
             Ok(finished) => Ok(Some(finished)),
             Err(ChildError::TooSlow(limit)) if limit == own_limit => Ok(None),
             Err(ChildError::TooLarge(_)) if limits.is_none() => {

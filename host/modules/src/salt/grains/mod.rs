@@ -13,7 +13,7 @@ use crate::ask::Ask;
 use crate::context::Context;
 use crate::function::{command, in_guest};
 use crate::module::Module;
-use crate::plan::Plan;
+use crate::plan::{Plan, also_report};
 use crate::state::{State, state};
 
 pub const MODULE: Module = Module {
@@ -95,9 +95,7 @@ impl Grain {
             map! { &name => wanted.clone() },
             move |outcome| {
                 // Salt gives the whole of the top-level grain.
-                for (key, value) in functions::store_at(context, &path, wanted)? {
-                    outcome.changes.or_insert(key, value);
-                }
+                also_report(outcome, functions::store_at(context, &path, wanted)?);
                 Ok(())
             },
         )

@@ -21,7 +21,7 @@ use crate::arguments::{Line, Word, arguments};
 use crate::context::Context;
 use crate::function::{command, probe};
 use crate::module::Module;
-use crate::plan::Plan;
+use crate::plan::{Plan, also_report};
 use crate::signature::Bound;
 use crate::state::{State, state};
 
@@ -235,7 +235,6 @@ impl Present {
     }
 
     fn make_home(&self, context: &Context) -> Result {
-        context.accounts().invalidate();
         let user = context.accounts().existing_user(&self.name)?;
         let place =
             context.files().with_parents(&user.home, Links::Follow, Some(Attributes::default()))?;
@@ -291,9 +290,7 @@ impl State for Present {
                     .make(context, name)
                     .and_then(|()| if lacks_home { self.make_home(context) } else { Ok(()) });
                 rest.unwrap_or_else(|failure| outcome.mark_failed(failure));
-                for (key, value) in Snapshot::of(context, name)?.since(&before) {
-                    outcome.changes.or_insert(key, value);
-                }
+                also_report(outcome, Snapshot::of(context, name)?.since(&before));
                 Ok(())
             },
         )
@@ -328,7 +325,6 @@ impl State for Absent {
                     LEFT_FILES => outcome.warnings.push(done.stderr.trim().into()),
                     status => fail!("userdel ended with status {status}: {}", done.stderr.trim()),
                 }
-                context.accounts().invalidate();
                 if had_group && context.accounts().group(name)?.is_none() {
                     outcome.changes.insert(format!("{name} group"), "removed");
                 }

@@ -20,7 +20,6 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn of(context: &Context, name: &str) -> Result<Snapshot> {
         let accounts = context.accounts();
-        accounts.invalidate();
         let Some(user) = accounts.named("passwd", name)? else { return Ok(Snapshot::default()) };
         let shadow = accounts.named("shadow", name)?;
         let age = |index| shadow.as_ref().and_then(|entry| entry.number(index)).unwrap_or(-1);
