@@ -55,7 +55,6 @@ pub enum Key {
 pub struct Stored {
     pub key: Key,
     pub is_pem: bool,
-    pub is_encrypted: bool,
 }
 
 fn fault(_: impl std::error::Error) -> Failure {
@@ -98,12 +97,10 @@ impl Key {
             );
         }
         let mut der = pem::unwrapped(bytes, "PRIVATE KEY").into_iter().next().unwrap_or_default();
-        let sealed = EncryptedPrivateKeyInfo::from_der(&der).ok();
-        let is_encrypted = sealed.is_some();
-        if let Some(sealed) = sealed {
-            let opened =
-                sealed.decrypt(passphrase.ok_or_else(|| failure!("the key needs a passphrase"))?);
-            der = opened
+        if let Ok(sealed) = EncryptedPrivateKeyInfo::from_der(&der) {
+            let passphrase = passphrase.ok_or_else(|| failure!("the key needs a passphrase"))?;
+            der = sealed
+                .decrypt(passphrase)
                 .map_err(|_| failure!("the passphrase does not open the key"))?
                 .as_bytes()
                 .into();
@@ -113,7 +110,13 @@ impl Key {
                 "it is not a private key of RSA from 2048 bits, of a NIST curve, or of Ed25519"
             )
         })?;
-        Ok(Stored { key, is_pem: !blocks.is_empty(), is_encrypted })
+        Ok(Stored { key, is_pem: !blocks.is_empty() })
+    }
+
+    /// Whether the bytes hold a key that needs a passphrase.
+    pub fn is_encrypted(bytes: &[u8]) -> bool {
+        let ders = pem::unwrapped(bytes, "PRIVATE KEY");
+        ders.first().is_some_and(|der| EncryptedPrivateKeyInfo::from_der(der).is_ok())
     }
 
     /// The key in PKCS #8.

@@ -123,6 +123,7 @@ impl State for PrivateKey {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let (bytes, passphrase) = (self.file.current(context)?, self.passphrase.as_deref());
         let (mut changes, mut kept) = (self.file.renewal(bytes.is_some()), None);
+        let is_encrypted = bytes.as_deref().is_some_and(Key::is_encrypted);
         match bytes.filter(|_| !self.new).map(|bytes| Key::read(&bytes, passphrase)) {
             Some(Ok(stored)) => {
                 let usual = [Some(2048), Some(256), None][self.algo as usize];
@@ -131,7 +132,7 @@ impl State for PrivateKey {
                     ("algo", algorithm != self.algo),
                     ("keysize", algorithm == self.algo && bits != wanted),
                     ("encoding", stored.is_pem != (self.file.encoding == Encoding::Pem)),
-                    ("passphrase", stored.is_encrypted != passphrase.is_some()),
+                    ("passphrase", is_encrypted != passphrase.is_some()),
                 ];
                 changes = differences.into_iter().filter(|(_, differs)| *differs).collect();
                 kept = ((algorithm, bits) == (self.algo, wanted)).then_some(stored.key);
@@ -145,10 +146,9 @@ impl State for PrivateKey {
                 )));
             }
             // To Salt, a key that it cannot read is no key.
-            Some(Err(cause)) => {
+            Some(Err(_)) => {
                 changes.extend(self.file.renewal(false));
-                let is_sealed = cause.to_string().contains("passphrase");
-                changes.extend(is_sealed.then_some(("passphrase", true)));
+                changes.extend(is_encrypted.then_some(("passphrase", true)));
             }
             None => {}
         }
