@@ -30,7 +30,7 @@ struct Parser<'a> {
 pub fn yaml(asker: &Guest, text: &str) -> Option<wit::Data> {
     let nothing = cbor::encode_map(&Map::new());
     let parser = Parser { renderer: "yaml", arguments: "", context: &nothing };
-    let data = parser.data(asker, &Sha256::digest(text).into(), text.as_bytes())?;
+    let data = parser.of_text(asker, text)?;
     // The renderer gives an empty map for any document that is false.
     (data != nothing).then_some(wit::Data::Cbor(data))
 }
@@ -43,24 +43,28 @@ pub fn template(
     let wit::Data::Cbor(context) = options else { return Ok(None) };
     let parser = Parser { renderer: "jinja", arguments: "--parse", context };
     let data = match source {
-        Source::Text(text) => parser.data(asker, &Sha256::digest(text).into(), text.as_bytes()),
+        Source::Text(text) => parser.of_text(asker, text),
         // The renderer drops a file's byte order mark, so such a file is left to it.
         Source::File(path) => (asker.render.read_file(&asker.sources.environment, path)?)
             .filter(|file| !file.content.starts_with("\u{feff}".as_bytes()))
-            .and_then(|file| parser.data(asker, file.digest(), &file.content)),
+            .and_then(|file| parser.data(asker, || *file.digest(), &file.content)),
     };
     Ok(data.map(wit::Data::Cbor))
 }
 
 impl Parser<'_> {
+    fn of_text(&self, asker: &Guest, text: &str) -> Option<Vec<u8>> {
+        self.data(asker, || Sha256::digest(text).into(), text.as_bytes())
+    }
+
     /// The parser's output as CBOR, if the text has been parsed often enough to be worth keeping.
-    fn data(&self, asker: &Guest, digest: &Key, text: &[u8]) -> Option<Vec<u8>> {
+    fn data(&self, asker: &Guest, digest: impl FnOnce() -> Key, text: &[u8]) -> Option<Vec<u8>> {
         // An answer shows that other renders have had this text, which a third party must not learn.
         let memo = asker.render.parsed.as_ref().filter(|_| !asker.authority.is_foreign)?;
         let limits = &asker.render.sandbox.limits;
         let [depth, values] = [limits.depth, limits.values].map(usize::to_le_bytes);
         let renderer = self.renderer.as_bytes();
-        let key = memo::digest(&[b"parsed", renderer, self.context, &depth, &values, digest]);
+        let key = memo::digest(&[b"parsed", renderer, self.context, &depth, &values, &digest()]);
         let rendered = memo.find_stage(&key).or_else(|| {
             (memo.count_work(key, text.len()) >= WORTH_AN_INSTANCE).then_some(())?;
             let rendered = self.run(asker, str::from_utf8(text).ok()?);

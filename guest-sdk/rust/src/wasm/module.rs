@@ -57,11 +57,11 @@ pub fn describe(module: Module, request: Request) -> Result<Description, Failure
 }
 
 pub fn call(module: Module, request: Request) -> Result<Reply, Failure> {
-    let (minion, keywords) = (Minion::of(Imports::of(&Value::Null)), Value::from(request.keywords));
+    let (settings, keywords) = (Value::from(request.settings), Value::from(request.keywords));
+    let minion = Minion::of(Imports::of(&settings));
     let value = match find(&module, request.kind, &request.name)? {
         Found::State(state) => {
-            let is_preview =
-                Value::from(request.settings).get("test").is_some_and(Value::is_truthy);
+            let is_preview = settings.get("test").is_some_and(Value::is_truthy);
             (state.run)(Run { minion, is_preview }, &keywords)
         }
         Found::Function(function) => bind(function, &request.arguments.into(), &keywords)

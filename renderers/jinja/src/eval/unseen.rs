@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::filters::serialize;
 use crate::object::Obj;
 use crate::salt::Member;
-use crate::syntax::tree::{Application, Arguments, Expression, ExpressionKind as E};
+use crate::syntax::tree::{Arguments, Expression, ExpressionKind as E};
 
 pub fn message<'a>(callee: &Obj, arguments: &'a Arguments) -> Option<&'a Expression> {
     let is_quiet = matches!(callee.downcast::<Member>()?.0.as_str(), "log.debug" | "log.info");
@@ -20,10 +20,6 @@ pub fn message<'a>(callee: &Obj, arguments: &'a Arguments) -> Option<&'a Express
     }
 }
 
-fn is_filter(application: &Application, name: &str) -> bool {
-    application.function.is(name)
-}
-
 impl Vm {
     pub(super) fn evaluate_unseen(&self, expression: &Expression, frame: &Frame) -> Result<Obj> {
         match &*expression.kind {
@@ -31,10 +27,10 @@ impl Vm {
                 let parts = parts.iter().map(|part| self.evaluate_unseen(part, frame));
                 self.join(&"".into(), &parts.collect::<Result<Vec<_>>>()?)
             }
-            E::Apply(subject, filter) if is_filter(filter, "indent") => {
+            E::Apply(subject, filter) if filter.function.is("indent") => {
                 self.apply(filter, self.evaluate_unseen(subject, frame)?, frame)
             }
-            E::Apply(subject, filter) if is_filter(filter, "yaml") => {
+            E::Apply(subject, filter) if filter.function.is("yaml") => {
                 let subject = self.evaluate(subject, frame)?;
                 let [value, _] = self
                     .arguments(Some(subject), &filter.arguments, frame)?
