@@ -113,7 +113,6 @@ impl Latest {
     }
 
     fn clone_anew(&self, context: &Context, revision: &Revision) -> Result {
-        once::empty(context, &self.target)?;
         let clone = self
             .origin
             .git(context)
@@ -222,7 +221,8 @@ impl State for Latest {
             return self.plan_update(context, old);
         }
         let subject = self.target.display();
-        if once::is_occupied(context, &self.target)? && !self.force_clone {
+        let is_occupied = once::is_occupied(context, &self.target)?;
+        if is_occupied && !self.force_clone {
             fail!("{subject} is neither empty nor a repository; 'force_clone' would empty it");
         }
         // As in Salt, a preview asks the remote, unless git is yet to be installed.
@@ -230,15 +230,13 @@ impl State for Latest {
             self.origin.resolve(context, &self.rev)?;
         }
         let url = redact(&self.origin.name);
-        Plan::change(
-            &url,
-            &format!("cloned to {subject}"),
-            map! { "new" => format!("{url} => {subject}") },
-            |outcome| {
-                let revision = self.origin.resolve(context, &self.rev)?;
-                outcome.changes.insert("revision", old_and_new(Value::Null, &revision.commit));
-                self.clone_anew(context, &revision)
-            },
-        )
+        let mut changes = map! { "new" => format!("{url} => {subject}") };
+        changes.extend(is_occupied.then_some(("forced clone", true)));
+        Plan::change(&url, &format!("cloned to {subject}"), changes, |outcome| {
+            let revision = self.origin.resolve(context, &self.rev)?;
+            outcome.changes.insert("revision", old_and_new(Value::Null, &revision.commit));
+            once::empty(context, &self.target)?;
+            once::reporting_force(outcome, self.clone_anew(context, &revision))
+        })
     }
 }

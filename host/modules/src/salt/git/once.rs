@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hostctl_lowstate::{Result, fail, redact};
+use hostctl_lowstate::{Outcome, Result, fail, redact};
 use hostctl_system::files::Links;
 use hostctl_system::processes::Program;
 use hostctl_value::{Map, Value, map};
@@ -23,6 +23,20 @@ pub fn is_occupied(context: &Context, folder: &Path) -> Result<bool> {
 pub fn empty(context: &Context, folder: &Path) -> Result {
     let folder = context.files().existing(folder, Links::Follow)?;
     folder.iter().try_for_each(|folder| folder.children()?.try_for_each(|child| child?.remove()))
+}
+
+/// Passes on the result of making a repository. If files were removed to make room, a failure still
+/// reports that change.
+pub fn reporting_force(outcome: &mut Outcome, made: Result) -> Result {
+    let is_forced = |key: &Value| matches!(key.as_str(), Some("forced clone" | "forced init"));
+    match made {
+        Err(failure) if outcome.changes.keys().any(is_forced) => {
+            outcome.changes.retain(|key, _| is_forced(key));
+            outcome.mark_failed(failure);
+            Ok(())
+        }
+        made => made,
+    }
 }
 
 /// What a query prints, or `None` if it fails.
@@ -58,7 +72,7 @@ impl State for Present {
         }
         let mut changes = map! { "new" => &name };
         changes.extend(is_forced.then_some(("forced init", true)));
-        Plan::change(format_args!("Repository {name}"), "made", changes, move |_| {
+        Plan::change(format_args!("Repository {name}"), "made", changes, move |outcome| {
             if is_forced {
                 context.files().with_parents(&self.name, Links::Keep, None)?.remove()?;
             }
@@ -67,13 +81,13 @@ impl State for Present {
                 .run_by(self.user.as_deref())
                 .arg("init")
                 .flag("--bare", self.bare);
-            init.option("--template", self.template.as_deref())
+            let init = init
+                .option("--template", self.template.as_deref())
                 .option("--separate-git-dir", self.separate_git_dir.as_deref())
                 .args(
                     self.shared.iter().map(|shared| format!("--shared={}", shared.to_lowercase())),
-                )
-                .arg(&self.name)
-                .finish()
+                );
+            reporting_force(outcome, init.arg(&self.name).finish())
         })
     }
 }
@@ -164,6 +178,12 @@ impl Detached {
         )
     }
 
+    fn clone_anew(&self, context: &Context) -> Result {
+        let clone =
+            self.origin.git(context).args(["clone", "--no-checkout", "--origin", &self.remote]);
+        clone.args(["--", &self.origin.name]).arg(&self.target).finish()
+    }
+
     /// Checks `rev` out, and gives its commit.
     fn check_out(&self, context: &Context) -> Result<String> {
         let (git, url) = (|| self.git(context), &*self.origin.name);
@@ -231,18 +251,12 @@ impl State for Detached {
         Plan::change(target, &format!("moved to {}", self.rev), changes, move |outcome| {
             if is_new {
                 empty(context, &self.target)?;
-                let clone = self.origin.git(context).args([
-                    "clone",
-                    "--no-checkout",
-                    "--origin",
-                    &self.remote,
-                ]);
-                clone.args(["--", &self.origin.name]).arg(&self.target).finish()?;
             }
-            outcome
-                .changes
-                .insert("HEAD", old_and_new(Value::from(head), self.check_out(context)?));
-            Ok(())
+            let cloned = if is_new { self.clone_anew(context) } else { Ok(()) };
+            let moved = cloned.and_then(|()| self.check_out(context)).map(|commit| {
+                outcome.changes.insert("HEAD", old_and_new(Value::from(head), commit));
+            });
+            reporting_force(outcome, moved)
         })
     }
 }
