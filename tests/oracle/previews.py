@@ -45,15 +45,19 @@ def preview(command: list[str], config: Path, variables: dict[str, str]) -> Stat
     return answer if isinstance(answer, dict) else str(answer)
 
 
-def salts_preview(config: Path, cache: Path | None) -> States | str:
-    kept = cache and cache / str(config).replace("/", "_")
+def salts_preview(venv: str, config: Path, cache: Path | None) -> States | str:
+    kept = cache and cache / f"{venv}{config}".replace("/", "_")
     if kept and kept.exists():
         answer: States | str = pickle.loads(kept.read_bytes())
         return answer
-    answer = preview([f"{sys.prefix}/bin/salt-call", "--local"], config, {})
+    answer = preview([f"{venv}/bin/salt-call", "--local"], config, {})
     if kept:
         kept.write_bytes(pickle.dumps(answer))
     return answer
+
+
+def runs_no_states(answer: States | str) -> bool:
+    return isinstance(answer, str) or "no_|-states_|-states_|-None" in answer
 
 
 def main() -> None:
@@ -62,14 +66,22 @@ def main() -> None:
     parser.add_argument("--data", default="/root/.local/share", help="the plugins' XDG_DATA_HOME")
     parser.add_argument("--compiled", default="/root/.cache", help="hostctl's XDG_CACHE_HOME")
     parser.add_argument("--cache", type=Path, help="a folder that keeps Salt's answers")
+    parser.add_argument(
+        "--old-salt", help="a venv of Salt 3006, for a tree that this Salt cannot run whole"
+    )
     parser.add_argument("configs", nargs="+", type=Path, help="folders with a `minion` file")
     options = parser.parse_args()
     command = [str(options.hostctl.resolve()), "call", "--allow", "commands"]
     variables = {"XDG_DATA_HOME": options.data, "XDG_CACHE_HOME": options.compiled}
     counts: Counter[str] = Counter()
     for config in map(Path.resolve, options.configs):
-        salt = salts_preview(config, options.cache)
-        if isinstance(salt, str) or "no_|-states_|-states_|-None" in salt:
+        salt = salts_preview(sys.prefix, config, options.cache)
+        if options.old_salt and (runs_no_states(salt) or "was not found in SLS" in str(salt)):
+            old = salts_preview(options.old_salt, config, options.cache)
+            if not runs_no_states(old):
+                salt = old
+                counts["trees with Salt 3006"] += 1
+        if isinstance(salt, str) or runs_no_states(salt):
             print(f"{config}: left out, since Salt runs no states: {str(salt)[:200]!r}")
             continue
         ours = preview(command, config, variables)
@@ -77,6 +89,7 @@ def main() -> None:
             counts["in runs that hostctl refuses"] += len(salt)
             print(f"{config}: hostctl refuses {len(salt)} states: {ours!r}")
             continue
+        counts["trees"] += 1
         print(f"{config}: {len(salt)} states")
         for key, theirs in salt.items():
             own = ours.get(key, {"result": "missing", "comment": ""})
