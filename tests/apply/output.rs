@@ -1,5 +1,7 @@
 //! The highstate view, and what it hides.
 
+use std::os::unix::fs::MetadataExt;
+
 use crate::support::{Reply, Site};
 
 const STATES: &str = "conf: {file.managed: [name: @ROOT@/out/f, contents: new]}\nfine: test.nop\nbad: test.fail_without_changes";
@@ -123,15 +125,55 @@ fn changes_have_the_keys_that_salts_have() {
     let site = Site::of_states(
         "@ROOT@/out/link: {file.directory: [force: true]}
 @ROOT@/out/real: {file.directory: [recurse: [mode, silent], file_mode: '0600']}
-'a:b': {grains.present: [value: 1]}",
+'a:b': {grains.present: [value: 1]}
+blank: {grains.absent: [name: 'a:b']}
+gone: {grains.absent: [name: a, destructive: true, force: true]}",
     );
     site.write("out/real/file", "");
     site.link("out/link", "real");
     let reply = site.apply("t");
-    let changes: Vec<_> = reply.is("ccc").states().iter().map(|it| it["changes"].clone()).collect();
+    let changes: Vec<_> =
+        reply.is("ccccc").states().iter().map(|it| it["changes"].clone()).collect();
     assert!(changes[0]["forced"].is_string(), "{changes:?}");
     assert_eq!(changes[1]["mode"], "0600");
     assert_eq!(changes[2]["a"]["b"], 1);
+    assert_eq!(changes[3]["grain"], "a:b");
+    assert_eq!(changes[4]["deleted"], "a");
+}
+
+#[test]
+fn a_git_state_that_fails_after_emptying_its_target_reports_that() {
+    let site = Site::of_states(
+        "@ROOT@/nowhere: {git.detached: [target: @ROOT@/out/a, rev: v1, force_clone: true]}
+@ROOT@/out/b: {git.present: [force: true, shared: nonsense]}",
+    );
+    site.write("out/a/mine", "");
+    site.write("out/b/mine", "");
+    let reply = site.apply("t");
+    let reported =
+        reply.states().into_iter().map(|it| (it["result"].clone(), it["changes"].to_string()));
+    assert_eq!(
+        Vec::from_iter(reported),
+        [
+            (false.into(), r#"{"forced clone":true}"#.into()),
+            (false.into(), r#"{"forced init":true}"#.into())
+        ]
+    );
+}
+
+#[test]
+fn a_false_dir_mode_gives_parents_the_usual_mode_and_a_null_one_follows_the_file() {
+    let file = |name, dir_mode| {
+        format!(
+            "@ROOT@/out/{name}/f: {{file.managed: [mode: 600, makedirs: true, dir_mode: {dir_mode}]}}\n"
+        )
+    };
+    let site = Site::of_states(
+        &(file("usual", "false") + &file("private", "null") + "@ROOT@/out/plain: file.directory"),
+    );
+    site.apply("t").is("ccc");
+    let mode = |name| std::fs::metadata(site.path(&format!("out/{name}"))).unwrap().mode() & 0o777;
+    assert_eq!([mode("usual"), mode("private")], [mode("plain"), 0o700]);
 }
 
 #[test]
@@ -139,6 +181,8 @@ fn a_key_that_is_replaced_for_its_passphrase_says_so() {
     let key = |more| format!("@ROOT@/out/key: {{x509.private_key_managed: [algo: ec, {more}]}}");
     let site = Site::of_states(&key("passphrase: secret"));
     site.apply("t").is("c");
+    site.write("states/t.sls", site.expand(&key("passphrase: secret, keysize: 0")));
+    site.apply("t").is("s");
     site.write("states/t.sls", site.expand(&key("overwrite: true, stray: 1")));
     site.apply("t").fails_with(&["stray"]);
     site.write("states/t.sls", site.expand(&key("overwrite: true")));

@@ -20,7 +20,8 @@ def line_breaks(pair: Pair, _path: str, text: str) -> str:
 
 
 def backups_owner(pair: Pair, path: str, text: str) -> str:
-    is_backup = pair.calls("file.") and path not in pair.salt.before and "." in path
+    has_suffix = "." in path or path == f"{pair.name}{pair.state.get('backup')}"
+    is_backup = pair.calls("file.") and path not in pair.salt.before and has_suffix
     return OWNER.sub("", text, count=1) if is_backup and not pair.calls("file.recurse") else text
 
 

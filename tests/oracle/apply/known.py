@@ -11,6 +11,7 @@ from apply.pair import Pair, changes_nothing, fails
 def null_is_left_out(pair: Pair) -> bool:
     """Where Salt would write the word None, or forget the other conditions."""
     arguments = ["backup", "creates", "identifier", "minute", "hour", "dayweek"]
+    arguments += ["match_type", "status_type"]
     blanks = ["identifier", *(["version"] if pair.calls("gem.") else [])]
     is_blank = pair.trial.odd in blanks and not pair.state[pair.trial.odd]
     return is_blank or (pair.trial.odd in arguments and pair.state[pair.trial.odd] is None)
@@ -154,6 +155,7 @@ KNOWN: dict[str, Callable[[Pair], bool]] = {
     "An account with no password stays locked": lambda pair: pair.salt_says(
         "{'password_lock': False}"
     ),
+    "A separator can be any text": lambda pair: pair.calls("ini.") and pair.salt_says("re.error"),
     "A missing section has no options to remove": missing_section,
     "hostctl unpacks archives itself": own_unpacking,
     "`ext_version` may have a dot": lambda pair: any(

@@ -27,9 +27,20 @@ pub const MODULE: Module = Module {
             Ok(store(context, &source(&arguments, "path")?, None, true)?.into())
         }),
         fetching("cp.get_dir", "path, dest, saltenv=None", get_dir),
-        fetching("cp.get_file", "path, dest, saltenv=None, makedirs=False", get_file),
+        fetching(
+            "cp.get_file",
+            "path, dest, saltenv=None, makedirs=False",
+            |context, arguments| {
+                require_tree(arguments.text("path")?)?;
+                get(context, arguments, "".into())
+            },
+        ),
         in_guest("cp.get_file_str", "path, saltenv=None"),
-        fetching("cp.get_url", "path, dest='', saltenv=None, makedirs=False", get_file),
+        fetching(
+            "cp.get_url",
+            "path, dest='', saltenv=None, makedirs=False",
+            |context, arguments| get(context, arguments, false.into()),
+        ),
         fetching("cp.hash_file", "path, saltenv=None", |context, arguments| {
             let Some(fetched) = source(&arguments, "path")?.open(context, true)? else {
                 return Ok("".into());
@@ -98,7 +109,15 @@ fn store(
     Ok(path.display().to_string().into())
 }
 
-fn get_file(context: &Context, arguments: Bound) -> Result<Returned> {
+fn require_tree(url: &str) -> Result {
+    if salt_url(url).is_none() {
+        fail!("'path' must be a salt:// URL");
+    }
+    Ok(())
+}
+
+/// Copies `path` to `dest`. Gives `missing` if there is no such source.
+fn get(context: &Context, arguments: Bound, missing: Value) -> Result<Returned> {
     let source = source(&arguments, "path")?;
     if arguments["dest"].is_null() {
         return Ok(source.fetch(context)?.into_text(source.file_name())?.into());
@@ -113,15 +132,14 @@ fn get_file(context: &Context, arguments: Bound) -> Result<Returned> {
     {
         return Ok(false.into());
     }
-    Ok(store(context, &source, target, arguments.flag("makedirs"))?.into())
+    let path = store(context, &source, target, arguments.flag("makedirs"))?;
+    Ok(if path.is_truthy() { path } else { missing }.into())
 }
 
 /// Each file under the folder in `path`, by its path from the folder's parent, with its URL.
 fn files_under(context: &Context, arguments: &Bound) -> Result<Vec<(String, String)>> {
     let url = source(arguments, "path")?.url;
-    if salt_url(&url).is_none() {
-        fail!("'path' must be a salt:// URL");
-    }
+    require_tree(&url)?;
     let (folder, query) = url.split_at(url.find('?').unwrap_or(url.len()));
     let folder = folder.trim_end_matches('/');
     let listing = context.ask(Request::Listing { url: url.clone(), keep_links: false })?;

@@ -9,8 +9,8 @@ use hostctl_value::Value;
 use super::cosmetic::Cosmetic;
 use super::encoding::{Encoding, Unencodable};
 use super::ownership::Ownership;
-use super::write::{Write, WriteOptions};
-use crate::arguments::{Argument, Filled, arguments, at_most_one};
+use super::write::{ParentMode, Write, WriteOptions};
+use crate::arguments::{Argument, arguments, at_most_one};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::sources::{Engine, Signature, Source, Templating, Verification};
@@ -58,7 +58,7 @@ arguments! {
         encoding_errors: Unencodable = Unencodable::Strict,
         mode: Option<FileMode>,
         makedirs: bool,
-        dir_mode: Option<Filled<Mode>>,
+        dir_mode: Option<ParentMode>,
         replace: bool = true,
         create: bool = true,
         follow_symlinks: bool = true,
@@ -181,7 +181,7 @@ impl State for Managed {
                 access,
                 links,
                 makedirs: self.makedirs,
-                dir_mode: self.dir_mode.as_ref().map(|mode| mode.0),
+                dir_mode: self.dir_mode.map(|mode| mode.on(context)),
                 ..write
             },
         )

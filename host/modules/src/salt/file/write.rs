@@ -299,3 +299,26 @@ impl Write {
         staging.commit(&new, &copy)
     }
 }
+
+/// The `dir_mode` of a file's state. A false value asks for the usual mode of a directory, where
+/// leaving it out asks for one that follows the file's.
+#[derive(Clone, Copy)]
+pub struct ParentMode(Option<Mode>);
+
+impl Argument for ParentMode {
+    const WANTED: &str = Mode::WANTED;
+
+    fn read(value: &Value) -> Option<Self> {
+        if value.is_truthy() {
+            Mode::read(value).map(Some).map(ParentMode)
+        } else {
+            Some(ParentMode(None))
+        }
+    }
+}
+
+impl ParentMode {
+    pub fn on(self, context: &Context) -> Mode {
+        self.0.unwrap_or(Mode(0o777 & !context.files().umask()))
+    }
+}

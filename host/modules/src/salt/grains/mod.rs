@@ -120,7 +120,12 @@ arguments! {
 
 impl State for Absent {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
-        self.grain.plan(context, (!self.destructive).then_some(Value::Null), false)
+        let plan = self.grain.plan(context, (!self.destructive).then_some(Value::Null), false)?;
+        let name = self.grain.key.path().join(":");
+        Ok(plan.also_reporting(move |_| match self.destructive {
+            true => map! { "deleted" => name },
+            false => map! { "grain" => name, "value" => Value::Null },
+        }))
     }
 }
 

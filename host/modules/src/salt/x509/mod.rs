@@ -111,7 +111,7 @@ arguments! {
     /// The state `x509.private_key_managed`.
     pub struct PrivateKey {
         algo: Algorithm = Algorithm::Rsa,
-        keysize | bits: Option<u32>,
+        keysize | bits: Option<Filled<u32>>,
         passphrase: Option<Filled>,
         new: bool,
         overwrite: bool,
@@ -123,11 +123,12 @@ impl State for PrivateKey {
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let (bytes, passphrase) = (self.file.current(context)?, self.passphrase.as_deref());
         let (mut changes, mut kept) = (self.file.renewal(bytes.is_some()), None);
+        let keysize = self.keysize.as_ref().map(|bits| bits.0);
         let is_encrypted = bytes.as_deref().is_some_and(Key::is_encrypted);
         match bytes.filter(|_| !self.new).map(|bytes| Key::read(&bytes, passphrase)) {
             Some(Ok(stored)) => {
                 let usual = [Some(2048), Some(256), None][self.algo as usize];
-                let ((algorithm, bits), wanted) = (stored.key.kind(), self.keysize.or(usual));
+                let ((algorithm, bits), wanted) = (stored.key.kind(), keysize.or(usual));
                 let differences = [
                     ("algo", algorithm != self.algo),
                     ("keysize", algorithm == self.algo && bits != wanted),
@@ -153,7 +154,7 @@ impl State for PrivateKey {
             None => {}
         }
         self.file.plan(context, Some(Mode(0o400)), changes, move || {
-            let key = kept.map_or_else(|| Key::generate(self.algo, self.keysize), Ok)?;
+            let key = kept.map_or_else(|| Key::generate(self.algo, keysize), Ok)?;
             Ok(vec![key.write(passphrase)?])
         })
     }

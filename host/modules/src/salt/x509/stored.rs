@@ -7,11 +7,11 @@ use hostctl_system::files::{Content, Links, Mode};
 use hostctl_value::Map;
 
 use super::pem::Block;
-use crate::arguments::{Filled, arguments, choice};
+use crate::arguments::{arguments, choice};
 use crate::context::Context;
 use crate::plan::Plan;
 use crate::salt::file::ownership::Ownership;
-use crate::salt::file::write::{Write, WriteOptions};
+use crate::salt::file::write::{ParentMode, Write, WriteOptions};
 
 choice!(Encoding { Pem = "pem", Der = "der" });
 
@@ -22,7 +22,7 @@ arguments! {
         encoding: Encoding = Encoding::Pem,
         mode: Option<Mode>,
         makedirs: bool,
-        dir_mode: Option<Filled<Mode>>,
+        dir_mode: Option<ParentMode>,
         create: bool = true,
         follow_symlinks: bool = true,
     }
@@ -63,7 +63,7 @@ impl StoredFile {
             access: self.ownership.with(self.mode.or(usual_mode)),
             links: Links::following(self.follow_symlinks),
             makedirs: self.makedirs,
-            dir_mode: self.dir_mode.as_ref().map(|mode| mode.0),
+            dir_mode: self.dir_mode.map(|mode| mode.on(context)),
             ..write.showing(false)
         }
     }
