@@ -118,6 +118,9 @@ drawn: {cron.present: [minute: random, hour: '2:4']}",
         table(),
         "1 2 * * * mine\n# two\n# lines SALT_CRON_IDENTIFIER:first\n* 3 * * * other"
     );
+    machine.sh("(crontab -u ann -l | head -2; echo '5 * * * * twice'; echo '5 * * * * twice') | crontab -u ann -");
+    machine.converges("twice: {cron.present: [user: ann]}");
+    assert_eq!(table(), "1 2 * * * mine\n# SALT_CRON_IDENTIFIER:twice\n* * * * * twice");
 }
 
 #[test]

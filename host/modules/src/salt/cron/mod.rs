@@ -145,9 +145,7 @@ impl State for Present {
                 job.schedule.len() != new.schedule.len() && self.entry.is_named(job, &identifier)
             };
             if old != Some(&new) || table.jobs.iter().any(is_twin) {
-                _ = position.map(|index| table.jobs.remove(index));
-                table.jobs.retain(|job| !is_twin(job));
-
+                table.jobs.retain(|job| !self.entry.is_named(job, &identifier));
                 table.jobs.push(new);
             }
         })
