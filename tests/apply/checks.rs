@@ -40,6 +40,8 @@ fn a_wrong_state_stops_the_whole_run_and_is_named_with_its_line() {
         ("{file.absent: [name: /]}", &["does not remove /"]),
         ("{pkg.installed: [name: --allow-unauthenticated]}", &["name of one package"]),
         ("{user.present: [name: -o]}", &["does not start with '-'"]),
+        ("{git.detached: [name: a, target: /a, rev: b, stray: 1]}", &["stray"]),
+        ("{blockdev.formatted: [name: /a, stray: 1]}", &["stray"]),
         ("{cron.present: [name: \"a\\n* * * * * b\"]}", &["on one line"]),
         ("{module.run: [name: no.such]}", &["'no.such' is not supported"]),
         ("{test.nop: [unless: [fun: no.such]]}", &["'no.such' is not supported"]),

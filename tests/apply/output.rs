@@ -136,6 +136,7 @@ gone: {grains.absent: [name: a, destructive: true, force: true]}",
         reply.is("ccccc").states().iter().map(|it| it["changes"].clone()).collect();
     assert!(changes[0]["forced"].is_string(), "{changes:?}");
     assert_eq!(changes[1]["mode"], "0600");
+    assert!(changes[1].get("recursion").is_some(), "{changes:?}");
     assert_eq!(changes[2]["a"]["b"], 1);
     assert_eq!(changes[3]["grain"], "a:b");
     assert_eq!(changes[4]["deleted"], "a");

@@ -25,8 +25,16 @@ BACK_ENDS = {
     "user": ["useradd"],
 }
 STATE_FILES = {"ini": "ini_manage", "pip": "pip_state", "debconf": "debconfmod"}
-# These take any keyword, and then fail on those that `file.managed` does not know.
-STRICT = {"x509.pem_managed", "x509.private_key_managed"}
+# These take any keyword, and then fail on one that they, or the function they call, do not know.
+STRICT = {
+    "blockdev.formatted",
+    "git.config_set",
+    "git.config_unset",
+    "git.detached",
+    "git.latest",
+    "x509.pem_managed",
+    "x509.private_key_managed",
+}
 
 Function = tuple[str, str]
 """A file of Salt's package, without its suffix, and the name of a function in it."""

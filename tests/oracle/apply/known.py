@@ -27,7 +27,9 @@ def odd_value(pair: Pair) -> bool:
 
 
 def unused_argument(pair: Pair) -> bool:
-    return pair.calls("archive.") and pair.salt_says("argument 'undeclared'", "for trim_output")
+    return pair.calls("archive.") and pair.salt_says(
+        "argument 'undeclared'", "for trim_output", "int(trim_output)"
+    )
 
 
 def dangling_link(pair: Pair) -> bool:

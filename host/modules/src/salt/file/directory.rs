@@ -262,6 +262,11 @@ impl State for Directory {
         parts.push(own);
         Ok(Plan::all(format_args!("Directory {}", self.name.display()), parts)?
             .provided(|| self.ownership.require(context))
-            .also_reporting(move |changes| flattened(changes, is_forced)))
+            .also_reporting(move |changes| flattened(changes, is_forced))
+            .also_reporting(|_| {
+                Map::from_iter(
+                    self.recurses(Recursion::Silent).then_some(("recursion", "Changes silenced")),
+                )
+            }))
     }
 }
