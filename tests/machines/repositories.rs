@@ -30,6 +30,7 @@ fn apt_gets_a_signed_repository_and_its_key() {
     assert_eq!(list(), "# mine\n# deb file:/repo ./");
     machine.converges(&state("", ""));
     machine.converges("deb file:/repo/ ./: pkgrepo.absent");
+    machine.apply("name-on-red-hat: pkgrepo.absent").is("s");
     assert_eq!(list(), "# mine");
 
     machine.sh(

@@ -137,6 +137,10 @@ pub fn parts<'a>(
             plan_ppa(context, ppa, lists.iter().chain(&stanzas), is_wanted),
         )]);
     }
+    // A formula may remove a repository by the name that it has on Red Hat, which no list can hold.
+    if !is_wanted && SourceLine::parse(&repository.name).is_none() {
+        return Ok(vec![]);
+    }
     let line = wanted_line(repository)?;
     let mut files: Vec<_> = lists
         .into_iter()
