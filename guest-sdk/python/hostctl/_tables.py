@@ -1,6 +1,8 @@
 """`__grains__`, `__pillar__`, `__opts__` and `__context__`. Nothing is fetched until it is used."""
 
+import contextlib
 import copy
+import os
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
@@ -66,6 +68,14 @@ TABLES = {"grains": grains, "pillar": pillar}
 
 class Options(dict[str, Any]):
     """The settings. The keys `grains` and `pillar` are filled in when they are asked for."""
+
+    def __getitem__(self, key: str) -> Any:
+        value = super().__getitem__(key)
+        if key == "cachedir" and _call.is_run():
+            # Modules count on this folder, which Salt makes at its start.
+            with contextlib.suppress(OSError):
+                os.makedirs(value, 0o755, exist_ok=True)
+        return value
 
     def __missing__(self, key: str) -> Any:
         return TABLES[key].value()

@@ -66,6 +66,20 @@ fn a_state_has_salts_variables_and_a_context_that_lasts_for_the_run() {
 
 #[test]
 #[ignore = "needs tests/services/run"]
+fn a_state_finds_the_cachedir_on_a_machine_that_never_had_salt() {
+    let state = "
+def noted(name):
+    with open(__opts__['cachedir'] + '/' + name, 'w') as file:
+        file.write('kept')
+    return {'name': name, 'result': True, 'changes': {}, 'comment': ''}";
+    let site =
+        Site::with_python(&[("states/_states/own.py", state), ("states/t.sls", "note: own.noted")]);
+    site.apply("t").is("s");
+    assert_eq!(site.read("root_dir/var/cache/salt/minion/note"), "kept");
+}
+
+#[test]
+#[ignore = "needs tests/services/run"]
 fn a_context_is_never_shared_by_two_renders() {
     let site = with_notes();
     site.write("pillar/_modules/counter.py", COUNTER);
