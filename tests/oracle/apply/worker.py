@@ -24,7 +24,7 @@ ENTER = """
     for path; do mkdir -p "root$path"; mount --bind -o ro "$path" "root$path"; done
     mount -t proc none root/proc; mount -t tmpfs none root/run; mount -t tmpfs none root/dev
     for name in null zero random urandom; do cp -a /dev/$name root/dev; done
-    ln -s /proc/self/fd root/dev/fd; mkdir root/dev/shm; chmod 1777 root/dev/shm
+    ln -s /proc/self/fd root/dev/fd; mkdir root/dev/shm; mount -t tmpfs none root/dev/shm
     mount -t sysfs none root/sys; ip link set lo up"""
 SALT = Path(__file__).with_name("salt_apply.py").read_text()
 ENVIRONMENT = {
