@@ -178,6 +178,14 @@ fn a_false_dir_mode_gives_parents_the_usual_mode_and_a_null_one_follows_the_file
 }
 
 #[test]
+fn a_missing_grain_fails_a_file_that_is_not_to_be_replaced() {
+    let site =
+        Site::of_states("@ROOT@/out/f: {file.managed: [contents_grains: absent, replace: false]}");
+    site.write("out/f", "mine");
+    site.apply("t").is("f").says(&["no 'absent'"]);
+}
+
+#[test]
 fn a_key_that_is_replaced_for_its_passphrase_says_so() {
     let key = |more| format!("@ROOT@/out/key: {{x509.private_key_managed: [algo: ec, {more}]}}");
     let site = Site::of_states(&key("passphrase: secret"));

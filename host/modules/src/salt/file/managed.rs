@@ -158,21 +158,20 @@ impl State for Managed {
         let links = Links::following(self.follow_symlinks);
         let needs_old = !self.create || !self.replace || self.source.iter().any(Source::is_remote);
         let old = if needs_old { context.files().existing(&self.name, links)? } else { None };
-        if (old.is_none() || is_directory) && !self.create {
-            // A pillar key or a grain that is missing is an error even so.
-            if self.is_inline() {
-                self.content(context, None)?;
-            }
+        let is_left_out = (old.is_none() || is_directory) && !self.create;
+        let keeps_content = old.is_some() && !self.replace;
+        // A pillar key or a grain that is missing is an error, even where it is not needed.
+        if (is_left_out || keeps_content) && self.is_inline() {
+            self.content(context, None)?;
+        }
+        if is_left_out {
             return Plan::unchanged(format_args!(
                 "File {} is missing, and is not to be created",
                 self.name.display()
             ));
         }
-        let (content, source_mode) = if old.is_some() && !self.replace {
-            (None, None)
-        } else {
-            self.content(context, old.as_ref())?
-        };
+        let (content, source_mode) =
+            if keeps_content { (None, None) } else { self.content(context, old.as_ref())? };
         let access = self.ownership.with(self.mode.and_then(|mode| mode.given(source_mode)));
         let write = Write::new(&self.name, content).with(context, &self.writing);
         self.cosmetic.plan(
