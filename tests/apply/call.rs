@@ -1,5 +1,6 @@
 //! `hostctl call`, and the binary under the name `salt-call`.
 
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -166,4 +167,26 @@ fn other_formats_have_salts_shape() {
             want
         );
     }
+}
+
+#[test]
+fn a_copied_directory_keeps_the_modes_within_it_only_with_remove_existing() {
+    let site = Site::with(&[
+        ("from/sub/run", "new"),
+        ("from/old", "new"),
+        ("to/old", "old"),
+        ("usual", ""),
+    ]);
+    [("from", 0o750), ("from/sub/run", 0o700), ("to/old", 0o640)]
+        .into_iter()
+        .for_each(|(path, mode)| site.chmod(path, mode));
+    let mode = |path| std::fs::metadata(site.path(path)).unwrap().mode() & 0o777;
+    let copy = |more| {
+        let [from, to] = ["@ROOT@/from", "@ROOT@/to"].map(|path| site.expand(path));
+        call(&site, &["file.copy", &from, &to, "recurse=True", more]).text();
+        assert_eq!([site.read("to/sub/run"), site.read("to/old")], ["new", "new"]);
+        ["to", "to/sub/run", "to/old"].map(mode)
+    };
+    assert_eq!(copy("remove_existing=False"), [0o750, mode("usual"), 0o640]);
+    assert_eq!(copy("remove_existing=True"), [0o750, 0o700, mode("usual")]);
 }

@@ -8,7 +8,7 @@ use hostctl_value::{Value, map};
 
 use super::ownership::Ownership;
 use super::presence::Touch;
-use super::relocate::{Rename, copy_tree};
+use super::relocate::Rename;
 use super::tidy::{Pruned, Pruning};
 use crate::arguments::{Arguments, Filled, Word};
 use crate::context::Context;
@@ -26,7 +26,11 @@ pub const MODULE: Module = Module {
         command("file.chown", "path, user, group", |context, arguments| {
             chown(context, arguments, Links::Follow)
         }),
-        command("file.copy", "src, dst, recurse=False, remove_existing=False", copy),
+        command(
+            "file.copy",
+            "src, dst, recurse=False, remove_existing=False",
+            super::copying::copy,
+        ),
         command("file.lchown", "path, user, group", |context, arguments| {
             chown(context, arguments, Links::Keep)
         }),
@@ -85,13 +89,18 @@ pub const MODULE: Module = Module {
     ..Module::EMPTY
 };
 
-fn place(context: &Context, arguments: &Bound, key: &str) -> Result<Place> {
+pub(super) fn place(context: &Context, arguments: &Bound, key: &str) -> Result<Place> {
     let path = arguments.get::<PathBuf>(key)?;
     let found = context.files().find(&path, Links::Keep)?;
     found.ok_or_else(|| failure!("there is no directory to hold {}", path.display()))
 }
 
-fn existing(context: &Context, arguments: &Bound, key: &str, links: Links) -> Result<Place> {
+pub(super) fn existing(
+    context: &Context,
+    arguments: &Bound,
+    key: &str,
+    links: Links,
+) -> Result<Place> {
     let path = arguments.get::<PathBuf>(key)?;
     context
         .files()
@@ -128,42 +137,6 @@ fn make_folder(context: &Context, arguments: &Bound, path: &Path) -> Result {
     let attributes = access(arguments)?.resolve(context.files())?;
     let place = context.files().with_parents(path, Links::Follow, Some(attributes))?;
     context.files().make_folder(&place, attributes).map(drop)
-}
-
-/// Copies a file, or lays a folder's files over those that are at `to`.
-fn overlay(context: &Context, from: &Place, to: &Place) -> Result {
-    if from.is_folder() && to.is_folder() {
-        return from.children()?.try_for_each(|child| {
-            child.and_then(|child| overlay(context, &child, &to.child(&child.name)?))
-        });
-    }
-    if to.is_folder() {
-        fail!("{} is a directory", to.path.display());
-    }
-    if from.is_folder() && to.exists() {
-        fail!("{} is not a directory", to.path.display());
-    }
-    let staging = Staging::beside(context.files(), to)?;
-    let copy = copy_tree(context, from, &staging.place("copy")?, Attributes::default())?;
-    copy.set_times(None, None)?;
-    staging.commit(&copy, to)
-}
-
-fn copy(context: &Context, arguments: Bound) -> Result<Returned> {
-    let from = existing(context, &arguments, "src", Links::Follow)?;
-    let to = place(context, &arguments, "dst")?
-        .follow()?
-        .ok_or_else(|| failure!("'dst' leads nowhere"))?;
-    if from.is_folder() && !arguments.flag("recurse") {
-        fail!("{} is a directory, and 'recurse' is not set", from.path.display());
-    }
-    if to.path.starts_with(&from.path) || from.path.starts_with(&to.path) && from.is_folder() {
-        fail!("{} and {} overlap", from.path.display(), to.path.display());
-    }
-    if from.is_folder() && to.is_folder() && arguments.flag("remove_existing") {
-        to.remove()?;
-    }
-    overlay(context, &from, &to.refreshed()?).map(|()| true.into())
 }
 
 fn r#move(context: &Context, arguments: Bound) -> Result<Returned> {

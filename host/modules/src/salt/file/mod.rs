@@ -6,6 +6,7 @@ mod block;
 pub mod changing;
 mod clean;
 mod comment;
+mod copying;
 mod cosmetic;
 pub mod directory;
 pub mod edit;
