@@ -190,3 +190,12 @@ fn a_copied_directory_keeps_the_modes_within_it_only_with_remove_existing() {
     assert_eq!(copy("remove_existing=False"), [0o750, mode("usual"), 0o640]);
     assert_eq!(copy("remove_existing=True"), [0o750, 0o700, mode("usual")]);
 }
+
+#[test]
+fn a_link_to_a_directory_that_is_moved_to_itself_stays() {
+    let site = Site::with(&[("real/file", "kept")]);
+    site.link("link", "real");
+    let link = site.expand("@ROOT@/link");
+    call(&site, &["file.move", &link, &link]).text();
+    assert_eq!(site.read("link/file"), "kept");
+}

@@ -41,6 +41,7 @@ fn a_wrong_state_stops_the_whole_run_and_is_named_with_its_line() {
         ("{pkg.installed: [name: --allow-unauthenticated]}", &["name of one package"]),
         ("{user.present: [name: -o]}", &["does not start with '-'"]),
         ("{git.detached: [name: a, target: /a, rev: b, stray: 1]}", &["stray"]),
+        ("{x509.private_key_managed: [name: /a, algo: null]}", &["must name an algorithm"]),
         ("{blockdev.formatted: [name: /a, stray: 1]}", &["stray"]),
         ("{cron.present: [name: \"a\\n* * * * * b\"]}", &["on one line"]),
         ("{module.run: [name: no.such]}", &["'no.such' is not supported"]),

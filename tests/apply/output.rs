@@ -1,6 +1,7 @@
 //! The highstate view, and what it hides.
 
 use std::os::unix::fs::MetadataExt;
+use std::process::Command;
 
 use crate::support::{Reply, Site};
 
@@ -159,6 +160,23 @@ fn a_git_state_that_fails_after_emptying_its_target_reports_that() {
             (false.into(), r#"{"forced clone":true}"#.into()),
             (false.into(), r#"{"forced init":true}"#.into())
         ]
+    );
+}
+
+#[test]
+fn a_hard_reset_at_the_wanted_commit_leaves_the_branch_checked_out() {
+    let site = Site::of_states(
+        "@ROOT@/origin: {git.detached: [target: @ROOT@/work, rev: main, hard_reset: true]}",
+    );
+    site.write("origin/file", "theirs");
+    let script =
+        "cd origin; git init -qb main; git add .; git -c user.name=a -c user.email=a@b commit -qm a
+        git clone -q . ../work; echo mine >../work/file";
+    Reply::of(Command::new("sh").args(["-ec", script]).current_dir(site.path(""))).text();
+    site.apply("t").is("c");
+    assert_eq!(
+        [site.read("work/file"), site.read("work/.git/HEAD")],
+        ["theirs", "ref: refs/heads/main\n"]
     );
 }
 

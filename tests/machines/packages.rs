@@ -36,6 +36,9 @@ fn story(machine: &Machine, extension: &str, listing: &str) {
     machine.converges("all: {pkg.uptodate: [refresh: true]}");
     assert_eq!(installed(), "one 1.0-1 two 2.0-1");
     machine.converges("one: {pkg.installed: [version: 2.0-1, update_holds: true]}");
+    machine.converges("one: {pkg.installed: [hold: null]}");
+    assert_eq!(machine.sh("apt-mark showhold"), "");
+    machine.converges("one: pkg.held");
     machine.converges("one: pkg.unheld");
     machine.converges("tw*: pkg.removed\none: pkg.purged");
     assert_eq!(installed(), "");

@@ -144,12 +144,16 @@ fn r#move(context: &Context, arguments: Bound) -> Result<Returned> {
         (existing(context, &arguments, "src", Links::Keep)?, arguments.get::<PathBuf>("dst")?);
     let name = if context.files().is_dir(&to) { to.join(&from.name) } else { to.clone() };
     let [source, name] = [&from.path, &name].map(|path| path.display().to_string());
+    let comment = format!("'{source}' moved to '{}'", to.display());
+    let moved = map! { "result" => true, "comment" => comment };
+    if context.files().existing(&to, Links::Keep)?.is_some_and(|to| to.path == from.path) {
+        return Ok(moved.into());
+    }
     if (from.is_folder() || context.files().is_dir(&to)) && context.files().exists(&name) {
         fail!("{name} exists already");
     }
     apply_now::<Rename>(context, map! { "name" => name, "source" => &source, "force" => true })?;
-    Ok(map! { "result" => true, "comment" => format!("'{source}' moved to '{}'", to.display()) }
-        .into())
+    Ok(moved.into())
 }
 
 fn rmdir(context: &Context, arguments: Bound) -> Result<Returned> {

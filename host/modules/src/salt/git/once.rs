@@ -184,8 +184,8 @@ impl Detached {
         clone.args(["--", &self.origin.name]).arg(&self.target).finish()
     }
 
-    /// Checks `rev` out, and gives its commit.
-    fn check_out(&self, context: &Context) -> Result<String> {
+    /// Checks `rev` out, and gives its commit. A `head` that is there already stays on its branch.
+    fn check_out(&self, context: &Context, head: Option<&str>) -> Result<String> {
         let (git, url) = (|| self.git(context), &*self.origin.name);
         if self.fetch_remote && !(self.is_commit() && self.known(context)?.is_some()) {
             let old = answer(git().args(["remote", "get-url", &self.remote]))?;
@@ -208,6 +208,9 @@ impl Detached {
         };
         if self.hard_reset {
             git().args(["reset", "--hard", "HEAD"]).finish()?;
+        }
+        if head == Some(&commit) {
+            return Ok(commit);
         }
         git()
             .arg("checkout")
@@ -253,9 +256,10 @@ impl State for Detached {
                 empty(context, &self.target)?;
             }
             let cloned = if is_new { self.clone_anew(context) } else { Ok(()) };
-            let moved = cloned.and_then(|()| self.check_out(context)).map(|commit| {
-                outcome.changes.insert("HEAD", old_and_new(Value::from(head), commit));
-            });
+            let moved =
+                cloned.and_then(|()| self.check_out(context, head.as_deref())).map(|commit| {
+                    outcome.changes.insert("HEAD", old_and_new(Value::from(head), commit));
+                });
             reporting_force(outcome, moved)
         })
     }

@@ -214,7 +214,8 @@ impl State for Installed {
             sysupgrade: self.sysupgrade,
             or_newer: self.allow_updates,
             again: self.reinstall,
-            hold: self.hold,
+            // As in Salt, a null `hold` lifts the hold.
+            hold: self.hold.or(context.given("hold").map(|_| false)),
             update_holds: self.update_holds,
             ..Installation::default()
         };

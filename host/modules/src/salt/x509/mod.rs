@@ -10,7 +10,7 @@ mod request;
 mod stored;
 mod subject;
 
-use hostctl_lowstate::{FailureKind, Result, Returned, failure, unsupported};
+use hostctl_lowstate::{FailureKind, Result, Returned, fail, failure, unsupported};
 use hostctl_system::files::Mode;
 use hostctl_value::Map;
 use key::{Algorithm, Key};
@@ -120,6 +120,14 @@ arguments! {
 }
 
 impl State for PrivateKey {
+    fn validate(&self, context: &Context) -> Result {
+        // Salt would keep a key of any algorithm, which the default must not replace.
+        if context.given("algo").is_some_and(|algo| algo.is_null()) {
+            fail!("'algo' must name an algorithm, or be left out");
+        }
+        Ok(())
+    }
+
     fn check<'a>(&'a self, context: &'a Context) -> Result<Plan<'a>> {
         let (bytes, passphrase) = (self.file.current(context)?, self.passphrase.as_deref());
         let (mut changes, mut kept) = (self.file.renewal(bytes.is_some()), None);
